@@ -1,0 +1,92 @@
+"""The decorators that compile, and the policy for caching what they compile.
+
+Compiled code here never allocates: callers pass in every array. That lets us switch off Numba's
+reference counting, which would otherwise cost an atomic operation for each array of a named tuple
+at each call. It also rules out array expressions, slice assignment and returning arrays.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Not fastmath: searches rely on NaN and infinity to mark what failed.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+
+_BODIES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
+
+
+@functools.cache
+def _sources_digest() -> str:
+    """Fingerprint every module that uses this package, since Numba watches only a kernel's own.
+
+    A constant or a named tuple that a kernel reads must therefore live in such a module.
+    """
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        source = path.read_bytes()
+        if b"combopt.compiled" in source or path.parent.name == "compiled":
+            digest.update(source)
+    return digest.hexdigest()[:12]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls: on first use, cached on disk, without the GIL."""
+    function.__qualname__ += f"_{_sources_digest()}"
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # nowhere to write: each process compiles for itself
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
+def _callable_from_kernels(function: Function, **options: bool) -> Function:
+    @functools.wraps(function)
+    def compiled_only(*arguments: Any) -> Any:
+        raise TypeError(f"{function.__name__} can only be called from compiled code")
+
+    # An overload compiles once for all integer arguments; `njit` would once for each constant.
+    overload(compiled_only, jit_options=_INTERNAL | options, strict=False)(
+        lambda *arguments: function
+    )
+    return cast(Function, compiled_only)
+
+
+def routine(function: Function) -> Function:
+    """Compile a function that only compiled code calls. It is cached as part of its callers."""
+    return _callable_from_kernels(function)
+
+
+def inline(function: Function) -> Function:
+    """Like `routine`, for the small or hot function whose body belongs inside its callers."""
+    return _callable_from_kernels(function, forceinline=True)
+
+
+def generic(declaration: Function) -> Function:
+    """Declare a compiled function with one body for each named-tuple class of its first argument.
+
+    The body is chosen while compiling, so a call costs nothing, and unlike a function passed as
+    an argument it does not defeat the disk cache. Give the bodies with `implements`.
+    """
+    bodies = _BODIES[declaration] = {}
+    overload(declaration, jit_options=_INTERNAL | {"forceinline": True}, strict=False)(
+        lambda *arguments: bodies.get(arguments[0].instance_class)
+    )
+    return declaration
+
+
+def implements(declaration: Callable[..., Any], state: type) -> Callable[[Function], Function]:
+    """Make a function the body of a `generic` one for first arguments of class `state`."""
+
+    def register(body: Function) -> Function:
+        _BODIES[declaration][state] = body
+        return body
+
+    return register
