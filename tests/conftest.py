@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data sets and reference answers, which is not part of the project."""
+    if not SHARED.is_dir():
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("needs the reference data in ../shared")
+    return SHARED
