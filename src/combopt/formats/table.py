@@ -1,7 +1,11 @@
 """A table in memory, whatever it was read from."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +29,17 @@ class Labels:
     """What a user of this column must know about how it was read."""
 
 
+@dataclass(frozen=True)
+class Unreadable:
+    """Numbers spoilt by the cell in `row`: usable only by someone who asks for a factor."""
+
+    labels: Labels
+    row: int
+    complaint: str
+
+
 Column = Numbers | Labels
+Reading = Column | Unreadable
 
 
 class Table:
@@ -35,7 +49,7 @@ class Table:
         self,
         names: Sequence[str],
         n_rows: int,
-        convert: Callable[[int], Column],
+        convert: Callable[[int], Reading],
         *,
         locate: Callable[[int], str] = lambda row: f"row {row}",
         row_labels: str | None = None,
@@ -50,13 +64,91 @@ class Table:
         self.notes = tuple(notes)
         self._convert = convert
         self._positions = {name: position for position, name in enumerate(self.names)}
-        self._columns: dict[str, Column] = {}
+        self._readings: dict[str, Reading] = {}
+        if len(self._positions) < len(self.names):
+            name, count = Counter(self.names).most_common(1)[0]
+            raise ValueError(f"{count} columns are named {name!r}; give each its own name")
 
     def find(self, name: str) -> str | None:
-        """The table's own spelling of `name`, or None if it has no such column."""
-        return name if name in self._positions else None
+        """The table's own spelling of `name`, or None if it has no such column.
+
+        Letter case, padding and Unicode normalisation may differ, if only one column then fits.
+        """
+        if name in self._positions:
+            return name
+        matches = self._spellings.get(_folded(name), [])
+        if len(matches) > 1:
+            matches = [match for match in matches if tidy(match) == tidy(name)]
+        return matches[0] if len(matches) == 1 else None
+
+    def require(self, name: str, role: str = "column") -> str:
+        """Like `find`, but an unknown name is an error that suggests the nearest ones."""
+        if (found := self.find(name)) is not None:
+            return found
+        from difflib import get_close_matches
+
+        nearest = get_close_matches(_folded(name), self._spellings)
+        if close := [repr(match) for key in nearest for match in self._spellings[key]]:
+            hint = f"did you mean {' or '.join(close)}?"
+        else:
+            more = f" and {len(self.names) - 12} more" if len(self.names) > 12 else ""
+            hint = f"its columns are {', '.join(map(repr, self.names[:12]))}{more}"
+        raise ValueError(f"the {role} {name!r} is not in the table; {hint}")
 
     def column(self, name: str) -> Column:
-        if name not in self._columns:
-            self._columns[name] = self._convert(self._positions[name])
-        return self._columns[name]
+        reading = self._reading(name)
+        if isinstance(reading, Unreadable):
+            raise ValueError(f"column {name!r}, {self.locate(reading.row)}: {reading.complaint}")
+        return reading
+
+    def labels(self, name: str, *, like: Sequence[str] = ()) -> Labels:
+        """The column as a factor, whatever its type.
+
+        Numbers take their spelling from the levels in `like` where they can, so that a file
+        holding only "01" and "02" matches a factor that was fitted on "01", "02" and "other".
+        """
+        reading = self._reading(name)
+        if not isinstance(reading, Numbers):
+            return reading.labels if isinstance(reading, Unreadable) else reading
+        spellings = {}
+        for level in like:
+            with suppress(ValueError):
+                spellings[spell_number(float(level))] = level
+        spellings |= {level: level for level in like}
+        labels = number_labels(reading.values)
+        return replace(labels, levels=tuple(spellings.get(old, old) for old in labels.levels))
+
+    def _reading(self, name: str) -> Reading:
+        if name not in self._readings:
+            self._readings[name] = self._convert(self._positions[self.require(name)])
+        return self._readings[name]
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.names:
+            spellings.setdefault(_folded(name), []).append(name)
+        return spellings
+
+
+def number_labels(values: NDArray[np.float64]) -> Labels:
+    """Numbers as a factor, with levels in order of value."""
+    present = ~np.isnan(values)
+    distinct, positions = np.unique(values[present], return_inverse=True)
+    codes = np.full(len(values), -1, dtype=np.int32)
+    codes[present] = positions
+    return Labels(codes, tuple(map(spell_number, distinct.tolist())))
+
+
+def spell_number(value: float) -> str:
+    """The shortest spelling that identifies `value`: 4.0 is "4", and -0.0 is "0"."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def tidy(text: str) -> str:
+    """`text` without the differences that nobody can see: padding and decomposed accents."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

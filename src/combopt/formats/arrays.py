@@ -1,0 +1,81 @@
+"""Columns from NumPy arrays and lists of Python values."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.formats.cells import Texts, read_texts
+from combopt.formats.table import Labels, Numbers, Reading, spell_number
+
+_TRUTHS = (bool, np.bool_)
+_TIMES = (datetime.date, datetime.time, np.datetime64)
+_ABSENT_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+"""By name, since pandas and numpy.ma may not be loaded."""
+
+
+def read_array(values: NDArray[Any], name: str) -> Reading:
+    kind = values.dtype.kind
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        return read_objects(values.tolist(), name)
+    if kind in "fiu":
+        return Numbers(np.asarray(values, dtype=np.float64))
+    if kind in "bM":
+        distinct, codes = np.unique(np.asarray(values), return_inverse=True)
+        if kind == "b":
+            return category_labels(codes, distinct.tolist())
+        return date_labels(codes, distinct.astype("datetime64[us]").tolist())
+    return read_objects(list(values) if kind == "m" else values.tolist(), name)
+
+
+def read_objects(values: Sequence[Any], name: str) -> Reading:
+    types = set(map(type, values))
+    if types <= {float, int, type(None)}:
+        return Numbers(np.array(values, dtype=np.float64))
+    for kind in types:
+        is_cell = issubclass(kind, (str, bytes, *_TRUTHS, *_TIMES)) or _is_numeric(kind)
+        if not is_cell and kind.__name__ not in _ABSENT_TYPES:
+            raise TypeError(
+                f"column {name!r} holds values of type {kind.__name__}; "
+                "convert them to numbers or text, or leave the column out"
+            )
+    texts = Texts.of(values if types == {str} else [spell(value) for value in values])
+    # A float is no sign of a numeric column if it is only the NaN that marks a gap in text.
+    has_numbers = any(map(_is_numeric, types)) and any(
+        _is_numeric(type(value)) and value == value for value in values
+    )
+    return read_texts(texts, typed=not has_numbers)
+
+
+def category_labels(codes: NDArray[Any], categories: Sequence[Any]) -> Labels:
+    """A factor whose levels keep the order of `categories`."""
+    names = [None if category is None else spell(category) for category in categories]
+    return Texts(codes, ()).relabel(names, in_order=True)
+
+
+def date_labels(codes: NDArray[Any], dates: Sequence[Any]) -> Labels:
+    return replace(Texts(codes, ()).relabel([spell(date) or None for date in dates]), is_date=True)
+
+
+def spell(value: object) -> str:
+    """A value as a file would hold it, so that files and frames give the same levels."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if type(value).__name__ in _ABSENT_TYPES:
+        return ""
+    if isinstance(value, float | np.floating):
+        return spell_number(float(value))
+    if isinstance(value, _TIMES):
+        return str(value).removesuffix(" 00:00:00").removesuffix("NaT")
+    return str(value)
+
+
+def _is_numeric(kind: type) -> bool:
+    return issubclass(kind, Real | Decimal) and not issubclass(kind, (*_TRUTHS, np.timedelta64))

@@ -1,0 +1,70 @@
+"""Columns from Arrow, which also carries Polars frames and Parquet files.
+
+Values are taken from the buffers, because Arrow's own conversions to NumPy import pandas.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from combopt.formats.arrays import category_labels, date_labels, read_objects
+from combopt.formats.cells import Texts, read_texts
+from combopt.formats.layout import row_labels_among
+from combopt.formats.table import Numbers, Reading, Table
+
+
+def arrow_table(table: pa.Table) -> Table:
+    names = table.column_names
+    return Table(
+        names,
+        table.num_rows,
+        lambda position: read_arrow(table.column(position), names[position]),
+        row_labels=row_labels_among(names),
+    )
+
+
+def read_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Reading:
+    if isinstance(column, pa.Array):
+        column = pa.chunked_array([column])
+    kind = column.type
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return arrow_numbers(column)
+    if pa.types.is_dictionary(kind):
+        return category_labels(*_encoded(column))
+    if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
+        return date_labels(*_encoded(column))
+    if pa.types.is_boolean(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return read_texts(arrow_texts(column), typed=True)
+    return read_objects(column.to_pylist(), name)
+
+
+def arrow_numbers(column: pa.ChunkedArray) -> Numbers:
+    if column.type != pa.float64():
+        column = column.cast(pa.float64(), safe=False)
+    return Numbers(_values(column, np.float64, np.nan))
+
+
+def arrow_texts(column: pa.ChunkedArray) -> Texts:
+    codes, distinct = _encoded(column)
+    return Texts(codes, [str(value) for value in distinct])
+
+
+def _encoded(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
+    encoded = column.dictionary_encode().combine_chunks()
+    indices = pa.chunked_array([encoded.indices.cast(pa.int32())])
+    return _values(indices, np.int32, -1), encoded.dictionary.to_pylist()
+
+
+def _values(column: pa.ChunkedArray, dtype: type[np.generic], missing: float) -> NDArray[Any]:
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if not len(array):
+        return np.empty(0, dtype)
+    validity, data = array.buffers()
+    rows = slice(array.offset, array.offset + len(array))
+    values = np.frombuffer(data, dtype, rows.stop)[rows]
+    if not array.null_count:
+        return values
+    present = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows]
+    return np.where(present, values, missing)

@@ -1,0 +1,75 @@
+"""How people write numbers, dates and missing values."""
+
+import re
+from collections.abc import Iterable
+
+MISSING = frozenset({"", "NA", "NaN", "nan", "NAN"})
+
+# Missing only among numbers or dates: elsewhere "Na" is sodium and "n/a" an answer.
+MISSING_NUMBER = frozenset(
+    {"na", "nan", "n/a", "<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
+
+_SPACES = " \u00a0\u202f"
+
+
+def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping}'’{_SPACES}]\d{{3}})+"
+    digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf(?:inity)?"
+    currency = rf"[$€£¥][{_SPACES}]?"
+    return re.compile(
+        rf"([-+−]?)(?:{currency})?(-?)({digits})(?:[{_SPACES}]?([%$€£¥]))?",
+        re.ASCII | re.IGNORECASE,
+    )
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_PLAIN_DIGITS = {
+    ".": str.maketrans("", "", f",'’{_SPACES}"),
+    ",": str.maketrans(",", ".", f".'’{_SPACES}"),
+}
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])(?:st|nd|rd|th)?"
+_YEAR = r"(?:[12]\d)?\d\d"
+_CALENDAR = (
+    rf"[12]\d\d\d[-/.]{_DAY}[-/.]{_DAY}|{_DAY}[-/.]{_DAY}[-/.]{_YEAR}"
+    rf"|{_DAY}\.?[- /]?{_MONTH},?[- /]?{_YEAR}|{_MONTH} {_DAY},? {_YEAR}"
+)
+_CLOCK = r"\d\d?:[0-5]\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
+_DATE = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
+
+
+def read_number(text: str, mark: str) -> float | None:
+    """The value of `text` when `mark` is the decimal mark, or None if it is not a number."""
+    if not (match := _NUMBER[mark].fullmatch(text)):
+        return None
+    sign, inner_sign, digits, unit = match.groups()
+    value = float(digits.translate(_PLAIN_DIGITS[mark]))
+    if unit == "%":
+        value /= 100
+    return -value if inner_sign or sign in ("-", "−") else value
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text))
+
+
+def is_missing_number(text: str) -> bool:
+    return not text or text.lower() in MISSING_NUMBER
+
+
+def is_date(text: str) -> bool:
+    """Whether `text` is a date or time. Its value is never needed, so day and month may swap."""
+    return bool(_DATE.fullmatch(text))
+
+
+def comma_lead(texts: Iterable[str]) -> int:
+    """How many more of `texts` need a decimal comma than need a decimal point."""
+    return sum(
+        bool(_NUMBER[","].fullmatch(text)) - bool(_NUMBER["."].fullmatch(text)) for text in texts
+    )
