@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload
 
+from combopt.compiled.cache import SignatureCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not fastmath: searches rely on NaN and infinity to mark what failed.
@@ -43,7 +45,7 @@ def kernel(function: Function) -> Function:
     function.__qualname__ += f"_{_sources_digest()}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: each process compiles for itself
-        dispatcher.enable_caching()
+        dispatcher._cache = SignatureCache(function)
     return cast(Function, dispatcher)
 
 
@@ -77,13 +79,16 @@ def generic(declaration: Function) -> Function:
     """
     bodies = _BODIES[declaration] = {}
     overload(declaration, jit_options=_INTERNAL | {"forceinline": True}, strict=False)(
-        lambda *arguments: bodies.get(arguments[0].instance_class)
+        lambda *arguments: bodies.get(arguments[0].instance_class, bodies.get(tuple))
     )
     return declaration
 
 
 def implements(declaration: Callable[..., Any], state: type) -> Callable[[Function], Function]:
-    """Make a function the body of a `generic` one for first arguments of class `state`."""
+    """Make a function the body of a `generic` one for first arguments of class `state`.
+
+    The body given for `tuple` serves every class that has none of its own.
+    """
 
     def register(body: Function) -> Function:
         _BODIES[declaration][state] = body

@@ -1,0 +1,23 @@
+"""Operations on memory that compiled code without allocation has no syntax for."""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def copy_into(typing: Any, target: Any, source: Any) -> Any:
+    """Copy the contiguous array `source` over the start of `target`. They may overlap."""
+    if target.dtype != source.dtype or not (target.is_c_contig and source.is_c_contig):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        to, of = (
+            context.make_array(kind)(context, builder, array)
+            for kind, array in zip(signature.args, arguments, strict=True)
+        )
+        cgutils.raw_memmove(builder, to.data, of.data, of.nitems, of.itemsize)
+
+    return types.none(target, source), generate

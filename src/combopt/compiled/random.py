@@ -1,0 +1,83 @@
+"""Random numbers for kernels: SplitMix64, whose whole state is one integer in a record."""
+
+import hashlib
+import math
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from combopt.compiled.jit import inline
+from combopt.compiled.records import Record, layout, record
+
+_STREAM = layout(integers="position")
+_WORD = ir.IntType(64)
+
+
+def new_stream(seed: int) -> Record:
+    """Start a stream. Seeds are hashed, so that neighbouring ones give unrelated streams."""
+    digest = hashlib.blake2b(b"%d" % seed, digest_size=8).digest()
+    return record(_STREAM, position=int.from_bytes(digest, "little", signed=True))
+
+
+def _scrambled(builder: Any, word: Any) -> Any:
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        word = builder.mul(builder.xor(word, builder.lshr(word, _WORD(shift))), _WORD(factor))
+    return builder.xor(word, builder.lshr(word, _WORD(31)))
+
+
+def _next_word(builder: Any, stream: Any) -> Any:
+    position = builder.bitcast(stream, _WORD.as_pointer())
+    word = builder.add(builder.load(position), _WORD(0x9E3779B97F4A7C15))
+    builder.store(word, position)
+    return _scrambled(builder, word)
+
+
+@intrinsic
+def scramble(typing: Any, word: Any) -> Any:
+    """A one-to-one map of 64-bit integers in which each bit affects all the others."""
+    return types.int64(types.int64), lambda _, builder, __, args: _scrambled(builder, args[0])
+
+
+@intrinsic
+def random_bits(typing: Any, stream: Any) -> Any:
+    """64 fair bits, as a signed integer."""
+    return types.int64(stream), lambda _, builder, __, args: _next_word(builder, args[0])
+
+
+@intrinsic
+def below(typing: Any, stream: Any, bound: Any) -> Any:
+    """An integer from 0 to `bound` − 1, with `bound` read as unsigned.
+
+    It is the top of a 128-bit fraction times `bound`, which is uniform to within 2⁻⁶⁴.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        bound = builder.zext(arguments[1], wide)
+        high, low = (
+            builder.mul(builder.zext(_next_word(builder, arguments[0]), wide), bound)
+            for _ in range(2)
+        )
+        product = builder.add(high, builder.lshr(low, wide(64)))
+        return builder.trunc(builder.lshr(product, wide(64)), _WORD)
+
+    return types.int64(stream, types.int64), generate
+
+
+@intrinsic
+def uniform(typing: Any, stream: Any) -> Any:
+    """A real number strictly between 0 and 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        odd = builder.or_(builder.lshr(_next_word(builder, arguments[0]), _WORD(11)), _WORD(1))
+        return builder.fmul(builder.sitofp(odd, ir.DoubleType()), ir.DoubleType()(2.0**-53))
+
+    return types.float64(stream), generate
+
+
+@inline
+def failures_before_success(stream: Record, log_failure: float) -> int:
+    """A geometric count, given ln(1 − p). It skips to the next of many rare events in one draw."""
+    return int(min(math.log(uniform(stream)) / log_failure, 1e18))

@@ -1,0 +1,1 @@
+"""What every search shares: spaces, objectives, limits, the driver and results."""

@@ -1,0 +1,62 @@
+"""What a method is: frozen settings, and three compiled functions over a state of plain arrays."""
+
+import abc
+from typing import Any, ClassVar, NamedTuple
+
+from combopt.compiled import generic
+from combopt.engine.run import Run
+from combopt.engine.spaces.space import Space
+
+# Neighbourhoods are priced in batches of this many moves, which stay in the fastest cache.
+SCAN_BATCH = 256
+
+
+class Setting(NamedTuple):
+    """What a method may know of the run that it prepares for."""
+
+    space: Space
+    budget: int | None  # the evaluations it may count on, if that is known
+    batch: int  # how many candidates a sequential method proposes at once
+    seed: int
+
+
+class Plan(NamedTuple):
+    """A method made ready for one run."""
+
+    state: Any  # the named tuple that `reset`, `propose` and `observe` dispatch on
+    points: int = 1  # the largest batch of points
+    moves: int = 1  # the largest batch of moves
+    radius: int = 1  # the most changes in a move
+    cutoff: int | None = None  # start afresh after this many candidates
+    luby: bool = False  # scale successive cutoffs by Luby's sequence
+    starts: Any = None  # start points of the method's own, used after the caller's
+    keep_alive: Any = None  # Python objects whose addresses are in `state`
+
+
+class Method(abc.ABC):
+    """The settings of a search method. One value can serve any number of runs, on any thread."""
+
+    # Whether a method that ends by itself has then seen every point.
+    complete: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def prepare(self, setting: Setting) -> Plan:
+        """Allocate the state of one run, or raise `ValueError` if the space does not suit."""
+
+
+@generic
+def reset(method: Any, space: Any, run: Run) -> None:
+    """Forget everything, at the start of a run and at each restart."""
+    raise NotImplementedError
+
+
+@generic
+def propose(method: Any, space: Any, run: Run) -> None:
+    """Write the next candidates into `run` and `post` them."""
+    raise NotImplementedError
+
+
+@generic
+def observe(method: Any, space: Any, run: Run) -> None:
+    """Take in the batch's values. Set `run.state.finished` if there is nothing more to try."""
+    raise NotImplementedError

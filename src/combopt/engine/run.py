@@ -1,0 +1,83 @@
+"""The state that a method shares with the driver, and what a method may do to it.
+
+A method posts a batch of whole points or of moves from the current point. The driver fills in their
+values, with NaN turned into infinity. The method may then step along a move or jump to a point.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, routine
+from combopt.compiled.memory import copy_into
+from combopt.compiled.records import Record, layout
+from combopt.engine.objective import Point
+from combopt.engine.spaces.space import sample
+
+# What a batch holds.
+POINTS, MOVES = 0, 1
+# What became of the current point.
+STAYED, STEPPED, JUMPED = 0, 1, 2
+
+STATE = layout(
+    integers="""
+        batch_kind batch_size cursor move_length held_length motion starts_used finished stage
+        evaluations steps failures improved_at next_stop restart_at rounds
+        max_evals patience cutoff luby stop pause_on_best
+        trace_rows trace_stride trace_at improvement_rows
+    """,
+    floats="current_value held_value best_value target tolerance temperature",
+)
+
+
+class Run(NamedTuple):
+    state: Record
+    stream: Record
+    current: Point
+    starts: NDArray[Any]  # the caller's start points, one to a row
+    points: NDArray[Any]
+    values: NDArray[np.float64]  # of `points`
+    moves: NDArray[np.int64]  # the last row is not part of a batch: see `hold`
+    prices: NDArray[np.float64]  # of `moves`
+
+
+@inline
+def post(state: Record, kind: int, size: int) -> None:
+    """Ask for the values of the first `size` rows of `points` or of `moves`."""
+    state.batch_kind = kind
+    state.batch_size = size
+
+
+@routine
+def draw_start(space: Any, run: Run, x: Point) -> None:
+    """Fill `x` with the caller's next start point, or a random one when those are used up."""
+    if run.state.starts_used < len(run.starts):
+        copy_into(x, run.starts[run.state.starts_used])
+        run.state.starts_used += 1
+    else:
+        sample(space, run.stream, x)
+
+
+@inline
+def hold(run: Run, row: int) -> None:
+    """Set a priced move aside, where later batches do not overwrite it."""
+    for i in range(run.state.move_length):
+        run.moves[-1, i] = run.moves[row, i]
+    run.state.held_length = run.state.move_length
+    run.state.held_value = run.prices[row]
+
+
+@inline
+def step_along_held(state: Record) -> None:
+    """Have the driver apply the held move to the current point, before the next proposal."""
+    state.motion = STEPPED
+    state.current_value = state.held_value
+
+
+@inline
+def jump_to(run: Run, row: int) -> None:
+    """Make an evaluated row of `points` the current point."""
+    copy_into(run.current, run.points[row])
+    run.state.motion = JUMPED
+    run.state.current_value = run.values[row]

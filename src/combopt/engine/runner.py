@@ -1,0 +1,163 @@
+"""Running a method from Python: in slices, between which the clock and the user have their turn."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.random import new_stream
+from combopt.compiled.records import record
+from combopt.engine import driver
+from combopt.engine.driver import NEVER, RUNNING, Log, drive
+from combopt.engine.interrupt import Interrupt
+from combopt.engine.method import Method, Setting
+from combopt.engine.objective import Point
+from combopt.engine.run import STATE, Run
+from combopt.engine.spaces.space import Space
+
+LOG_ROWS = 4096
+_SLICE_SECONDS = 0.02
+_SLICE_GROWTH = 32
+
+
+class Runner:
+    """One run of a method on a compiled objective. It belongs to one thread at a time.
+
+    `start` is a point or a table of points, and is trusted to lie in the space. A value must fall
+    by more than `tolerance` to count as progress, which keeps the rounding errors of an
+    incremental objective from passing for it.
+    """
+
+    def __init__(
+        self,
+        method: Method,
+        space: Space,
+        objective: Any,
+        *,
+        seed: int,
+        start: Any = (),
+        max_evals: int | None = None,
+        patience: int | None = None,
+        target: float | None = None,
+        tolerance: float = 0.0,
+        batch: int = 1,
+    ) -> None:
+        self.plan = plan = method.prepare(Setting(space, max_evals, batch, seed))
+        self.state = record(
+            STATE,
+            max_evals=max_evals or NEVER,
+            patience=patience or NEVER,
+            cutoff=plan.cutoff or NEVER,
+            luby=plan.luby,
+            target=math.nan if target is None else target,
+            tolerance=tolerance,
+            best_value=math.inf,
+            temperature=math.nan,
+            trace_at=1,
+            trace_stride=1,
+        )
+        length, dtype = space.length, space.dtype
+        starts: Point = np.array(start, dtype).reshape(-1, length)
+        self.run = Run(
+            self.state,
+            new_stream(seed),
+            current=np.zeros(length, dtype),
+            starts=starts if plan.starts is None else np.vstack([starts, plan.starts]),
+            points=np.zeros((plan.points, length), dtype),
+            values=np.empty(plan.points),
+            moves=np.zeros((plan.moves + 1, plan.radius * space.change_width), np.int64),
+            prices=np.empty(plan.moves),
+        )
+        self.log = Log(
+            np.zeros(length, dtype),
+            np.empty(LOG_ROWS, driver.IMPROVEMENT_ROW),
+            np.empty(LOG_ROWS, driver.TRACE_ROW),
+        )
+        self.compiled_space = space.compiled()
+        self._arguments = (plan.state, self.compiled_space, objective, self.run, self.log)
+        self.seconds = 0.0
+        drive(*self._arguments, 0)  # compiles, before any clock starts
+
+    @property
+    def x(self) -> Point:
+        """The best point so far; meaningless while `value` is infinite."""
+        return self.log.best
+
+    @property
+    def value(self) -> float:
+        return float(self.state["best_value"])
+
+    @property
+    def evaluations(self) -> int:
+        return int(self.state["evaluations"])
+
+    @property
+    def stop_reason(self) -> str:
+        """One of `driver.STOP_REASONS`."""
+        return driver.STOP_REASONS[int(self.state["stop"])]
+
+    def stop(self, reason: int) -> None:
+        """End the run, unless it has ended already."""
+        if self.state["stop"] == RUNNING:
+            self.state["stop"] = reason
+
+    def advance(self, quota: int) -> None:
+        """Try at most `quota` more candidates."""
+        state, log = self.state, self.log
+        if state["trace_rows"] == LOG_ROWS:
+            log.trace[: LOG_ROWS // 2] = log.trace[::2]
+            state["trace_rows"] //= 2
+            state["trace_stride"] *= 2
+        if state["improvement_rows"] == LOG_ROWS:
+            log.improvements[: LOG_ROWS // 2] = log.improvements[1::2]
+            state["improvement_rows"] //= 2
+        drive(*self._arguments, quota)
+
+    def finish(
+        self,
+        time_limit: float | None = None,
+        interrupt: Interrupt | None = None,
+        on_slice: Callable[["Runner"], object] | None = None,
+    ) -> None:
+        """Run to the end, calling `on_slice` about fifty times a second or more."""
+        began = before = time.perf_counter()
+        deadline = math.inf if time_limit is None else began + time_limit
+        quota = 1
+        try:
+            while self.state["stop"] == RUNNING:
+                steps = self.state["steps"]
+                self.advance(quota)
+                now = time.perf_counter()
+                self.seconds = now - began
+                if on_slice is not None:
+                    on_slice(self)
+                if interrupt is not None and interrupt.requested:
+                    self.stop(driver.INTERRUPTED)
+                if now >= deadline:
+                    self.stop(driver.TIME_LIMIT)
+                rate = int(self.state["steps"] - steps) / max(now - before, 1e-9)
+                affordable = int(rate * min(_SLICE_SECONDS, deadline - now))
+                quota, before = max(1, min(affordable, quota * _SLICE_GROWTH)), now
+        finally:
+            self.seconds = time.perf_counter() - began
+
+
+def run_method(
+    method: Method,
+    space: Space,
+    objective: Any,
+    *,
+    time_limit: float | None = None,
+    interrupt: Interrupt | None = None,
+    on_slice: Callable[[Runner], object] | None = None,
+    **options: Any,
+) -> Runner:
+    """Run `method` to its end, with the `options` of `Runner`. Most methods need some limit.
+
+    Read `x`, `value`, `evaluations`, `stop_reason` and `seconds` from what is returned.
+    """
+    runner = Runner(method, space, objective, **options)
+    runner.finish(time_limit, interrupt, on_slice)
+    return runner

@@ -1,0 +1,1 @@
+"""The sets that can be searched, one to a module."""

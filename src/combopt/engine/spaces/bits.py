@@ -1,0 +1,96 @@
+"""Vectors of zeros and ones. A change is the position that flips."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, NamedTuple
+
+from combopt.compiled import implements
+from combopt.compiled.random import below, random_bits, uniform
+from combopt.compiled.records import Record
+from combopt.engine.checks import number, whole
+from combopt.engine.objective import Move, Point
+from combopt.engine.spaces import space as operations
+from combopt.engine.spaces.space import MAX_LENGTH, Space
+
+
+class CompiledBits(NamedTuple):
+    n: int
+    density: float
+
+
+@dataclass(frozen=True, repr=False)
+class Bits(Space):
+    """Vectors of `n` zeros and ones. A bit of a random point is 1 with probability `density`."""
+
+    n: int
+    _: KW_ONLY
+    density: float = 0.5
+
+    change_width: ClassVar[int] = 1
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n", whole("n", self.n, most=MAX_LENGTH))
+        object.__setattr__(self, "density", number("density", self.density, 0, 1))
+
+    def __repr__(self) -> str:
+        density = "" if self.density == 0.5 else f", density={self.density:g}"
+        return f"Bits({self.n}{density})"
+
+    @property
+    def length(self) -> int:
+        return self.n
+
+    @property
+    def size(self) -> int:
+        return 1 << self.n
+
+    @property
+    def most_neighbours(self) -> int:
+        return self.n
+
+    def compiled(self) -> CompiledBits:
+        return CompiledBits(self.n, self.density)
+
+    def _holds(self, x: Point) -> bool:
+        return not (x >> 1).any()
+
+
+@implements(operations.sample, CompiledBits)
+def _sample(space: CompiledBits, stream: Record, x: Point) -> None:
+    if space.density != 0.5:
+        for i in range(space.n):
+            x[i] = uniform(stream) < space.density
+        return
+    for first in range(0, space.n, 64):
+        word, block = random_bits(stream), x[first : first + 64]
+        for i in range(len(block)):
+            block[i] = (word >> i) & 1
+
+
+@implements(operations.count_neighbours, CompiledBits)
+def _count_neighbours(space: CompiledBits) -> int:
+    return space.n
+
+
+@implements(operations.neighbour, CompiledBits)
+def _neighbour(space: CompiledBits, x: Point, index: int, change: Move) -> bool:
+    change[0] = index
+    return True
+
+
+@implements(operations.apply_move, CompiledBits)
+def _apply_move(space: CompiledBits, x: Point, move: Move) -> None:
+    for i in range(len(move)):
+        x[move[i]] ^= 1
+
+
+@implements(operations.kick, CompiledBits)
+def _kick(space: CompiledBits, stream: Record, x: Point, strength: int, change: Move) -> None:
+    # Ones are hit as often as zeros. On a sparse point uniform flips would only add ones, which
+    # the next descent would just remove.
+    for _ in range(strength):
+        wanted, position = below(stream, 2), 0
+        for _ in range(4 * space.n):
+            position = below(stream, space.n)
+            if x[position] == wanted:
+                break
+        x[position] ^= 1

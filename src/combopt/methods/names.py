@@ -1,0 +1,25 @@
+"""Methods by name."""
+
+from importlib import import_module
+
+from combopt.engine.checks import one_of
+from combopt.engine.method import Method
+
+# Only the module asked for is imported.
+_HOMES = {
+    "local_search": ("local_search", "LocalSearch"),
+    "iterated_local_search": ("local_search", "IteratedLocalSearch"),
+    "tabu": ("tabu", "Tabu"),
+}
+METHOD_NAMES = tuple(_HOMES)
+
+
+def resolve_method(method: str | Method) -> Method:
+    """Return `method` itself, or the method of that name with its default settings."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, type) and issubclass(method, Method):
+        raise TypeError(f"method must be a value, not a class: write {method.__name__}()")
+    module, name = _HOMES[one_of("method", method, METHOD_NAMES)]
+    made: Method = getattr(import_module(f"combopt.methods.{module}"), name)()
+    return made
