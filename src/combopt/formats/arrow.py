@@ -52,9 +52,13 @@ def arrow_texts(column: pa.ChunkedArray) -> Texts:
 
 
 def _encoded(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
-    encoded = column.dictionary_encode().combine_chunks()
-    indices = pa.chunked_array([encoded.indices.cast(pa.int32())])
-    return _values(indices, np.int32, -1), encoded.dictionary.to_pylist()
+    # Encoding and casting each import pyarrow.compute, which a CSV file can do without.
+    encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+    joined = encoded.combine_chunks()
+    indices = joined.indices
+    if indices.type != pa.int32():
+        indices = indices.cast(pa.int32())
+    return _values(pa.chunked_array([indices]), np.int32, -1), joined.dictionary.to_pylist()
 
 
 def _values(column: pa.ChunkedArray, dtype: type[np.generic], missing: float) -> NDArray[Any]:

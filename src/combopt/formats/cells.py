@@ -49,7 +49,7 @@ def read_cells(cells: Sequence[str], mark: str | None) -> Reading:
     # Python would read 1_2 as twelve.
     if "_" not in joined and (mark == "." or "." not in joined):
         with suppress(ValueError):
-            return Numbers(np.array(cells, dtype=np.float64))
+            return Numbers(np.fromiter(map(float, cells), np.float64, len(cells)))
     return read_texts(Texts.of(cells), mark)
 
 
@@ -68,7 +68,7 @@ def read_texts(column: Texts, mark: str | None = ".", *, typed: bool = False) ->
     if not n_numbers:
         # A few entries such as "unknown" do not turn dates into a factor.
         dated = 2 * sum(map(spelling.is_date, filled[:200])) > len(filled[:200])
-        return replace(labels, is_date=dated)
+        return replace(labels, is_date=dated, note=None if dated else _case_note(labels.levels))
     if not n_words:
         if len(filled) <= MAX_MIXED_LEVELS:
             return labels
@@ -81,6 +81,15 @@ def read_texts(column: Texts, mark: str | None = ".", *, typed: bool = False) ->
 
 def _as_labels(column: Texts, texts: list[str]) -> Labels:
     return column.relabel([None if text in spelling.MISSING else text for text in texts])
+
+
+def _case_note(levels: Sequence[str]) -> str | None:
+    """Levels such as "yes" and "Yes" may be a slip, but "aa" and "Aa" are two genotypes."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        if (twin := seen.setdefault(level.casefold(), level)) != level:
+            return f"has levels that differ only in letter case, such as {twin!r} and {level!r}"
+    return None
 
 
 def _read_mixture(column: Texts, texts: list[str], labels: Labels, n_numbers: int) -> Reading:

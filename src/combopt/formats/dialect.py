@@ -1,8 +1,11 @@
 """The separator and decimal mark of a text file."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
+from typing import NamedTuple
 
 from combopt.formats import spelling
 from combopt.formats.layout import Record, is_blank, usual_width
@@ -10,61 +13,101 @@ from combopt.formats.layout import Record, is_blank, usual_width
 SEPARATORS = ("\t", ";", "|", ",", " ")
 """A space stands for any run of spaces and tabs."""
 
+_END = "\uffff"
 
-def split(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """The records that are not blank, each with the line on which it starts."""
+_SLACK = 4
+"""How many rows a wrong separator may gain by fitting title lines."""
+
+
+def split(lines: Iterable[str], separator: str, *, whole: bool = True) -> Iterator[Record]:
+    """The records that are not blank, each with the line on which it starts.
+
+    Unless `lines` are the `whole` file, they may stop in the middle of a quoted cell.
+    """
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # The end mark is a record by itself, unless an open quote has swallowed the last lines.
+    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
     start = 1
-    try:
+    with suppress(csv.Error):
         for cells in reader:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                break
             if not is_blank(cells):
                 yield start, cells
             start = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {start} cannot be split ({error}); is a quote unclosed?") from None
+    if whole:
+        raise ValueError(
+            f"line {start} opens a quote that is never closed, "
+            f"or has a cell of over {csv.field_size_limit():,} characters"
+        )
+
+
+class _Fit(NamedTuple):
+    rows: int
+    """How many rows have the usual number of cells."""
+    digits: int
+    """How many digits, in the last few of them, fall in cells that are numbers."""
 
 
 def find_separator(lines: list[str]) -> str:
-    """The separator that makes a rectangle of `lines`.
+    """The separator that makes a rectangle of `lines` and keeps their numbers whole.
 
     CleverCSV takes longer to import than most files take to read, so it is asked only when
-    several separators do equally well.
+    there is no clear winner.
     """
-    fits = {separator: _rows_in_rectangle(lines, separator) for separator in SEPARATORS}
-    best = max(fits.values())
-    if not best:
+    text = "".join(lines)
+    present = [mark for mark in SEPARATORS if mark in text or (mark == " " and "\t" in text)]
+    fits = {separator: fit for separator in present if (fit := _fit(lines, separator))}
+    if not fits:
         return ","
-    rivals = [separator for separator in SEPARATORS if fits[separator] == best]
-    if "\t" in rivals and " " in rivals:
-        rivals.remove(" ")
+    most_rows = max(fit.rows for fit in fits.values())
+    if "\t" in fits and " " in fits and fits["\t"].rows >= most_rows - _SLACK:
+        # Tabs that line up are the separator, unless runs of them only align the columns.
+        aligned = fits[" "].rows > fits["\t"].rows and fits[" "].digits >= fits["\t"].digits
+        del fits["\t" if aligned and "\t\t" in text else " "]
+        most_rows = max(fit.rows for fit in fits.values())
+    rivals = [
+        separator
+        for separator, fit in fits.items()
+        if fit.rows >= most_rows - _SLACK and not any(_beats(other, fit) for other in fits.values())
+    ]
     if len(rivals) == 1:
         return rivals[0]
     from clevercsv import Detector
 
-    dialect = Detector().detect("".join(lines), delimiters=rivals)
+    dialect = Detector().detect(text, delimiters=rivals)
     if dialect is None or dialect.delimiter not in rivals:
         choices = " or ".join(map(repr, rivals))
         raise ValueError(f"its columns could be separated by {choices}; quote the text in it")
     return str(dialect.delimiter)
 
 
-def _rows_in_rectangle(lines: list[str], separator: str) -> int:
-    with suppress(ValueError):
-        sample = list(split(lines, separator))
-        if sample and (width := usual_width(sample)) > 1:
-            return sum(len(cells) == width for _, cells in sample)
-    return 0
+def _fit(lines: list[str], separator: str) -> _Fit | None:
+    sample = list(split(lines, separator, whole=False))
+    if not sample or (width := usual_width(sample)) == 1:
+        return None
+    rows = [cells for _, cells in sample if len(cells) == width]
+    cells = (cell.strip() for row in rows[-3:] for cell in row)
+    return _Fit(len(rows), len(re.sub(r"\D+", "", "".join(filter(spelling.is_number, cells)))))
+
+
+def _beats(fit: _Fit, other: _Fit) -> bool:
+    return fit != other and fit.rows >= other.rows and fit.digits >= other.digits
 
 
 def find_decimal_mark(rows: list[Record], separator: str) -> str | None:
     """The mark that the cells of `rows` call for, or None if they leave it open."""
     cells = [cell.strip() for _, cells in rows for cell in cells[:200]]
+    has_commas = "," in "".join(cells)
+    if not has_commas and separator != ";":
+        return "."
     lead = spelling.comma_lead(cells)
     if separator == ";":
         return None if not lead else "," if lead > 0 else "."
     # Away from semicolons, a decimal comma or two is more likely a slip than a convention.
     if lead > 2:
         return ","
-    return None if separator != "," and lead >= 0 and any("," in c for c in cells) else "."
+    return None if separator != "," and lead >= 0 else "."

@@ -3,9 +3,10 @@
 import csv
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -13,48 +14,50 @@ import pyarrow.csv
 
 from combopt.formats import spelling
 from combopt.formats.arrow import arrow_numbers, arrow_texts
-from combopt.formats.cells import read_texts
+from combopt.formats.cells import Texts, read_texts
 from combopt.formats.layout import Record
 from combopt.formats.table import Reading
+
+_Parsed: TypeAlias = pa.ChunkedArray | Texts
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_NUMERIC = (pa.float64(), pa.int64(), pa.null())
 
 
 def read_large(
     path: Path, body: Callable[[], Iterator[Record]], separator: str, mark: str | None
 ) -> tuple[int, Callable[[int], Reading]]:
     """The number of rows that `body` would give, and a function that converts each column."""
-    sample = list(islice(body(), 20))
-    # Where 1.234 may be a thousand, Arrow is left only whole numbers and commas, or nothing.
+    sample = list(islice(body(), 3))
     plain = [
-        mark is not None and all(_is_plain(cell, mark) for cell in cells)
+        all(_is_plain(cell, mark) for cell in cells)
         for cells in zip(*(cells for _, cells in sample), strict=True)
     ]
-    if mark is None:
-        plain = [
-            all(cell.strip().lstrip("-").isdecimal() for cell in cells)
-            for cells in zip(*(cells for _, cells in sample), strict=True)
-        ]
     block_size = max(1 << 20, 500 * sum(len(cell) + 1 for cell in sample[0][1]))
 
-    def parse(source: Path, separator: str, skip: int) -> pa.Table:
-        return _parse(source, separator, skip, plain, mark, min(block_size, 1 << 26))
+    def parse(source: Path, separator: str, skip: int) -> tuple[int, list[_Parsed]]:
+        table = _parse(source, separator, skip, plain, mark, min(block_size, 1 << 26))
+        return table.num_rows, [
+            column if column.type == pa.float64() else arrow_texts(column)
+            for column in table.columns
+        ]
 
-    table = None
-    with suppress(pa.ArrowInvalid):
-        table = parse(path, separator, sample[0][0] - 1)
-    if table is None or table.num_columns != len(plain) or _may_have_blank_rows(table):
+    try:
+        n_rows, columns = parse(path, separator, sample[0][0] - 1)
+    except pa.ArrowInvalid:
+        n_rows, columns = 0, []
+    if not n_rows or _may_have_blank_rows(columns, n_rows) or _may_be_misquoted(columns):
         # Arrow knows nothing of aligned columns or blank rows, and cannot name a faulty line.
-        del table
+        columns.clear()
         with TemporaryDirectory() as folder:
             regular = Path(folder, "rows.csv")
             with regular.open("w", encoding="utf-8", newline="") as file:
                 csv.writer(file).writerows(cells for _, cells in body())
-            table = parse(regular, ",", 0)
-    columns, n_rows = table.columns, table.num_rows
+            n_rows, columns = parse(regular, ",", 0)
 
     def convert(position: int) -> Reading:
         column = columns[position]
-        if pa.types.is_string(column.type):
-            return read_texts(arrow_texts(column), mark)
+        if isinstance(column, Texts):
+            return read_texts(column, mark)
         numbers = arrow_numbers(column)
         # Hold the joined values in place of the pieces, so the table is in memory only once.
         buffers = [None, pa.py_buffer(numbers.values)]
@@ -64,14 +67,10 @@ def read_large(
     return n_rows, convert
 
 
-def _is_plain(cell: str, mark: str) -> bool:
-    if cell in spelling.MISSING:
-        return True
-    try:
-        float(cell if mark == "." else cell.replace(".", "?").replace(",", "."))
-    except ValueError:
-        return False
-    return True
+def _is_plain(cell: str, mark: str | None) -> bool:
+    """Whether Arrow is likely to read `cell` as a number. A wrong guess only costs time."""
+    digits = cell.strip().lower().replace(mark or "-", "").replace("e", "", 1)
+    return cell in spelling.MISSING or digits.replace("-", "").replace("+", "").isdecimal()
 
 
 def _parse(
@@ -90,28 +89,39 @@ def _parse(
                     null_values=sorted(spelling.MISSING),
                     true_values=[],
                     false_values=[],
+                    # With the mark in doubt, Arrow must accept only whole numbers.
                     decimal_point=mark or "\x01",
                 ),
             )
 
-    texts = {name: pa.string() for name, is_plain in zip(names, plain, strict=True) if not is_plain}
-    try:
-        return parse(dict.fromkeys(names, pa.float64()) | texts)
-    except pa.ArrowInvalid:
-        # Some column stops being plain further down. Letting Arrow find it takes more memory.
-        table = parse(texts)
-    for position, column in enumerate(table.columns):
-        if pa.types.is_temporal(column.type) or pa.types.is_binary(column.type):
-            table = table.set_column(position, names[position], column.cast(pa.string()))
-    return table
+    def parse_with_numbers(numeric: list[str]) -> pa.Table:
+        return parse(dict.fromkeys(names, _TEXT) | dict.fromkeys(numeric, pa.float64()))
+
+    numeric = list(compress(names, plain))
+    with suppress(pa.ArrowInvalid):
+        return parse_with_numbers(numeric)
+    # Some columns stop being plain further down: let Arrow find which.
+    found = parse(dict.fromkeys(set(names) - set(numeric), _TEXT)).schema
+    with suppress(pa.ArrowInvalid):
+        return parse_with_numbers([field.name for field in found if field.type in _NUMERIC])
+    return parse_with_numbers([])
 
 
-def _may_have_blank_rows(table: pa.Table) -> bool:
-    blank = np.ones(table.num_rows, dtype=np.bool_)
-    for column in table.columns:
-        if pa.types.is_string(column.type):
-            texts = arrow_texts(column)
-            blank &= np.array([not text.strip() for text in (*texts.distinct, "")])[texts.codes]
+def _may_be_misquoted(columns: list[_Parsed]) -> bool:
+    """Arrow misses a quote that follows padding, and accepts one that is never closed."""
+    texts = [column for column in columns if isinstance(column, Texts)]
+    if any("\n" in column.distinct[column.codes[-1]] for column in texts):
+        return True
+    return any(
+        ' "' in text and text.lstrip()[0] == '"' for column in texts for text in column.distinct
+    )
+
+
+def _may_have_blank_rows(columns: list[_Parsed], n_rows: int) -> bool:
+    blank = np.ones(n_rows, dtype=np.bool_)
+    for column in columns:
+        if isinstance(column, Texts):
+            blank &= np.array([not text.strip() for text in column.distinct])[column.codes]
         else:
             blank &= np.isnan(arrow_numbers(column).values)
         if not blank.any():

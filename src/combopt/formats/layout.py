@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -41,18 +41,16 @@ def find_layout(sample: Sequence[Record], *, spaced: bool = False) -> Layout:
     """Lay out a file from its first records. `spaced` says that words split into cells."""
     if not sample:
         raise ValueError("it is empty")
-    rows = [[tidy(cell) for cell in cells] for _, cells in sample]
+    rows = [list(map(str.strip, cells)) for _, cells in sample]
     width = usual_width(sample)
     full = [index for index, row in enumerate(rows) if len(row) == width]
     # Spreadsheets pad a title with empty cells to the width of the table.
     most_filled = max(_n_filled(rows[index]) for index in full)
     enough = min(most_filled, max(2, most_filled // 2 + 1))
     first = next(index for index in full if _n_filled(rows[index]) >= enough)
-    numeric = numeric_positions([rows[index] for index in full if index > first][-30:])
-    if spaced and numeric and len(rows) > first + 2 and len(rows[first + 1]) == width:
-        # A title can have as many words as the table has columns.
-        below = [rows[first + 1][position] for position in numeric]
-        first += len(numeric) > 1 and not any(map(_fits_numbers, below))
+    numeric = _numeric_positions([rows[index] for index in full if index > first][-15:])
+    if spaced and _is_second_header([rows[index] for index in full if index > first], numeric):
+        first = next(index for index in full if index > first)
 
     above = rows[first - 1] if first else []
     if not _is_data(rows[first], numeric):
@@ -69,41 +67,60 @@ def find_layout(sample: Sequence[Record], *, spaced: bool = False) -> Layout:
         return Layout(above, first, notes)
     if all(is_blank(row[len(above) :]) for row in body) and is_blank(above[width:]):
         return Layout((above + [""] * width)[:width], first, notes)
-    if len(above) == width - 1 and len({row[0] for row in body}) == len(body):
+    could_be_short = len(above) == width - 1 and (spaced or width > 2)
+    if could_be_short and len({row[0] for row in body}) == len(body):
         return Layout(["", *above], first, notes)  # as R's write.table leaves it
     raise ValueError(
-        f"line {sample[first - 1][0]} has {_n_filled(above)} names but line {sample[first][0]} has "
-        f"{width} cells; give each column one name, quoting any that contains the separator"
+        f"line {sample[first - 1][0]} has {_count(_n_filled(above), 'name')} but line "
+        f"{sample[first][0]} has {_count(width, 'cell')}; "
+        "give each column one name, quoting any that contains the separator"
     )
 
 
-def numeric_positions(rows: Sequence[list[str]]) -> list[int]:
-    """The columns that hold mostly numbers, judged from a few rows of equal length."""
+def _numeric_positions(rows: Sequence[list[str]]) -> list[int]:
+    """The columns that hold mostly numbers, among the first 200, judged from a few rows."""
     return [
         position
-        for position, cells in enumerate(zip(*rows, strict=True))
+        for position, cells in enumerate(islice(zip(*rows, strict=True), 200))
         if 2 * sum(map(spelling.is_number, cells)) > sum(c not in spelling.MISSING for c in cells)
     ]
 
 
 def _n_filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+    return len(cells) - cells.count("")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _fits_numbers(cell: str) -> bool:
     return spelling.is_number(cell) or spelling.is_missing_number(cell)
 
 
+def _is_second_header(rows: list[list[str]], numeric: list[int]) -> bool:
+    """Whether `rows` begin with names, as when the title has one word for each column."""
+    if len(rows) < 2 or not numeric:
+        return False
+    names = rows[0]
+    if any(_fits_numbers(names[at]) or not any(map(str.isalpha, names[at])) for at in numeric):
+        return False
+    return not any(name == cell for row in rows[1:] for name, cell in zip(names, row, strict=True))
+
+
 def _is_data(row: list[str], numeric: list[int]) -> bool:
-    """Whether a row has numbers wherever later rows do, other than names like 2019, 2020."""
+    """Whether a row has numbers wherever later rows do, other than evenly spaced names."""
     cells = [row[position] for position in numeric]
     if not (all(map(_fits_numbers, cells)) and any(map(spelling.is_number, cells))):
         return False
     cells = [cell for cell in cells if cell]
     if len(cells) < 2 or not all(map(str.isdecimal, cells)):
         return True
-    counts_up = all(int(after) - int(before) == 1 for before, after in pairwise(cells))
-    return not (counts_up and (cells[0] == "0" or 1800 < int(cells[0]) < 2200))
+    steps = {int(after) - int(before) for before, after in pairwise(cells)}
+    if len(steps) > 1 or steps == {0}:
+        return True
+    counts_up = steps == {1} and (cells[0] == "0" or 1800 < int(cells[0]) < 2200)
+    return len(cells) < 5 and not counts_up
 
 
 def _title_notes(titles: Sequence[Record]) -> tuple[str, ...]:
@@ -120,7 +137,7 @@ def data_rows(records: Iterable[Record], width: int) -> Iterator[Record]:
         if len(cells) != width:
             if len(cells) < width or not is_blank(cells[width:]):
                 raise ValueError(
-                    f"line {line} has {len(cells)} cells but the table has {width} columns; "
+                    f"line {line} has {_count(len(cells), 'cell')} where others have {width}; "
                     "look for a missing cell, or a separator inside a value that is not quoted"
                 )
             del cells[width:]
@@ -152,7 +169,7 @@ def named_table(
         return isinstance(column, Numbers) and bool(np.isnan(column.values).all())
 
     kept = [at for at, name in enumerate(layout.names) if name or not is_margin(at)]
-    names = [layout.names[at] or f"Unnamed: {index}" for index, at in enumerate(kept)]
+    names = [tidy(layout.names[at]) or f"Unnamed: {index}" for index, at in enumerate(kept)]
     return Table(
         names,
         n_rows,

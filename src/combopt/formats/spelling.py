@@ -17,10 +17,9 @@ def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping}'’{_SPACES}]\d{{3}})+"
     digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf(?:inity)?"
     currency = rf"[$€£¥][{_SPACES}]?"
-    return re.compile(
-        rf"([-+−]?)(?:{currency})?(-?)({digits})(?:[{_SPACES}]?([%$€£¥]))?",
-        re.ASCII | re.IGNORECASE,
-    )
+    amount = rf"([-+−]?)(?:{currency})?(-?)({digits})(?:[{_SPACES}]?([%$€£¥]))?"
+    # Accounts put a loss in brackets, whereas "(1)" is more likely a label.
+    return re.compile(rf"(\((?!\d\)))?{amount}(?(1)\))", re.ASCII | re.IGNORECASE)
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -48,11 +47,11 @@ def read_number(text: str, mark: str) -> float | None:
     """The value of `text` when `mark` is the decimal mark, or None if it is not a number."""
     if not (match := _NUMBER[mark].fullmatch(text)):
         return None
-    sign, inner_sign, digits, unit = match.groups()
+    bracket, sign, inner_sign, digits, unit = match.groups()
     value = float(digits.translate(_PLAIN_DIGITS[mark]))
     if unit == "%":
         value /= 100
-    return -value if inner_sign or sign in ("-", "−") else value
+    return -value if bracket or inner_sign or sign in ("-", "−") else value
 
 
 def is_number(text: str) -> bool:
@@ -71,5 +70,7 @@ def is_date(text: str) -> bool:
 def comma_lead(texts: Iterable[str]) -> int:
     """How many more of `texts` need a decimal comma than need a decimal point."""
     return sum(
-        bool(_NUMBER[","].fullmatch(text)) - bool(_NUMBER["."].fullmatch(text)) for text in texts
+        bool(_NUMBER[","].fullmatch(text)) - bool(_NUMBER["."].fullmatch(text))
+        for text in texts
+        if "," in text or "." in text
     )

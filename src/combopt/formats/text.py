@@ -9,7 +9,7 @@ from combopt.formats.dialect import find_decimal_mark, find_separator, split
 from combopt.formats.layout import Record, data_rows, find_layout, grid_table, named_table
 from combopt.formats.table import Table
 
-LARGE_FILE_BYTES = 4_000_000
+LARGE_FILE_BYTES = 500_000
 """From here on Arrow's parser repays the time that it takes to import."""
 
 
@@ -17,14 +17,16 @@ def read_text(path: Path) -> Table:
     with _open(path) as file:
         lines = _first_lines(file)
     if any("\0" in line for line in lines):
-        raise UnicodeError
+        raise ValueError("it holds NUL bytes, so it is not UTF-8 text; save it as 'CSV UTF-8'")
     separator = find_separator(lines)
+    if separator == " " and path.suffix.lower() == ".csv" and len(lines[0].split()) == 1:
+        separator = ","  # one column, of phrases
 
     def records() -> Iterator[Record]:
         with _open(path) as file:
             yield from split(file, separator)
 
-    sample = list(islice(records(), sum(1 for _ in split(lines, separator))))
+    sample = list(islice(records(), max(1, sum(1 for _ in split(lines, separator, whole=False)))))
     layout = find_layout(sample, spaced=separator == " ")
     mark = find_decimal_mark(sample[layout.start :], separator)
     if path.stat().st_size < LARGE_FILE_BYTES or len(sample) == layout.start:
