@@ -22,6 +22,7 @@ SAVED = {
     "padded": ' y , x , g \n1.5 , 4, "b"\n-2, n/a , None \n1234.25, 6, a\n',
     "title": "Sales, 2020\n\ny,x,g\n1.5,4,b\n-2,#DIV/0!,None\n1234.25,6,a\n",
     "title of three words": "Sales by group\ny x g\n1.5 4 b\n-2 NA None\n1234.25 6 a\n",
+    "remark as wide as the table": "Source: a, b, c\ny,x,g\n1.5,4,b\n-2,,None\n1234.25,6,a\n",
     "margins": ",Sales,,,\n,,,,\n,y,x,g,\n,1.5,4,b,\n,,,,\n,-2,,None,\n,1234.25,6,a,\n,,,,\n",
     "trailing commas": "y,x,g\n1.5,4,b,\n-2,,None,\n1234.25,6,a,\n",
     "empty lines": "\n\ny,x,g\n\n1.5,4,b\n  \n-2,,None\n1234.25,6,a\n\n",
@@ -84,6 +85,14 @@ def test_file_without_header_keeps_its_first_row(read, contents):
 @pytest.mark.parametrize("header", ["0,1,2,3,4", "400,402,404,406,408", "y,3,1,4,2"])
 def test_numbers_as_names(read, header):
     assert read(f"{header}\n5,1,7,2,2\n9,3,3,1,0\n").names == tuple(header.split(","))
+
+
+def test_phrases_that_line_up_are_not_split(read, contents):
+    table = read("home address,floor area\n189 Main St,64\n97 High St,18\n")
+    assert contents(table) == {
+        "home address": ["189 Main St", "97 High St"],
+        "floor area": [64, 18],
+    }
 
 
 def test_one_column(read, contents):

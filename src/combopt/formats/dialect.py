@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from combopt.formats import spelling
@@ -50,6 +50,8 @@ class _Fit(NamedTuple):
     """How many rows have the usual number of cells."""
     digits: int
     """How many digits, in the last few of them, fall in cells that are numbers."""
+    has_header: bool
+    """Whether those numbers lie directly below a row of as many names."""
 
 
 def find_separator(lines: list[str]) -> str:
@@ -64,15 +66,17 @@ def find_separator(lines: list[str]) -> str:
     if not fits:
         return ","
     most_rows = max(fit.rows for fit in fits.values())
-    if "\t" in fits and " " in fits and fits["\t"].rows >= most_rows - _SLACK:
-        # Tabs that line up are the separator, unless runs of them only align the columns.
-        aligned = fits[" "].rows > fits["\t"].rows and fits[" "].digits >= fits["\t"].digits
-        del fits["\t" if aligned and "\t\t" in text else " "]
-        most_rows = max(fit.rows for fit in fits.values())
+    fits = {separator: fit for separator, fit in fits.items() if fit.rows >= most_rows - _SLACK}
+    fits = {separator: fit for separator, fit in fits.items() if fit.has_header} or fits
+    if " " in fits and len(fits) > 1:
+        # Phrases line up by chance far more often than commas or tabs do.
+        only_aligned = "\t\t" in text and "\t" in fits and _beats(fits[" "], fits["\t"])
+        if not only_aligned and (fits[" "].has_header or "\t" in fits):
+            del fits[" "]
     rivals = [
         separator
         for separator, fit in fits.items()
-        if fit.rows >= most_rows - _SLACK and not any(_beats(other, fit) for other in fits.values())
+        if not any(_beats(other, fit) for other in fits.values())
     ]
     if len(rivals) == 1:
         return rivals[0]
@@ -91,11 +95,19 @@ def _fit(lines: list[str], separator: str) -> _Fit | None:
         return None
     rows = [cells for _, cells in sample if len(cells) == width]
     cells = (cell.strip() for row in rows[-3:] for cell in row)
-    return _Fit(len(rows), len(re.sub(r"\D+", "", "".join(filter(spelling.is_number, cells)))))
+    digits = len(re.sub(r"\D+", "", "".join(filter(spelling.is_number, cells))))
+    run = takewhile(lambda record: len(record[1]) == width, reversed(sample))
+    has_names = any(all(map(_could_be_name, row)) for _, row in run)
+    return _Fit(len(rows), digits, has_names and digits > 0)
+
+
+def _could_be_name(cell: str) -> bool:
+    # A lone quote is the trace of a split inside a quoted name.
+    return not spelling.is_number(cell.strip()) and cell.count('"') % 2 == 0
 
 
 def _beats(fit: _Fit, other: _Fit) -> bool:
-    return fit != other and fit.rows >= other.rows and fit.digits >= other.digits
+    return fit[:2] != other[:2] and fit.rows >= other.rows and fit.digits >= other.digits
 
 
 def find_decimal_mark(rows: list[Record], separator: str) -> str | None:

@@ -32,10 +32,13 @@ def read_large(
         all(_is_plain(cell, mark) for cell in cells)
         for cells in zip(*(cells for _, cells in sample), strict=True)
     ]
-    block_size = max(1 << 20, 500 * sum(len(cell) + 1 for cell in sample[0][1]))
+    # Blocks hold hundreds of rows, and in a long file leave pieces big enough to give back.
+    row_bytes = sum(len(cell) + 1 for cell in sample[0][1])
+    block_size = min(max(1 << 20, 500 * row_bytes, path.stat().st_size // 32), 1 << 24)
+    block_size = max(block_size, 4 * row_bytes)
 
     def parse(source: Path, separator: str, skip: int) -> tuple[int, list[_Parsed]]:
-        table = _parse(source, separator, skip, plain, mark, min(block_size, 1 << 26))
+        table = _parse(source, separator, skip, plain, mark, block_size)
         return table.num_rows, [
             column if column.type == pa.float64() else arrow_texts(column)
             for column in table.columns
@@ -59,9 +62,11 @@ def read_large(
         if isinstance(column, Texts):
             return read_texts(column, mark)
         numbers = arrow_numbers(column)
-        # Hold the joined values in place of the pieces, so the table is in memory only once.
+        # Hold the joined values in place of the pieces, so as not to keep the table twice.
         buffers = [None, pa.py_buffer(numbers.values)]
         columns[position] = pa.chunked_array([pa.Array.from_buffers(pa.float64(), n_rows, buffers)])
+        if n_rows > 100_000:
+            pa.default_memory_pool().release_unused()
         return numbers
 
     return n_rows, convert

@@ -48,9 +48,13 @@ def find_layout(sample: Sequence[Record], *, spaced: bool = False) -> Layout:
     most_filled = max(_n_filled(rows[index]) for index in full)
     enough = min(most_filled, max(2, most_filled // 2 + 1))
     first = next(index for index in full if _n_filled(rows[index]) >= enough)
-    numeric = _numeric_positions([rows[index] for index in full if index > first][-15:])
-    if spaced and _is_second_header([rows[index] for index in full if index > first], numeric):
-        first = next(index for index in full if index > first)
+    later = [index for index in full if index > first]
+    numeric = _numeric_positions([rows[index] for index in later[-15:]])
+    stands_apart = bool(later) and sample[later[0]][0] > sample[first][0] + 1
+    is_remark = rows[first][0].startswith("#") or ": " in f"{rows[first][0]} "
+    may_be_title = spaced or stands_apart or is_remark
+    if may_be_title and _is_second_header([rows[index] for index in later], numeric):
+        first = later[0]
 
     above = rows[first - 1] if first else []
     if not _is_data(rows[first], numeric):
@@ -99,7 +103,7 @@ def _fits_numbers(cell: str) -> bool:
 
 
 def _is_second_header(rows: list[list[str]], numeric: list[int]) -> bool:
-    """Whether `rows` begin with names, as when the title has one word for each column."""
+    """Whether `rows` begin with names, because a title happens to be as wide as the table."""
     if len(rows) < 2 or not numeric:
         return False
     names = rows[0]
