@@ -18,6 +18,7 @@ class ProgressLine:
     def __init__(self, enabled: bool | None = None) -> None:
         if enabled is None:
             enabled = sys.stderr is not None and sys.stderr.isatty()
+        self.enabled = enabled
         self._next_time = time.monotonic() + _DELAY if enabled else float("inf")
         self._width = 0
 

@@ -1,0 +1,3 @@
+from combopt.cli import main
+
+main()

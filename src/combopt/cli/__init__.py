@@ -1,0 +1,38 @@
+"""The `combopt` command. Each subcommand imports the library only when it runs."""
+
+import os
+import sys
+from importlib.metadata import version
+
+from cyclopts import App, CycloptsError, Parameter
+
+from combopt.cli.example import example
+from combopt.cli.select import select
+from combopt.report.page import printable
+
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main() -> None:
+    app = App(
+        name="combopt",
+        help="Combinatorial optimisation for statistics.",
+        help_format="plaintext",
+        version=lambda: version("combopt"),
+        default_parameter=Parameter(negative_iterable=()),
+    )
+    app.command(select)
+    app.command(example)
+    try:
+        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
+        stop_reason = command(*arguments.args, **arguments.kwargs)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (CycloptsError, ValueError, TypeError, OSError) as error:
+        print(f"combopt: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    sys.exit(INTERRUPTED if stop_reason == "interrupted" else 0)

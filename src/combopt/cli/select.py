@@ -1,0 +1,119 @@
+"""combopt select"""
+
+import contextlib
+import json as json_module
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import combopt
+
+Flag = Annotated[bool, Parameter(negative=())]
+
+
+def select(
+    file: Path,
+    /,
+    *,
+    response: str | None = None,
+    formula: str | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    criterion: str | None = None,
+    method: str = "auto",
+    keep: list[str] | None = None,
+    exclude: list[str] | None = None,
+    max_terms: int | None = None,
+    at_most_one: list[str] | None = None,
+    together: list[str] | None = None,
+    requires: list[str] | None = None,
+    hierarchy: bool = True,
+    intercept: Literal["true", "false", "optional"] = "true",
+    weights: str | None = None,
+    offset: str | None = None,
+    missing: Literal["drop", "raise"] | None = None,
+    start: list[str] | None = None,
+    top: int = 10,
+    by_size: Flag = False,
+    importance: Flag = False,
+    time_limit: float | None = None,
+    max_evals: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    progress: bool | None = None,
+    json: Flag = False,
+) -> str:
+    """Find the best regression model among all subsets of terms, and prove it if feasible.
+
+    Args:
+        file: A table as CSV, TSV, whitespace-separated text, Parquet or xlsx.
+        response: The column to explain by all the others.
+        formula: The response and the candidate terms as in R, such as "log(y) ~ . + a:b".
+        family: gaussian.
+        link: By default the family's usual one.
+        criterion: aic, aicc, bic, ebic, hqic, adjr2, cp, press, or a penalty for each parameter.
+            By default bic, or ebic when terms outnumber half the rows.
+        method: auto, exact, search, forward, backward, stepwise, efroymson, or a general method
+            such as tabu.
+        keep: A term that is in every model. May be repeated.
+        exclude: A column or term that is in no model. May be repeated.
+        max_terms: The most terms in a model.
+        at_most_one: Terms, separated by commas, of which no model holds two.
+        together: Terms, separated by commas, that enter all together or not at all.
+        requires: A term and, after commas, those that must be there with it.
+        hierarchy: Whether an interaction needs the terms that it contains.
+        intercept: Whether models have an intercept.
+        weights: The column of precision weights.
+        offset: The column of offsets.
+        missing: What to do with incomplete rows. By default drop them, unless they are most.
+        start: A term that a stepwise method begins with. May be repeated.
+        top: How many models to rank.
+        by_size: Give the best model of every size.
+        importance: Also give each term's share of the weight of all models.
+        time_limit: In seconds. 30 for auto.
+        max_evals: How many models a general method may try.
+        seed: The seed of the random numbers.
+        workers: How many threads to use. By default one for each core.
+        progress: Show progress on standard error. By default only on a terminal.
+        json: Print the result as JSON.
+    """
+    if (response is None) == (formula is None):
+        raise ValueError('give either --response NAME or --formula "y ~ ."')
+    from combopt.compiled.notice import announcing_compilation
+    from combopt.selection.formula.syntax import split_names
+
+    kinds = {combopt.AtMostOne: at_most_one, combopt.Together: together, combopt.Requires: requires}
+    penalty: str | float | None = criterion
+    with contextlib.suppress(ValueError):
+        penalty = float(criterion or "")
+    with announcing_compilation():
+        result = (combopt.select_by_size if by_size else combopt.select)(
+            file,
+            response or formula,
+            family=family,
+            link=link,
+            criterion=penalty,
+            method=method,
+            keep=keep,
+            exclude=exclude,
+            max_terms=max_terms,
+            rules=[kind(*split_names(text)) for kind, texts in kinds.items() for text in texts or []],
+            hierarchy=hierarchy,
+            intercept=intercept if intercept == "optional" else intercept == "true",
+            weights=weights,
+            offset=offset,
+            missing=missing,
+            start=start,
+            top=top,
+            time_limit=time_limit,
+            max_evals=max_evals,
+            rng=seed,
+            workers=workers,
+            progress=progress,
+        )
+        if json:
+            print(json_module.dumps(result.to_dict(importance=importance), indent=2))
+        else:
+            print(result.summary(importance=importance))
+    return result.stop_reason

@@ -1,0 +1,1 @@
+"""Choosing the best regression model among subsets of terms."""

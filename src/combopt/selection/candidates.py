@@ -1,0 +1,210 @@
+"""Working out the response and the candidate terms from what the user wrote."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from combopt.formats import Column, Labels, Numbers, Table, as_column
+from combopt.selection.formula.algebra import Product, RightSide, resolved
+from combopt.selection.formula.syntax import (
+    DOT,
+    Call,
+    Chain,
+    Expression,
+    Name,
+    label,
+    names_in,
+    parse,
+)
+from combopt.selection.formula.values import FACTOR_FUNCTIONS
+from combopt.selection.wording import listed
+
+
+@dataclass
+class Candidates:
+    """A selection task in terms of a table's columns, before any row is chosen."""
+
+    roles: dict[str, Expression]
+    """The response, and whichever of weights, trials and event there are."""
+    offsets: list[Expression] = field(default_factory=list)
+    products: list[Product] = field(default_factory=list)
+    excluded: list[Product] = field(default_factory=list)
+    intercept: bool | None = None
+    given: dict[str, Column] = field(default_factory=dict)
+    """Columns that came as values and not by name."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_candidates(
+    table: Table,
+    response: Any,
+    roles: Mapping[str, Any],
+    *,
+    named: Sequence[str],
+    exclude: Sequence[str],
+    hierarchy: bool,
+) -> Candidates:
+    """`named` are the terms that options mention, which `.` must therefore not leave out."""
+    task, right = Candidates({}), DOT
+    if isinstance(response, str) and "~" in response and table.find(response) is None:
+        left, right = _sides(response)
+        task.roles["response"] = resolved(left, table)
+    else:
+        roles = {"response": response, **roles}
+    for role, source in roles.items():
+        if source is not None:
+            task.roles[role] = _role(table, role, source, task.given)
+    if "offset" in task.roles:
+        task.offsets.append(task.roles.pop("offset"))
+
+    excluded_columns = {found for name in exclude if (found := table.find(name))}
+    dot: list[str] = []
+    reader = RightSide(table, lambda: dot)
+    reader.products(right)  # a first reading finds the offsets, which `.` leaves out
+    task.offsets += reader.offsets
+    if DOT.text in names_in(right):
+        taken = {name for part in [*task.roles.values(), *task.offsets] for name in names_in(part)}
+        wanted = {table.find(name) for name in named} | {label(part) for part in reader.named}
+        unread = wanted | excluded_columns | {label(part) for part in reader.removed}
+        dot += _columns_of_dot(table, taken, unread, task.notes)
+    reader = RightSide(table, lambda: dot)
+    products, task.intercept = reader.products(right), reader.intercept
+
+    if any(task.roles["response"] in product for product in products):
+        raise ValueError(f"the response {label(task.roles['response'])} cannot also be a term")
+    index = TermIndex(products, table)
+    unwanted = [set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)]
+    covers = set.issubset if hierarchy else set.__eq__
+    for product in products:
+        is_excluded = bool(exclude) and (
+            not excluded_columns.isdisjoint(columns_of(product))
+            or any(covers(term, set(product)) for term in unwanted)
+        )
+        (task.excluded if is_excluded else task.products).append(product)
+    _sort_main_effects(task.products, table)
+    return task
+
+
+def columns_of(expressions: Iterable[Expression]) -> set[str]:
+    return {name for expression in expressions for name in names_in(expression)}
+
+
+def _sides(formula: str) -> tuple[Expression, Expression]:
+    if formula.lstrip().startswith("~"):
+        raise ValueError("the formula needs a response on the left of ~")
+    match parse(formula):
+        case Chain(left, (("~", right),)):
+            return left, right
+    raise ValueError("a formula has one ~, between the response and the terms")
+
+
+def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:
+    """A response, weights or the like, from a column's name, an expression or the values."""
+    if isinstance(source, str):
+        if table.find(source) is None and "(" in source:
+            return resolved(parse(source), table)
+        return Name(table.require(source, role))
+    column = as_column(source, role)
+    length = len(column.values if isinstance(column, Numbers) else column.codes)
+    if length != table.n_rows:
+        raise ValueError(f"{role} has {length:,} values, but the table has {table.n_rows:,} rows")
+    name = getattr(source, "name", None)
+    if not (isinstance(name, str) and name):
+        name = "y" if role == "response" else role
+    if name in table.names and _same(table.column(name), column):
+        return Name(name)  # the frame's own column, which must not also be a candidate
+    while name in table.names or name in given:
+        name += "_"
+    given[name] = column
+    return Name(name)
+
+
+def _same(left: Column, right: Column) -> bool:
+    if isinstance(left, Numbers) and isinstance(right, Numbers):
+        return np.array_equal(left.values, right.values, equal_nan=True)
+    both_labels = isinstance(left, Labels) and isinstance(right, Labels)
+    return both_labels and left.levels == right.levels and np.array_equal(left.codes, right.codes)  # type: ignore[union-attr]
+
+
+def _columns_of_dot(
+    table: Table, taken: set[str], unread: set[str | None], notes: list[str]
+) -> list[str]:
+    """Every other column that could be a predictor. Those in `unread` pass without a look."""
+    columns = []
+    left_out: dict[str, list[str]] = {}
+    for name in table.names:
+        if name in taken:
+            continue
+        if name not in unread and (reason := _why_not_a_predictor(table, name)):
+            left_out.setdefault(reason, []).append(name)
+        else:
+            columns.append(name)
+    for reason, names in left_out.items():
+        notes.append(f"Left out {listed(names)} ({reason}). Name a column in the formula to use it.")
+    return columns
+
+
+def _why_not_a_predictor(table: Table, name: str) -> str | None:
+    if name == table.row_labels:
+        return "row labels"
+    column = table.column(name)
+    if isinstance(column, Numbers):
+        is_empty = column.values[0] != column.values[0] and np.isnan(column.values).all()
+        return "no values" if is_empty else None
+    if column.is_date:
+        return "dates"
+    observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
+    if observed == 0:
+        return "no values"
+    return "more levels than half the rows" if observed > table.n_rows / 2 else None
+
+
+def _sort_main_effects(products: list[Product], table: Table) -> None:
+    positions = {name: position for position, name in enumerate(table.names)}
+
+    def place(product: Product) -> tuple[int, int]:
+        names = names_in(product[0]) if len(product) == 1 else []
+        return len(product), positions[names[0]] if names else 0
+
+    products.sort(key=place)
+
+
+class TermIndex:
+    """Finds terms by the names that users give them: `b:a` is `a:b`, and C(x) is factor(x)."""
+
+    def __init__(self, products: Sequence[Product], table: Table) -> None:
+        self._products, self._table = products, table
+        self._positions: dict[str | frozenset[Expression], int] = {}
+
+    def find(self, name: str, option: str) -> int:
+        if not self._positions:
+            for position, product in enumerate(self._products):
+                self._positions[":".join(map(label, product))] = position
+                self._positions[_key(product)] = position
+        for key in (name, self._table.find(name) or self._parsed(name)):
+            if key in self._positions:
+                return self._positions[key]
+        from difflib import get_close_matches
+
+        names = [key for key in self._positions if isinstance(key, str)]
+        close = get_close_matches(name, names)
+        hint = f"did you mean {' or '.join(close)}?" if close else f"they are {listed(names, 12)}"
+        raise ValueError(f"{option} names {name!r}, which is not among the terms; {hint}")
+
+    def _parsed(self, name: str) -> frozenset[Expression]:
+        try:
+            (product,) = RightSide(self._table, list).products(parse(name))
+        except ValueError:
+            return frozenset()
+        return _key(product)
+
+
+def _key(product: Product) -> frozenset[Expression]:
+    return frozenset(
+        part._replace(function="C")
+        if isinstance(part, Call) and part.function in FACTOR_FUNCTIONS
+        else part
+        for part in product
+    )

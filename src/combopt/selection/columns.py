@@ -1,0 +1,121 @@
+"""All candidate columns of a selection: where each term's lie, and which depend on others."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from combopt.compiled.vector import Floats
+from combopt.selection.design import Design
+from combopt.selection.linear.basis import ALIASED, orthonormalise
+from combopt.selection.linear.compression import compress
+from combopt.selection.terms import Block, blocks_of_model
+from combopt.selection.units import INTERCEPT, Relations
+from combopt.selection.wording import listed
+
+MAX_COLUMNS = 200_000
+MAX_CELLS = 500_000_000
+"""The limit on columns times the lesser of rows and columns: 4 GB of doubles."""
+
+
+class Columns:
+    """Column 0 is the intercept's. The terms' columns follow in order, and the response is last."""
+
+    def __init__(self, design: Design, relations: Relations, response: Floats) -> None:
+        self.design, self.response = design, response
+        self.blocks = [relations.block(position) for position in range(len(design.terms))]
+        self._starts = list(accumulate([block.width for block in self.blocks], initial=1))
+        self.count = self._starts[-1] - 1
+        if self.count > MAX_COLUMNS or self.count * min(self.count, design.n_rows) > MAX_CELLS:
+            widest = max(self.blocks, key=lambda block: block.width)
+            raise ValueError(
+                f"{self.count:,} columns on {design.n_rows:,} rows are too many to hold; "
+                f"the widest term is {widest.term.name}, with {widest.width:,}"
+            )
+        self.centred = INTERCEPT in relations.kept
+        self.optional_intercept = relations.optional_intercept
+        self.has_intercept = self.centred or self.optional_intercept
+        self.compressed = compress(design, self.blocks, response)
+
+    def of(self, terms: Iterable[int]) -> list[int]:
+        """The columns of some terms, among which the intercept may be."""
+        starts = self._starts
+        return [
+            column
+            for term in terms
+            for column in ([0] if term == INTERCEPT else range(starts[term], starts[term + 1]))
+        ]
+
+    def of_model(self, terms: Sequence[int]) -> tuple[list[Block], list[int], list[str]]:
+        """One model's blocks, columns and their names, in the coding that R would give it."""
+        intercept = INTERCEPT in terms
+        positions = [term for term in terms if term != INTERCEPT]
+        blocks = blocks_of_model([self.design.terms[term] for term in positions], intercept)
+        columns, names = ([0], ["Intercept"]) if intercept else ([], [])
+        for term, block in zip(positions, blocks, strict=True):
+            places = {cell: place for place, cell in enumerate(self.blocks[term].cells())}
+            columns += [self._starts[term] + places[cell] for cell in block.cells()]
+            names += block.column_names()
+        return blocks, columns, names
+
+    def constant_terms(self) -> list[int]:
+        """The terms that can add nothing to any model."""
+        varying = self.compressed.lengths > 0
+        if not self.centred:
+            varying |= self.compressed.means != 0
+        counts = np.concatenate([[0], np.cumsum(varying)])[self._starts]
+        return np.flatnonzero(np.diff(counts) == 0).tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def _spanning(self) -> list[int]:
+        """The columns that add rank to those before them."""
+        everything = np.arange(not self.has_intercept, self.count + 1)
+        if self.compressed.is_triangular:
+            pivots = np.abs(self.compressed.vectors.diagonal()[:-1])
+            if (pivots > 100 * ALIASED).all():
+                return everything.tolist()  # type: ignore[no-any-return]
+        rows, _ = self.compressed.rows(everything, centred=self.has_intercept)
+        return everything[orthonormalise(rows)[2]][: self.design.n_rows].tolist()  # type: ignore[no-any-return]
+
+    @property
+    def is_wide(self) -> bool:
+        return self.count + self.has_intercept > self.design.n_rows
+
+    @property
+    def is_saturated(self) -> bool:
+        """Whether the model with every term leaves no degree of freedom."""
+        n = self.design.n_rows
+        return self.count + self.has_intercept >= n and self.full_rank >= n
+
+    @property
+    def full_rank(self) -> int:
+        """The rank of the model with every term."""
+        return len(self._spanning)
+
+    def full_misfit(self) -> float:
+        """The length of the full model's residual, in the response's units."""
+        if self.compressed.is_triangular and len(self._spanning) == self.count + 1:
+            return float(abs(self.compressed.vectors[-1, self.count + 1]) * self.compressed.lengths[-1])
+        rows, lengths = self.compressed.rows([*self._spanning, -1], centred=self.has_intercept)
+        axes, residual = orthonormalise(rows[:-1])[0], rows[-1]
+        return float(np.linalg.norm(residual - (axes @ residual) @ axes) * lengths[-1])
+
+    def aliasing_notes(self) -> list[str]:
+        """Name the columns that are combinations of others. With p > n that goes without saying."""
+        if self.is_wide or self.full_rank == self.count + self.has_intercept:
+            return []
+        names = ["the intercept", *(name for block in self.blocks for name in block.column_names())]
+        spanning = self._spanning
+        aliased = sorted(set(np.flatnonzero(self.compressed.lengths[:-1])) - {0, *spanning})
+        if not aliased:
+            return []
+        rows, _ = self.compressed.rows([*spanning, *aliased[:4]], centred=self.has_intercept)
+        axes, triangle, _ = orthonormalise(rows[: len(spanning)])
+        shares = np.linalg.solve(triangle.T, axes @ rows[len(spanning) :].T).T
+        cases = [
+            f"{names[column]} with {listed((names[spanning[at]] for at in np.flatnonzero(abs(share) > 1e-6)), 4)}"
+            for column, share in zip(aliased, shares, strict=False)
+        ]
+        more = f"; also {listed(names[column] for column in aliased[4:])}" if aliased[4:] else ""
+        return [f"Some columns are aliased, so parameters are counted by rank: {'; '.join(cases)}{more}."]

@@ -1,0 +1,74 @@
+"""The criteria, and their penalties as tables over a model's parameters and terms."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.vector import Floats
+
+_TITLES = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "ebic": "EBIC",
+    "hqic": "HQIC",
+    "adjr2": "1 − adjusted R²",
+    "cp": "Cp",
+    "press": "PRESS",
+}
+_LEAST_SQUARES_ONLY = ("adjr2", "cp", "press")
+
+
+@dataclass(frozen=True)
+class Criterion:
+    name: str | float
+    """A key of `_TITLES`, or the penalty for each parameter."""
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.name] if isinstance(self.name, str) else f"IC({self.name:g})"
+
+    @property
+    def is_likelihood(self) -> bool:
+        """Whether it is -2 ln L plus a penalty, so that exp(-score / 2) can weigh models."""
+        return self.name not in _LEAST_SQUARES_ONLY
+
+    @property
+    def has_plain_loss(self) -> bool:
+        """Whether fits report RSS or the deviance as their loss, as tests between models need."""
+        return self.name != "press"
+
+    def parameter_penalties(self, parameters: Floats, n: int) -> Floats:
+        if self.name == "aicc":
+            spare = n - parameters - 1
+            correction = 2 * parameters * (parameters + 1) / np.maximum(spare, 1)
+            return np.where(spare > 0, 2 * parameters + correction, np.inf)
+        if not isinstance(self.name, str):
+            return self.name * parameters
+        each = {"aic": 2.0, "hqic": 2 * math.log(math.log(n))}.get(self.name, math.log(n))
+        return each * parameters
+
+    def size_penalties(self, candidates: int) -> Floats:
+        """For models of 0, 1, ... terms. Only EBIC has one: 2 ln C(candidates, terms)."""
+        penalties = np.zeros(candidates + 1)
+        if self.name == "ebic":
+            sizes = np.arange(1, candidates + 1)
+            penalties[1:] = 2 * np.cumsum(np.log((candidates + 1 - sizes) / sizes))
+        return penalties
+
+
+def resolve_criterion(criterion: Any, candidates: int, n: int) -> Criterion:
+    if criterion is None:
+        return Criterion("ebic" if candidates > n / 2 else "bic")
+    if isinstance(criterion, str) and criterion.lower() in _TITLES:
+        return Criterion(criterion.lower())
+    is_number = isinstance(criterion, numbers.Real) and not isinstance(criterion, bool)
+    if is_number and 0 <= criterion < math.inf:
+        return Criterion(float(criterion))
+    raise ValueError(
+        f"criterion must be one of {', '.join(_TITLES)}, or a penalty for each parameter "
+        f"of at least 0, not {criterion!r}"
+    )

@@ -1,0 +1,30 @@
+"""The account of the work done on a search tree, which can also estimate the work left.
+
+Work is counted in rough nanoseconds, from the sizes of the nodes and not from a clock, so that a
+given allowance always ends at the same node. If each child is followed only with probability
+`survival`, and its work weighted to match, `projected` estimates the whole tree without bias.
+"""
+
+from combopt.compiled import inline
+from combopt.compiled.records import Record, layout
+
+EFFORT = layout(integers="models depth", floats="spent allowed projected survival draw")
+Effort = Record
+
+_GOLDEN = 0.6180339887498949
+
+
+@inline
+def spend(effort: Effort, work: float, weight: float) -> None:
+    effort.spent += work
+    effort.projected += work * weight
+
+
+@inline
+def sampled_out(effort: Effort) -> bool:
+    """Whether to pass over the next child. The draws are evenly spread, which lowers variance."""
+    if effort.survival >= 1.0:
+        return False
+    draw: float = effort.draw + _GOLDEN
+    effort.draw = draw = draw - 1.0 if draw >= 1.0 else draw
+    return bool(draw >= effort.survival)

@@ -1,0 +1,194 @@
+"""Parsing R's expression syntax into a tree, and writing a tree back as text."""
+
+import re
+from typing import NamedTuple, NoReturn
+
+MAX_NESTING = 40
+
+
+class Name(NamedTuple):
+    text: str
+
+
+class Literal(NamedTuple):
+    value: float | str | bool
+    text: str
+
+
+class Call(NamedTuple):
+    function: str
+    arguments: tuple["Expression", ...]
+    options: tuple[tuple[str, "Expression"], ...] = ()
+
+
+class Prefix(NamedTuple):
+    operator: str
+    operand: "Expression"
+
+
+class Chain(NamedTuple):
+    """Operands joined by operators of one precedence. Being flat, a long sum needs no recursion."""
+
+    first: "Expression"
+    rest: tuple[tuple[str, "Expression"], ...]
+
+
+Expression = Name | Literal | Call | Prefix | Chain
+
+PARENTHESES = "("
+"""The function of a `Call` that only groups."""
+DOT = Name(".")
+
+_INFIX = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
+_INFIX |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5)
+_PREFIX = {"!": 4, "-": 10, "+": 10}
+_BOOLEANS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+_NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
+_TOKEN = re.compile(
+    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+    |(?P<name>{_NAME})
+    |(?P<quoted>`(?:[^`\\]|\\.)+`)
+    |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>%in%|\*\*|[=!<>]=|[-+*/:^~|&!<>=(),])
+    |(?P<stray>\S))""",
+    re.VERBOSE,
+)
+_RESERVED_IN_R = frozenset(
+    ["if", "else", "repeat", "while", "function", "for", "in", "next", "break", "NULL", "NA"]
+).union(["Inf", "NaN"], _BOOLEANS)
+
+
+def parse(text: str) -> Expression:
+    parser = _Parser(text)
+    expression = parser.expression(0, 0)
+    if parser.kind != "end":
+        parser.fail("an operator such as + is missing; a name with spaces needs `backquotes`")
+    return expression
+
+
+class _Parser:
+    """Precedence climbing over a stream of tokens."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._tokens = _TOKEN.finditer(text.rstrip())
+        self.kind, self.token, self._position = "", "", 0
+        self._advance()
+
+    def _advance(self) -> str:
+        passed, match = self.token, next(self._tokens, None)
+        if match is None or match.lastgroup is None:
+            self.kind, self.token, self._position = "end", "", len(self._text)
+        else:
+            self.kind, self._position = match.lastgroup, match.start(match.lastgroup)
+            self.token = "^" if match[self.kind] == "**" else match[self.kind]
+        if self.kind == "stray":
+            self.fail("a formula cannot hold this character; put a name that does in `backquotes`")
+        return passed
+
+    def fail(self, problem: str) -> NoReturn:
+        rest = self._text[self._position :][:30]
+        raise ValueError(f"cannot read the formula at {repr(rest) if rest else 'its end'}: {problem}")
+
+    def expression(self, above: int, depth: int) -> Expression:
+        """Read on while the operators bind more tightly than `above`."""
+        if depth > 4 * MAX_NESTING:
+            self.fail(f"it is nested more than {MAX_NESTING} deep")
+        left = self._operand(depth)
+        while (precedence := _INFIX.get(self.token, 0)) > above:
+            rest = []
+            while _INFIX.get(self.token) == precedence:
+                operator = self._advance()
+                rightwards = operator == "^"  # a^b^c is a^(b^c)
+                rest.append((operator, self.expression(precedence - rightwards, depth + 1)))
+            left = Chain(left, tuple(rest))
+        return left
+
+    def _operand(self, depth: int) -> Expression:
+        kind = self.kind
+        if self.token in _PREFIX:
+            operator = self._advance()
+            return Prefix(operator, self.expression(_PREFIX[operator], depth + 1))
+        if self.token == "(":
+            group = self._call(PARENTHESES, depth)
+            if len(group.arguments) != 1 or group.options:
+                self.fail("the parentheses before this must hold one expression")
+            return group
+        if kind in ("symbol", "end"):
+            self.fail("a name or a number is missing")
+        token = self._advance()
+        if kind == "number":
+            return Literal(float(token), token)
+        if kind != "name":
+            inside = re.sub(r"\\(.)", r"\1", token[1:-1])
+            return Name(inside) if kind == "quoted" else Literal(inside, token)
+        if token in _BOOLEANS:
+            return Literal(_BOOLEANS[token], token.upper())
+        return self._call(token.removeprefix("np."), depth) if self.token == "(" else Name(token)
+
+    def _call(self, function: str, depth: int) -> Call:
+        arguments, options = [], []
+        while self.token != ")":
+            self._advance()
+            argument = self.expression(0, depth + 2)
+            if self.token == "=" and isinstance(argument, Name):
+                self._advance()
+                options.append((argument.text, self.expression(0, depth + 2)))
+            else:
+                arguments.append(argument)
+            if self.token not in (",", ")"):
+                self.fail("a closing parenthesis is missing")
+        self._advance()
+        return Call(function, tuple(arguments), tuple(options))
+
+
+def quoted(name: str) -> str:
+    """A column's name as R needs it written."""
+    if re.fullmatch(_NAME, name) and name[0] != "_" and name not in _RESERVED_IN_R:
+        return name
+    return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+
+def written(expression: Expression, *, for_r: bool = False) -> str:
+    """An expression spaced as R prints it. R's own C() needs a factor, so `for_r` avoids it."""
+    match expression:
+        case Name(text):
+            return quoted(text)
+        case Literal(_, text):
+            return text
+        case Prefix(operator, operand):
+            return operator + written(operand, for_r=for_r)
+        case Chain(first, rest):
+            return written(first, for_r=for_r) + "".join(
+                (operator if operator in "^/:" else f" {operator} ") + written(operand, for_r=for_r)
+                for operator, operand in rest
+            )
+        case Call(function, arguments, options):
+            parts = [written(argument, for_r=for_r) for argument in arguments]
+            parts += [f"{key} = {written(value, for_r=for_r)}" for key, value in options]
+            function = "factor" if for_r and function == "C" else function
+            return f"{function.removeprefix(PARENTHESES)}({', '.join(parts)})"
+
+
+def label(expression: Expression) -> str:
+    """What results call a variable: a column goes by its own name, without quotes."""
+    return expression.text if isinstance(expression, Name) else written(expression)
+
+
+def names_in(expression: Expression) -> list[str]:
+    match expression:
+        case Name(text):
+            return [text]
+        case Prefix(_, operand):
+            return names_in(operand)
+        case Chain(first, rest):
+            return [name for part in (first, *(part for _, part in rest)) for name in names_in(part)]
+        case Call(_, arguments, _):
+            return [name for argument in arguments for name in names_in(argument)]
+    return []
+
+
+def split_names(text: str) -> list[str]:
+    """The terms in a list separated by commas, of which those in poly(x, 2) are none."""
+    names = re.findall(r"(?:`[^`]*`|\((?:[^()]|\([^()]*\))*\)|[^,])+", text)
+    return [name.strip() for name in names]

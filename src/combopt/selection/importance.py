@@ -1,0 +1,175 @@
+"""Each term's share of the weight exp(-score / 2) of all admissible models."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled import inline, kernel
+from combopt.compiled.random import below, new_stream, uniform
+from combopt.compiled.records import Record
+from combopt.compiled.vector import Floats
+from combopt.selection.constraints import (
+    FREE,
+    IN,
+    OUT,
+    Constraints,
+    Model,
+    admissible_size,
+    may_enter,
+    may_flip,
+    may_leave,
+)
+from combopt.selection.scorer import Scorer
+from combopt.selection.scoring import fit_flip, fit_model, move_to, score_of
+from combopt.selection.task import Task
+from combopt.selection.units import INTERCEPT
+
+
+class Importance(dict[str, float]):
+    """Summed model weights by term. `exact` is False if they were estimated by sampling."""
+
+    exact: bool = True
+
+    @property
+    def method(self) -> str:
+        return "summed over all admissible models" if self.exact else "estimated by sampling models"
+
+    def __repr__(self) -> str:
+        return f"Importance({super().__repr__()}, {self.method})"
+
+
+@kernel
+def _sum_weights(
+    scorer: Scorer, best: float, most: int, status: Model, totals: Floats
+) -> bool:
+    """Add each admissible model's weight to its units' totals and to the last total.
+
+    Models come in the order of binary counting. Returns False on meeting more than `most`.
+    """
+    rules, unit, size = scorer.rules, 0, 0
+    while unit >= 0:
+        if unit == len(status):
+            most -= 1
+            if most < 0:
+                return False
+            loss, rank = fit_model(scorer.fitter, status)
+            weight = math.exp((best - score_of(scorer.scoring, loss, rank, size)) / 2)
+            for other in range(len(status)):
+                totals[other] += weight * status[other]
+            totals[unit] += weight
+            unit -= 1
+        elif status[unit] == FREE and may_leave(rules, unit, status):
+            status[unit] = OUT
+            unit += 1
+        elif status[unit] != IN and _has_room(rules, unit, status, size):
+            status[unit] = IN
+            size += rules.sizes[unit]
+            unit += 1
+        else:
+            size -= rules.sizes[unit] if status[unit] == IN else 0
+            status[unit] = FREE
+            unit -= 1
+    return True
+
+
+@inline
+def _has_room(rules: Constraints, unit: int, status: Model, size: int) -> bool:
+    return size + rules.sizes[unit] <= rules.max_size and may_enter(rules, unit, status)
+
+
+@inline
+def _exact_score(scorer: Scorer, model: Model) -> float:
+    size = admissible_size(scorer.rules, model)
+    if size < 0:
+        return np.inf
+    loss, rank = fit_model(scorer.fitter, model)
+    return score_of(scorer.scoring, loss, rank, size)
+
+
+@kernel
+def _sample(
+    scorer: Scorer, walker: Any, stream: Record, sweeps: int, model: Model, totals: Floats
+) -> None:
+    """Gibbs sweeps, adding up each unit's conditional chance of being in.
+
+    After each sweep come Metropolis swaps, without which the chain would seldom pass between
+    nearly equivalent terms, or move at all when on the cap.
+    """
+    rules, units = scorer.rules, len(model)
+    score, size = _exact_score(scorer, model), admissible_size(rules, model)
+    for _ in range(sweeps):
+        move_to(walker, model)
+        for unit in range(units):
+            chance = 0.0
+            if may_flip(rules, unit, model, size):
+                flipped_size = size + (-rules.sizes[unit] if model[unit] else rules.sizes[unit])
+                loss, rank = fit_flip(walker, unit)
+                if np.isnan(loss):
+                    model[unit] ^= 1
+                    loss, rank = fit_model(scorer.fitter, model)
+                    model[unit] ^= 1
+                flipped = score_of(scorer.scoring, loss, rank, flipped_size)
+                chance = 1.0 / (1.0 + math.exp((flipped - score) / 2))
+            totals[unit] += 1.0 - chance if model[unit] else chance
+            if chance > 0.0 and uniform(stream) < chance:
+                model[unit] ^= 1
+                score, size = flipped, flipped_size
+                move_to(walker, model)
+        totals[units] += 1.0
+        for _ in range(2):
+            leaving, entering = _random_unit(stream, model, IN), _random_unit(stream, model, OUT)
+            if min(leaving, entering) >= 0:
+                model[leaving], model[entering] = OUT, IN
+                swapped = _exact_score(scorer, model)
+                if uniform(stream) < math.exp((score - swapped) / 2):
+                    score, size = swapped, size + rules.sizes[entering] - rules.sizes[leaving]
+                else:
+                    model[leaving], model[entering] = IN, OUT
+
+
+@inline
+def _random_unit(stream: Record, model: Model, state: int) -> int:
+    """A unit with this status, or -1 if there is none."""
+    count = 0
+    for unit in range(len(model)):
+        count += model[unit] == state
+    skip = below(stream, count)
+    for unit in range(len(model)):
+        skip -= model[unit] == state
+        if skip < 0:
+            return unit
+    return -1
+
+
+def _at_most(task: Task, limit: int) -> bool:
+    """Whether there are no more than `limit` subsets of units within the cap."""
+    count = 0
+    for size in range(min(task.rules.max_size + 1, task.n_units) + 1):
+        count += math.comb(task.n_units, size) * (size <= task.rules.max_size or task.columns.optional_intercept)
+        if count > limit:
+            return False
+    return True
+
+
+def compute_importance(task: Task, best: Model, best_score: float, seed: int) -> Importance:
+    scorer, totals = task.scorer(task.ranking(1)), np.zeros(task.n_units + 1)
+    cost = task.regression.fit_cost(task.rules)
+    most = int(min(2**21, 4e9 / cost))
+    could_enumerate = _at_most(task, most) or (len(task.rules.links) > 0 and task.n_units <= 200)
+    status = np.full(task.n_units, FREE, np.uint8)
+    exact = could_enumerate and _sum_weights(scorer, best_score, most, status, totals)
+    if not exact or not np.isfinite(totals[-1]):
+        walker, stream, model = task.regression.walker(task.rules), new_stream(seed), best.copy()
+        sweeps = int(np.clip(2e9 / (cost * task.n_units), 200, 20_000))
+        for length in (sweeps // 10, sweeps):  # the first run only forgets the start
+            totals[:], exact = 0.0, False
+            _sample(scorer, walker, stream, length, model, totals)
+    shares = dict.fromkeys(range(len(task.design.terms)), 0.0) | dict.fromkeys(task.units.kept, 1.0)
+    for members, total in zip(task.units.members, totals, strict=False):
+        shares |= dict.fromkeys(members, float(total / totals[-1]))
+    importance = Importance(
+        (task.design.terms[term].name, share) for term, share in shares.items() if term != INTERCEPT
+    )
+    importance.exact = bool(exact)
+    return importance

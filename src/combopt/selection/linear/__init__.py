@@ -1,0 +1,1 @@
+"""Least squares: exact fits, incremental fits and the branch and bound over them."""

@@ -1,0 +1,219 @@
+"""Branch and bound from the forced units upwards: the careful part of a proof.
+
+It needs no inverse, so it copes with aliased and nearly aliased columns and with more columns than
+rows. It branches until a node's free columns are well conditioned, and hands that node to the
+dropping tree. A node first tries its branching unit in, then carries on with it out.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, routine
+from combopt.compiled.vector import Floats, dot
+from combopt.selection.constraints import (
+    FREE,
+    IN,
+    OUT,
+    Constraints,
+    Indices,
+    Model,
+    may_enter,
+    may_leave,
+)
+from combopt.selection.effort import Effort, sampled_out, spend
+from combopt.selection.linear.basis import Basis, Geometry, new_basis, residual_squares, stack_unit
+from combopt.selection.linear.dropping import MAX_COLUMNS, DroppingTree, plant
+
+NOTHING, FORCED_MODEL, ALL_IN_MODEL, FINISHED = range(4)
+_CLOSED, _HANDED_OVER = -1, -2
+
+LEVEL = np.dtype(
+    [
+        ("size", "i8"),  # terms in the units stacked so far
+        ("mark", "i8"),  # the length of the trail when this level began
+        ("weight", "f8"),
+        ("open", "?"),  # False once nothing more is to be done on this level
+    ]
+)
+
+
+class AddingTree(NamedTuple):
+    basis: Basis
+    dimension: int
+    """The most rank that any columns can have."""
+    outside: Floats
+    """For each level and column, the squared length that lies outside the stacked units."""
+    common: Floats
+    """For each level and column, its inner product with the residual."""
+    levels: NDArray[np.void]
+    trail: Indices
+    """The units decided here, in order."""
+    position: Indices
+    """The current level, the level at which the task began, and the length of the trail."""
+
+
+def new_adding_tree(geometry: Geometry, dimension: int, max_size: int) -> AddingTree:
+    units, columns = len(geometry.starts) - 1, len(geometry.columns)
+    levels = min(units, max_size + 1) + 2
+    outside, common = np.empty((levels, columns)), np.empty((levels, columns))
+    outside[0], common[0] = 1.0, geometry.columns @ geometry.response
+    return AddingTree(
+        new_basis(geometry, min(dimension, columns)),
+        dimension,
+        outside,
+        common,
+        np.zeros(levels, LEVEL),
+        np.zeros(units + 1, np.int64),
+        np.zeros(3, np.int64),
+    )
+
+
+@routine
+def climb(tree: AddingTree, rules: Constraints, status: Model, unit: int, effort: Effort) -> None:
+    """Stack a unit that is in, and begin the level above it."""
+    basis, height = tree.basis, tree.position[0]
+    below, level = tree.levels[height], tree.levels[height + 1]
+    rank = stack_unit(basis, height, unit)
+    tree.position[0] += 1
+    level.size, level.mark = below.size + rules.sizes[unit], tree.position[2]
+    level.weight, level.open = below.weight, True
+    outside, common, updated = tree.outside[height + 1], tree.common[height + 1], rank
+    for other in range(len(status) if level.size < rules.max_size else 0):
+        if status[other] == FREE:
+            for column in range(basis.starts[other], basis.starts[other + 1]):
+                outside[column] = tree.outside[height, column]
+                for axis in range(basis.ranks[height], rank):
+                    outside[column] -= dot(basis.axes[axis], basis.columns[column]) ** 2
+                common[column] = dot(basis.residuals[rank], basis.columns[column])
+                updated += 2
+    work = 50.0 + 3.0 * len(status) + updated * (2.0 + basis.columns.shape[1] / 16)
+    spend(effort, work, level.weight)
+
+
+@inline
+def _gain(tree: AddingTree, height: int, unit: int) -> float:
+    """At least what adding the unit takes off RSS; infinite where that is not quick to tell."""
+    column = tree.basis.starts[unit]
+    if tree.basis.starts[unit + 1] != column + 1 or tree.outside[height, column] < 1e-6:
+        return np.inf
+    gain: float = tree.common[height, column] ** 2 / tree.outside[height, column]
+    return gain + 1e-9
+
+
+@inline
+def _decide(tree: AddingTree, status: Model, unit: int, state: int) -> None:
+    status[unit] = state
+    tree.trail[tree.position[2]] = unit
+    tree.position[2] += 1
+
+
+@routine
+def _factorise(tree: AddingTree, dropping: DroppingTree, status: Model, limits: Floats) -> int:
+    """Fit all free units at once. Close the node, hand it over, or name a unit in the way."""
+    basis, height = tree.basis, tree.position[0]
+    top, forced = height, basis.ranks[height]
+    for unit in range(len(status)):
+        if status[unit] == FREE:
+            rank = stack_unit(basis, top, unit)
+            dropping.widths[unit] = rank - basis.ranks[top]
+            for column in range(basis.ranks[top] - forced, rank - forced):
+                dropping.owners[0, column] = unit
+            top += 1
+    rank, root = basis.ranks[top], dropping.nodes[0]
+    root.rss = residual_squares(basis, rank)
+    if root.rss >= limits[forced]:
+        return _CLOSED
+    root.size, root.weight = tree.levels[height].size, tree.levels[height].weight
+    culprit = plant(dropping, basis, forced, rank)
+    # A column aliased with the forced units, or its own, stays so throughout the node and can be
+    # ignored. One aliased with other free units may come back to life.
+    for unit in range(len(status)):
+        width = dropping.widths[unit]
+        if status[unit] == FREE and width < max(basis.starts[unit + 1] - basis.starts[unit], 1):
+            if width == 0 or stack_unit(basis, height, unit) - forced != width:
+                return unit
+    return _HANDED_OVER if culprit < 0 else culprit
+
+
+@routine
+def _choose(
+    tree: AddingTree, rules: Constraints, status: Model, limits: Floats
+) -> tuple[int, int, bool]:
+    """Set aside the units that cannot help, and find the most promising of the rest.
+
+    Returns that unit, the number of free columns, and whether the node could do without it.
+    """
+    basis, height = tree.basis, tree.position[0]
+    rank, room = basis.ranks[height], rules.max_size - tree.levels[height].size
+    rss, best, best_gain, columns = residual_squares(basis, rank), _CLOSED, -1.0, 0
+    for unit in range(len(status)):  # an optional intercept, if any, is the first
+        if status[unit] != FREE:
+            continue
+        fits = rules.sizes[unit] <= room and may_enter(rules, unit, status)
+        if not may_leave(rules, unit, status):
+            return unit if fits else _CLOSED, 0, False
+        if fits and rules.sizes[unit] == 0:
+            return unit, 0, True
+        gain = _gain(tree, height, unit)
+        if not fits or (rules.sizes[unit] == room and rss - gain >= limits[rank + 1] and gain < 2):
+            _decide(tree, status, unit, OUT)
+            continue
+        columns += basis.starts[unit + 1] - basis.starts[unit]
+        if gain > best_gain:
+            best, best_gain = unit, gain
+    return best, columns if room > 2 else 0, True
+
+
+@inline
+def _back_up(tree: AddingTree, status: Model) -> None:
+    """Leave a finished level. The unit that began it is now out."""
+    height = tree.position[0]
+    while tree.position[2] > tree.levels[height].mark:
+        tree.position[2] -= 1
+        status[tree.trail[tree.position[2]]] = FREE
+    status[tree.trail[tree.position[2] - 1]] = OUT
+    tree.position[0] -= 1
+
+
+@routine
+def ascend(
+    tree: AddingTree,
+    dropping: DroppingTree,
+    rules: Constraints,
+    status: Model,
+    limits: Floats,
+    effort: Effort,
+) -> int:
+    """Take one step, and say which model, if any, deserves an exact score."""
+    basis, height = tree.basis, tree.position[0]
+    level, rank = tree.levels[height], basis.ranks[height]
+    if not level.open or limits[rank] < 0.0:
+        if height == tree.position[1]:
+            return FINISHED
+        _back_up(tree, status)
+        return NOTHING
+
+    unit, columns, optional = _choose(tree, rules, status, limits)
+    spend(effort, 30.0 + 2.0 * len(status), level.weight)
+    if unit >= 0 and 0 < columns <= min(tree.dimension - rank, MAX_COLUMNS):
+        unit = _factorise(tree, dropping, status, limits)
+        work = 500.0 + columns * (rank + columns) * (6.0 + basis.columns.shape[1] / 8)
+        spend(effort, work, level.weight)
+    level.open = unit >= 0 and optional
+    if unit == _HANDED_OVER:
+        effort.depth = 0
+        return ALL_IN_MODEL
+    if unit == _CLOSED:
+        return NOTHING
+    if sampled_out(effort):
+        _decide(tree, status, unit, OUT)
+        return NOTHING
+
+    _decide(tree, status, unit, IN)
+    climb(tree, rules, status, unit, effort)
+    tree.levels[height + 1].weight /= effort.survival
+    effort.models += 1
+    rank = basis.ranks[height + 1]
+    return FORCED_MODEL if residual_squares(basis, rank) < limits[rank] else NOTHING

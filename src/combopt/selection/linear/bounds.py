@@ -1,0 +1,118 @@
+"""Tests that no model under a node can enter the ranking.
+
+`limits[k]` is the RSS that a model of rank k must get below. It never rises with k, and it is
+padded with -inf. Working with it in place of scores spares every node a logarithm.
+"""
+
+import numpy as np
+
+from combopt.compiled import inline, routine
+from combopt.compiled.vector import (
+    LANES,
+    Floats,
+    count_at_least,
+    load,
+    maximum,
+    minimum,
+    splat,
+    square_root,
+    store,
+    total,
+)
+from combopt.selection.constraints import Indices
+from combopt.selection.linear.node import COEFFICIENTS, COSTS, DIAGONAL, MATRIX, Node, row_at
+from combopt.selection.ranking import Ranking, cutoff
+from combopt.selection.scoring import Scoring, loss_to_beat
+
+# Room for rounding. Updates of V lose about 1e-16 of its largest entry, which is at most 1e8 times
+# its smallest diagonal entry. The response has unit length.
+_RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1e-6, 1e-16
+_TINY = 1e-300
+
+
+@routine
+def set_limits(limits: Floats, scoring: Scoring, ranking: Ranking, size_range: Indices) -> None:
+    """Translate the ranking's cut-off. A model of rank k has size_range[k] terms, inclusive."""
+    limit = -np.inf
+    for rank in range(len(size_range) - 1, -1, -1):
+        for size in range(size_range[rank, 0], size_range[rank, 1] + 1):
+            limit = max(limit, loss_to_beat(scoring, cutoff(ranking, size), rank, size))
+        limits[rank] = min(limit, 2.0) * (1 + _RELATIVE_MARGIN) + _ABSOLUTE_MARGIN  # RSS <= 1
+
+
+@inline
+def costs_rule_out(arena: Floats, node: Node, limits: Floats) -> bool:
+    """Keeping m free columns means dropping one of the m + 1 costliest; is that always too dear?
+
+    A column that costs more than the slack must stay, which lowers the limit and so the slack.
+    Repeating this needs no sorting.
+    """
+    costs, free, kept = row_at(node, COSTS), node.free, 0
+    while True:
+        slack = limits[node.forced + kept] - node.rss
+        if slack <= 0.0:
+            return True
+        must_stay = 0
+        for at in range(0, free, LANES):
+            must_stay += count_at_least(load(arena, costs + at), slack)
+        if must_stay <= kept:
+            return False
+        kept = must_stay
+
+
+@inline
+def _price_of_keeping(node: Node, limits: Floats) -> float:
+    """The largest s with limits[k + m] <= limits[k] - s m for every m that could succeed."""
+    forced, rss = node.forced, node.rss
+    fall, kept = 1.0, 0.0  # the fraction fall / kept, compared without dividing
+    for more in range(1, node.free + 1):
+        if limits[forced + more] <= rss:
+            break
+        if (limits[forced] - limits[forced + more]) * kept < fall * more:
+            fall, kept = limits[forced] - limits[forced + more], float(more)
+    return fall / kept if kept else limits[forced] - rss
+
+
+@routine
+def sum_rules_out(arena: Floats, node: Node, limits: Floats, weights: Floats, shares: Floats) -> bool:
+    """A bound that adds up over the columns, and so bites when many are each a little costly.
+
+    For any weights w, dropping a set D costs b' inverse(V_DD) b >= the sum over D of
+    e_j = (b_j w_j)^2 / sum_l max(0, w_j V_jl w_l), by Cauchy-Schwarz and diagonal dominance.
+    Each column is either dropped for e_j or kept for s, so the node dies if
+    RSS + sum_j min(e_j, s) reaches the limit. Weight beyond e_j = s only dilutes other columns.
+    """
+    free, stride, matrix = node.free, node.stride, row_at(node, MATRIX)
+    coefficients, diagonals = row_at(node, COEFFICIENTS), row_at(node, DIAGONAL)
+    slack, price = limits[node.forced] - node.rss, _price_of_keeping(node, limits)
+    zero, one, prices, hope = splat(0.0), splat(1.0), splat(price), splat(0.0)
+    for at in range(0, free, LANES):
+        b = load(arena, coefficients + at)
+        step = b / load(arena, diagonals + at)
+        hope = hope + minimum(b * step, prices)
+        store(weights, at, step * minimum(price / (b * step), one))
+    if total(hope) < slack:  # even e_j = b_j^2 / V_jj, its greatest value, would not do
+        return False
+    for _ in range(ROUNDS):
+        gained = zero
+        for at in range(0, free, LANES):
+            own, overlap = load(weights, at), splat(_TINY)
+            for row in range(free):
+                entries = load(arena, matrix + row * stride + at)
+                overlap = overlap + maximum(own * weights[row] * entries, zero)
+            signal = own * load(arena, coefficients + at)
+            share = signal * signal / overlap
+            store(shares, at, share)
+            gained = gained + minimum(share, prices)
+        reached = total(gained)
+        if reached >= slack:
+            return True
+        if reached < GIVEUP * slack:
+            break
+        for at in range(0, free, LANES):
+            excess = minimum(price / load(shares, at), splat(GROW))
+            store(weights, at, load(weights, at) * excess)
+    return False
+
+import os
+ROUNDS=int(os.environ.get("ROUNDS",3)); GIVEUP=float(os.environ.get("GIVEUP",.7)); GROW=float(os.environ.get("GROW",1))

@@ -1,0 +1,89 @@
+"""Reducing n rows to as many as there are columns, by a QR that changes no least-squares fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from combopt.compiled.vector import Floats, aligned_zeros
+from combopt.selection.constraints import Indices
+from combopt.selection.design import Design
+from combopt.selection.terms import Block, encode
+
+_CHUNK_CELLS = 2**18
+_CONSTANT = 1e-13
+"""A column whose spread is less than this share of its mean is constant."""
+
+
+@dataclass(frozen=True)
+class Compressed:
+    """Vectors with the inner products of the weighted columns: 1, the blocks', and the response.
+
+    All but the first are centred. Each has unit length, or none if its column is constant.
+    """
+
+    vectors: Floats
+    lengths: Floats
+    means: Floats
+    is_triangular: bool
+
+    def rows(self, wanted: Sequence[int] | Indices, *, centred: bool) -> tuple[Floats, Floats]:
+        """Unit-length copies of some vectors, and their lengths in the data's units."""
+        rows, lengths = aligned_zeros(len(wanted), self.vectors.shape[1]), self.lengths[wanted]
+        np.take(self.vectors, wanted, axis=0, out=rows, mode="wrap")
+        if not centred:
+            rows *= lengths[:, None]
+            rows += np.outer(self.means[wanted] * self.lengths[0], self.vectors[0])
+            lengths = normalise(rows)
+        return rows, lengths
+
+
+def normalise(rows: Floats) -> Floats:
+    """Scale rows to unit length in place, without overflow, and return their lengths."""
+    with np.errstate(over="ignore"):
+        lengths: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    for row in np.flatnonzero((lengths < 1e-140) | (lengths > 1e140)):
+        lengths[row] = np.hypot.reduce(rows[row])
+    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
+    return lengths
+
+
+def compress(
+    design: Design, blocks: Sequence[Block], response: Floats, *, keep_rows: bool = False
+) -> Compressed:
+    """The rows stream through in chunks, so the design matrix never exists whole.
+
+    With no more rows than columns there is nothing to gain, and the vectors are the columns.
+    """
+    n, count = design.n_rows, sum(block.width for block in blocks) + 2
+    reduce = n > count and not keep_rows
+    step = min(n, max(_CHUNK_CELLS // count, 4 * count)) if reduce else n
+    stack = np.zeros((count, count + step)) if reduce else aligned_zeros(count, n)
+    means, filled = np.zeros(count), 0
+    for first in range(0, n, step):
+        rows = slice(first, min(first + step, n))
+        chunk = stack[:, filled : filled + rows.stop - first]
+        chunk[0], chunk[-1] = 1.0, response[rows]
+        encode(blocks, design.values, rows, chunk[1:-1])
+        if first == 0:  # any value near the mean avoids cancellation; the rest comes off below
+            means[1:] = chunk[1:].mean(axis=1)
+        chunk -= means[:, None]
+        if design.weights is not None:
+            chunk *= np.sqrt(design.weights[rows])
+        if reduce:
+            stack[:, :count] = np.linalg.qr(stack[:, : filled + chunk.shape[1]].T, mode="r").T
+            filled = count
+
+    vectors = aligned_zeros(count, count) if reduce else stack
+    if reduce:
+        vectors[:, :count] = stack[:, :count]
+    (ones_length,) = normalise(vectors[:1])
+    for first in range(1, count, 256):
+        part = vectors[first : first + 256]
+        along = np.einsum("ij,j->i", part, vectors[0])
+        part -= np.outer(along, vectors[0])
+        means[first : first + 256] += along / ones_length
+    lengths = normalise(vectors)
+    constant = lengths <= _CONSTANT * np.abs(means) * ones_length
+    vectors[constant], lengths[constant], lengths[0] = 0.0, 0.0, ones_length
+    return Compressed(vectors, lengths, means, reduce)

@@ -1,0 +1,48 @@
+"""Arranging the compressed columns for a search."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from combopt.compiled.vector import Floats, aligned_zeros
+from combopt.selection.columns import Columns
+from combopt.selection.linear.basis import ALIASED, Geometry, orthonormalise
+from combopt.selection.linear.compression import Compressed, normalise
+from combopt.selection.units import Units
+
+
+class Arrangement(NamedTuple):
+    geometry: Geometry
+    kept_axes: Floats
+    """Orthonormal rows that span what is in every model."""
+    misfit: float
+    """The length of the residual that those leave, by which the response has been divided."""
+
+
+def arrange(compressed: Compressed, columns: Columns, units: Units) -> Arrangement:
+    """Project out the kept terms, and give each unit orthonormal columns, none of them aliased."""
+    of_units = [columns.of(members) for members in units.members]
+    wanted = [column for unit in of_units for column in unit]
+    rows, lengths = compressed.rows([*wanted, -1], centred=columns.centred)
+    kept_axes = compressed.rows(columns.of(units.kept), centred=columns.centred)[0]
+    misfit = float(lengths[-1])
+    if len(kept_axes) > columns.centred:  # centring has already taken out the intercept
+        kept_axes = orthonormalise(kept_axes)[0]
+        for _ in range(2):
+            rows -= (rows @ kept_axes.T) @ kept_axes
+        lengths = normalise(rows)
+        misfit *= lengths[-1]
+        lengths[lengths <= ALIASED] = 0.0
+
+    starts = np.cumsum([0, *map(len, of_units)])
+    adds_rank = lengths[:-1] > 0
+    for unit in np.flatnonzero(np.diff(starts) > 1):
+        live = starts[unit] + np.flatnonzero(adds_rank[starts[unit] : starts[unit + 1]])
+        axes = orthonormalise(rows[live])[0]
+        rows[live[: len(axes)]], adds_rank[live[len(axes) :]] = axes, False
+    vectors = rows[:-1]
+    if not adds_rank.all():
+        starts = np.concatenate([[0], np.cumsum(adds_rank)])[starts]
+        vectors = aligned_zeros(starts[-1], rows.shape[1])
+        np.compress(adds_rank, rows[:-1], axis=0, out=vectors)
+    return Arrangement(Geometry(vectors, starts.astype(np.int64), rows[-1]), kept_axes, misfit)

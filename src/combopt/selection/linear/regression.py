@@ -1,0 +1,179 @@
+"""The gaussian family with the identity link."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.vector import Floats
+from combopt.selection.columns import Columns
+from combopt.selection.constraints import Constraints, Indices
+from combopt.selection.criteria import Criterion
+from combopt.selection.estimates import Estimates
+from combopt.selection.linear.basis import LeastSquares, new_least_squares, orthonormalise
+from combopt.selection.linear.compression import compress
+from combopt.selection.linear.geometry import arrange
+from combopt.selection.linear.tree import LinearTree
+from combopt.selection.linear.walker import LinearWalker, new_walker
+from combopt.selection.regression import Yardstick
+from combopt.selection.scorer import Scorer
+from combopt.selection.scoring import Scoring
+from combopt.selection.units import INTERCEPT, Units
+from combopt.selection.wording import listed
+
+
+class LinearRegression:
+    """Losses are RSS, or PRESS, as a share of the RSS of the model with only the kept terms."""
+
+    family, link = "gaussian", "identity"
+
+    def __init__(self, columns: Columns, units: Units, response: Floats, criterion: Criterion) -> None:
+        self._columns, self._sizes = columns, units.constraints.sizes
+        self._n = columns.design.n_rows
+        self._geometry, kept_axes, misfit = arrange(columns.compressed, columns, units)
+        self._kept_rank = len(kept_axes)
+        self._widths = np.diff(self._geometry.starts)
+        self._full_rank = min(self._n - self._kept_rank, len(self._geometry.columns))
+        if self._kept_rank >= self._n:
+            raise ValueError(f"the kept terms alone use up all {self._n} rows; keep fewer")
+
+        # What rounding the stored response and the QR can leave of an exact fit.
+        lengths, means = columns.compressed.lengths, columns.compressed.means
+        self._noise = float(1e-11 * lengths[-1] + 1e-14 * abs(means[-1]) * lengths[0])
+        self._misfit = max(misfit, self._noise)
+
+        self._scored_geometry, self._leverage = self._geometry, None
+        if criterion.name == "press":  # leaving rows out needs the rows themselves
+            rows = compress(columns.design, columns.blocks, response, keep_rows=True)
+            self._scored_geometry, row_axes, _ = arrange(rows, columns, units)
+            self._leverage = np.einsum("ij,ij->j", row_axes, row_axes)
+        self.yardstick = self._yardstick(criterion, has_intercept=columns.has_intercept)
+
+    def _yardstick(self, criterion: Criterion, has_intercept: bool) -> Yardstick:
+        n, compressed, weights = self._n, self._columns.compressed, self._columns.design.weights
+        coefficients = self._kept_rank + np.arange(self._full_rank + 2.0)
+        slope, by_rank = np.full_like(coefficients, n), np.zeros_like(coefficients)
+        step = 2.0
+        if criterion.is_likelihood:
+            # -2 ln L = n (ln(2 pi RSS / n) + 1) - sum(ln w), and the variance is a parameter.
+            by_rank += n * (math.log(2 * math.pi / n) + 2 * math.log(self._misfit) + 1)
+            by_rank += criterion.parameter_penalties(coefficients + 1, n)
+            by_rank -= 0.0 if weights is None else np.log(weights).sum()
+        elif criterion.name == "adjr2":
+            (spread,) = compressed.rows([-1], centred=has_intercept)[1]
+            share = (self._misfit / spread) ** 2
+            slope[:] = share * (n - has_intercept) / np.maximum(n - coefficients, 1)
+            step = share / n
+        elif criterion.name == "cp":
+            spare, full_misfit = n - self._columns.full_rank, self._columns.full_misfit()
+            if spare <= 0 or full_misfit <= self._noise:
+                raise ValueError(
+                    "criterion 'cp' takes its variance from the full model, which here fits "
+                    "exactly or is saturated; use 'aicc' or 'bic'"
+                )
+            slope[:] = spare * (self._misfit / full_misfit) ** 2
+            by_rank += 2 * coefficients - n
+        else:
+            slope[:] = self._misfit**2
+            step = self._misfit**2 / n
+        by_rank[coefficients >= n] = np.inf
+        by_size = criterion.size_penalties(int(self._sizes.sum()))
+        floor = (self._noise / self._misfit) ** 2
+        scoring = Scoring(criterion.is_likelihood, floor, slope, by_rank, by_size)
+        return Yardstick(scoring, float(step), float(slope[0]) * (1e-9 if criterion.is_likelihood else 1e-13))
+
+    def _max_rank(self, rules: Constraints) -> int:
+        widest = np.sort(self._widths)[::-1][: rules.max_size + self._columns.optional_intercept]
+        return min(int(widest.sum()), self._full_rank)
+
+    def fitter(self, rules: Constraints) -> LeastSquares:
+        return new_least_squares(self._scored_geometry, self._max_rank(rules), self._leverage)
+
+    def walker(self, rules: Constraints) -> LinearWalker:
+        return new_walker(self._geometry, self._max_rank(rules), self._leverage is None)
+
+    def tree(self, scorer: Scorer) -> LinearTree:
+        dimension = self._n - self._kept_rank
+        return LinearTree(self._geometry, dimension, self._size_range(scorer.rules), scorer)
+
+    def _size_range(self, rules: Constraints) -> Indices:
+        """For each rank, the fewest and the most terms that a model of that rank can have."""
+        ranks = np.arange(self._max_rank(rules) + 1)
+        lost = len(self._geometry.columns)  # the most by which rank can fall short of width
+        if not self._columns.is_wide:
+            lost = self._columns.count + self._columns.has_intercept - self._columns.full_rank
+        widths, sizes = np.sort(self._widths), np.sort(self._sizes)
+        fewest_units = np.searchsorted(np.cumsum(widths[::-1]), ranks) + (ranks > 0)
+        most_units = np.searchsorted(np.cumsum(widths), ranks + lost, side="right")
+        fewest = np.concatenate([[0], np.cumsum(sizes)])[fewest_units]
+        most = np.concatenate([[0], np.cumsum(sizes[::-1])])[most_units]
+        return np.column_stack([fewest, np.minimum(most, rules.max_size)])
+
+    def fit_cost(self, rules: Constraints) -> float:
+        length, rank = len(self._scored_geometry.response), min(self._max_rank(rules), 100)
+        return 100.0 + 5 * len(self._widths) + rank * self._widths.mean() * length / 4 if rank else 100.0
+
+    def promise(self) -> Floats:
+        explained = np.einsum("ij,j->i", self._geometry.columns, self._geometry.response) ** 2
+        totals = np.concatenate([[0.0], np.cumsum(explained)])[self._geometry.starts]
+        return np.diff(totals) / np.maximum(self._widths, 1)
+
+    def least_score(self, rules: Constraints) -> float:
+        scoring = self.yardstick.scoring
+        misfit = 0.0 if self._columns.is_wide else self._columns.full_misfit()
+        loss = max((misfit / self._misfit) ** 2, scoring.floor)
+        scores = scoring.slope * (math.log(loss) if scoring.logarithmic else loss) + scoring.by_rank
+        return float(scores.min())
+
+    def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
+        floor = self.yardstick.scoring.floor
+        small_rss, large_rss = np.maximum(smaller[0], floor), np.maximum(larger[0], floor)
+        spare = self._n - self._kept_rank - larger[1]
+        return (small_rss - large_rss) / np.maximum(larger[1] - smaller[1], 1) * spare / large_rss
+
+    def mean(self, predictor: Floats) -> Floats:
+        return predictor
+
+    def estimate(self, terms: list[int]) -> Estimates:
+        from scipy.linalg import solve_triangular
+        from scipy.special import stdtr
+
+        compressed, centred = self._columns.compressed, INTERCEPT in terms
+        blocks, wanted, names = self._columns.of_model(terms)
+        rows, lengths = compressed.rows([*wanted, -1], centred=centred)
+        axes, triangle, live = orthonormalise(rows[:-1])
+        along = axes @ rows[-1]
+        misfit = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])
+        spare = self._n - len(live)
+        deviation = misfit / math.sqrt(spare)
+
+        # Coefficients are `effects @ along`, and `along` has independent errors.
+        effects = solve_triangular(triangle.T, np.eye(len(live)), check_finite=False)
+        effects /= lengths[live, None]
+        if centred:
+            effects[0] -= compressed.means[np.array(wanted)[live]] @ effects
+        values = solve_triangular(triangle.T, along, check_finite=False) / lengths[live] * lengths[-1]
+        if centred:
+            values[0] += compressed.means[-1] - compressed.means[np.array(wanted)[live]] @ values
+        errors = deviation * np.hypot.reduce(effects, axis=1)
+        is_exact = misfit <= self._noise
+        p_values = np.full(len(live), np.nan) if is_exact else 2 * stdtr(spare, -abs(values / errors))
+
+        notes, kept_names = [], [names[column] for column in live]
+        if is_exact:
+            parts = listed(block.term.name for block in blocks) or "the intercept"
+            notes.append(f"The fit is exact: the response is a function of {parts}.")
+        if aliased := sorted(set(range(len(names))) - set(live)):
+            notes.append(f"Aliased in this model, so without a coefficient: {listed(names[at] for at in aliased)}.")
+        unexplained = (misfit / lengths[-1]) ** 2 if lengths[-1] else 0.0
+        statistics = {
+            "r_squared": float(1 - unexplained),
+            "adjusted_r_squared": float(1 - unexplained * (self._n - centred) / spare),
+            "residual_sd": deviation,
+            "residual_df": spare,
+            "rss": misfit * misfit,
+        }
+        coefficients, standard_errors, tails = (
+            dict(zip(kept_names, column.tolist(), strict=True)) for column in (values, errors, p_values)
+        )
+        return Estimates(blocks, coefficients, standard_errors, tails, statistics, notes)

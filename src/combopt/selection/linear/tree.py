@@ -1,0 +1,123 @@
+"""One thread's share of an exact search: it works on a task in slices, and can give part away.
+
+A task is a status for every unit (IN, OUT or FREE), and stands for all models that agree with it.
+"""
+
+import numpy as np
+
+from combopt.compiled import kernel
+from combopt.compiled.records import record
+from combopt.compiled.vector import Floats
+from combopt.selection.constraints import FREE, IN, OUT, Indices, Model
+from combopt.selection.effort import EFFORT, Effort
+from combopt.selection.linear.adding import (
+    ALL_IN_MODEL,
+    FINISHED,
+    FORCED_MODEL,
+    NOTHING,
+    AddingTree,
+    ascend,
+    climb,
+    new_adding_tree,
+)
+from combopt.selection.linear.basis import Geometry
+from combopt.selection.linear.bounds import set_limits
+from combopt.selection.linear.dropping import DroppingTree, descend, new_dropping_tree
+from combopt.selection.scorer import Scorer, consider
+
+
+@kernel
+def _advance(
+    adding: AddingTree,
+    dropping: DroppingTree,
+    scorer: Scorer,
+    size_range: Indices,
+    limits: Floats,
+    status: Model,
+    model: Model,
+    effort: Effort,
+    is_new: bool,
+) -> bool:
+    """Search until the allowed effort is spent; True if that finished the task."""
+    rules = scorer.rules
+    if is_new:
+        for unit in range(len(status)):
+            if status[unit] == IN:
+                climb(adding, rules, status, unit, effort)
+        adding.position[1] = adding.position[0]
+    event, changed = FORCED_MODEL if is_new else NOTHING, True
+    while event != FINISHED:
+        if event != NOTHING:
+            for unit in range(len(status)):
+                model[unit] = status[unit] == IN or (event == ALL_IN_MODEL and status[unit] == FREE)
+            changed |= consider(scorer, model)[1]
+            effort.spent += 200.0 + scorer.fitter.basis.columns.shape[1] * 4.0
+        if changed:
+            set_limits(limits, scorer.scoring, scorer.ranking, size_range)
+            changed = False
+        if effort.spent >= effort.allowed:
+            return False
+        if effort.depth >= 0:
+            event = ALL_IN_MODEL if descend(dropping, rules, status, limits, effort) else NOTHING
+        else:
+            event = ascend(adding, dropping, rules, status, limits, effort)
+    return True
+
+
+class LinearTree:
+    def __init__(
+        self, geometry: Geometry, dimension: int, size_range: Indices, scorer: Scorer
+    ) -> None:
+        self.scorer = scorer
+        self.effort = record(EFFORT)
+        full_rank = min(dimension, len(geometry.columns))
+        self._adding = new_adding_tree(geometry, dimension, scorer.rules.max_size)
+        self._dropping = new_dropping_tree(np.diff(geometry.starts), full_rank)
+        self._size_range = size_range
+        self._limits = np.full(len(geometry.columns) + 2, -np.inf)
+        self._status = np.zeros(len(geometry.starts) - 1, np.uint8)
+        self._model = self._status.copy()
+        self._is_new = False
+
+    def begin(self, task: Model, survival: float = 1.0) -> None:
+        self._status[:] = task
+        self._adding.position[:] = 0
+        self._adding.levels[0] = (0, 0, 1.0, True)
+        self.effort["depth"], self.effort["survival"] = -1, survival
+        self._is_new = True
+
+    def advance(self, work: float) -> bool:
+        """Do about this much work; True if the task is then finished."""
+        self.effort["allowed"] = self.effort["spent"] + work
+        is_new, self._is_new = self._is_new, False
+        return _advance(
+            self._adding,
+            self._dropping,
+            self.scorer,
+            self._size_range,
+            self._limits,
+            self._status,
+            self._model,
+            self.effort,
+            is_new,
+        )
+
+    def split(self) -> Model | None:
+        """Give up the unexplored branch nearest the root, as a task of its own."""
+        task, (height, first, decided) = self._status.copy(), self._adding.position
+        nodes, owners, depth = self._dropping.nodes, self._dropping.owners, self.effort["depth"]
+        levels, trail = self._adding.levels, self._adding.trail
+        for level in range(first, height):
+            if levels[level]["open"]:
+                levels[level]["open"] = False
+                if depth >= 0:
+                    task[owners[0, : nodes[0]["born_free"]]] = FREE
+                mark = levels[level + 1]["mark"]
+                task[trail[mark:decided]], task[trail[mark - 1]] = FREE, OUT
+                return task
+        for at, node in enumerate(nodes[: max(depth, 0)]):
+            if node["free"] and node["rss"] < self._limits[node["forced"]]:
+                node["rss"] = np.inf
+                task[owners[at, : node["free"]]], task[nodes[at + 1]["dropped"]] = FREE, IN
+                return task
+        return None

@@ -1,0 +1,103 @@
+"""One model of a ranking."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.vector import Floats
+from combopt.formats import Numbers, as_column, as_table
+from combopt.selection.constraints import Model
+from combopt.selection.estimates import Estimates
+from combopt.selection.formula.syntax import names_in, written
+from combopt.selection.formula.values import Evaluator
+from combopt.selection.prediction import linear_predictor
+from combopt.selection.task import Task
+from combopt.selection.units import INTERCEPT
+
+
+@dataclass(frozen=True)
+class RankedModel:
+    """A model with its score. It is fitted when its coefficients are first asked for."""
+
+    terms: tuple[str, ...]
+    intercept: bool
+    score: float
+    delta: float
+    """Its score less the best."""
+    weight: float | None
+    """exp(-delta / 2), scaled to sum to one over the ranking; None unless that is a likelihood."""
+    _task: Task = field(repr=False, compare=False)
+    _units: Model = field(repr=False, compare=False)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        return self._task.regression.estimate(self._task.units.terms_of(self._units))
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return dict(self.estimates.coefficients)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        return dict(self.estimates.standard_errors)
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        """They take no account of the selection, and so are too small."""
+        return dict(self.estimates.p_values)
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """Measures of fit, such as `r_squared` and `rss`."""
+        return dict(self.estimates.statistics)
+
+    @property
+    def formula(self) -> str:
+        """The model as R reads it. Weights are not part of a formula."""
+        design, terms = self._task.design, self._task.units.terms_of(self._units)
+        parts = [design.terms[term].in_r for term in terms if term != INTERCEPT]
+        parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
+        if not self.intercept or not self.terms:
+            parts.insert(0, str(int(self.intercept)))
+        return f"{written(design.roles['response'], for_r=True)} ~ {' + '.join(parts)}"
+
+    def predict(self, new: Any, *, offset: Any = None) -> Floats:
+        """The expected value of the formula's left side for each row of the table `new`.
+
+        `offset` gives the new rows' offsets, if the fitted ones came as values and not by name.
+        """
+        design, table = self._task.design, as_table(new)
+        given = {name for part in design.offsets for name in names_in(part) if name in design.given}
+        if bool(given) != (offset is not None):
+            need = "must be given" if given else "cannot be given"
+            raise ValueError(f"offset {need}, since the model was fitted with{'' if given else 'out'} offset values")
+        supplied = {name: as_column(offset, "offset") for name in given}
+        if any(not isinstance(one, Numbers) or len(one.values) != table.n_rows for one in supplied.values()):
+            raise ValueError(f"offset must be {table.n_rows:,} numbers, one for each new row")
+        rows, estimates = Evaluator(table, supplied, None, design.memory), self.estimates
+        predictor = linear_predictor(estimates.blocks, estimates.coefficients, rows)
+        predictor += estimates.coefficients["Intercept"] if self.intercept else 0.0
+        for part in design.offsets:
+            predictor += rows.numbers(part)
+        return self._task.regression.mean(predictor)
+
+    def to_statsmodels(self) -> Any:
+        """The same fit as a statsmodels result, for its diagnostics."""
+        from combopt.selection.export import to_statsmodels
+
+        return to_statsmodels(self._task, self.estimates, self.intercept)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "intercept score delta weight formula coefficients standard_errors p_values statistics"
+        return {"terms": list(self.terms)} | {name: plain(getattr(self, name)) for name in names.split()}
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it, in which numbers that are not finite become None."""
+    if isinstance(value, dict):
+        return {key: plain(entry) for key, entry in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(entry) for entry in value]
+    return None if isinstance(value, float) and not np.isfinite(value) else value

@@ -1,0 +1,112 @@
+"""The best models seen so far, in order.
+
+Scores that round to the same multiple of `resolution` tie. A tie goes to the model with fewer
+terms, then to the one that holds the earlier term, so the order in which models are met is
+immaterial.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, kernel, routine
+from combopt.compiled.vector import Floats
+from combopt.selection.constraints import Indices, Model
+
+
+class Ranking(NamedTuple):
+    """One list for all models, or one list for each size. Empty places score infinity."""
+
+    scores: Floats
+    sizes: Indices
+    models: NDArray[np.uint8]
+    resolution: float
+    ceiling: float
+    """Models that score above this are of no interest."""
+
+
+def new_ranking(lists: int, places: int, units: int, resolution: float) -> Ranking:
+    return Ranking(
+        np.full((lists, places), np.inf),
+        np.zeros((lists, places), np.int64),
+        np.zeros((lists, places, units), np.uint8),
+        float(resolution),
+        np.inf,
+    )
+
+
+def copy_of(ranking: Ranking) -> Ranking:
+    return ranking._replace(
+        scores=ranking.scores.copy(), sizes=ranking.sizes.copy(), models=ranking.models.copy()
+    )
+
+
+@inline
+def cutoff(ranking: Ranking, size: int) -> float:
+    """No model of this size that scores higher can gain a place."""
+    last: float = ranking.scores[min(size, len(ranking.scores) - 1), ranking.scores.shape[1] - 1]
+    return min(last, ranking.ceiling) + ranking.resolution
+
+
+@inline
+def _first_difference(left: Model, right: Model) -> int:
+    for unit in range(len(left)):
+        if left[unit] != right[unit]:
+            return unit
+    return -1
+
+
+@routine
+def ranked_score(ranking: Ranking, model: Model, size: int) -> float:
+    """The model's score if it has a place, else NaN."""
+    row = min(size, len(ranking.scores) - 1)
+    for place in range(ranking.scores.shape[1]):
+        score: float = ranking.scores[row, place]
+        if score == np.inf:
+            break
+        same_size = ranking.sizes[row, place] == size
+        if same_size and _first_difference(model, ranking.models[row, place]) < 0:
+            return score
+    return np.nan
+
+
+@routine
+def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
+    """Give a model the place it deserves, and say whether the ranking changed."""
+    if not (score < np.inf and score <= cutoff(ranking, size)):
+        return False
+    row = min(size, len(ranking.scores) - 1)
+    scores, sizes, models = ranking.scores[row], ranking.sizes[row], ranking.models[row]
+    level = np.rint(score / ranking.resolution)
+    place = len(scores)
+    while place > 0:
+        rival = place - 1
+        behind = level - np.rint(scores[rival] / ranking.resolution)
+        if behind == 0:
+            behind = size - sizes[rival]
+        if behind == 0:
+            unit = _first_difference(model, models[rival])
+            if unit < 0:
+                return False
+            behind = -1 if model[unit] else 1
+        if behind > 0:
+            break
+        place = rival
+    for lower in range(len(scores) - 1, place - 1, -1):
+        is_new = lower == place
+        scores[lower] = score if is_new else scores[lower - 1]
+        sizes[lower] = size if is_new else sizes[lower - 1]
+        source = model if is_new else models[lower - 1]
+        for unit in range(len(model)):
+            models[lower, unit] = source[unit]
+    return place < len(scores)
+
+
+@kernel
+def merge(ranking: Ranking, other: Ranking) -> None:
+    """Offer every model of `other` to `ranking`."""
+    for row in range(len(other.scores)):
+        for place in range(other.scores.shape[1]):
+            model, size = other.models[row, place], other.sizes[row, place]
+            offer(ranking, model, size, other.scores[row, place])

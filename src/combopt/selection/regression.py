@@ -1,0 +1,68 @@
+"""What the searches need from a family of regression models."""
+
+from typing import Any, NamedTuple, Protocol
+
+from combopt.compiled.records import Record
+from combopt.compiled.vector import Floats
+from combopt.selection.constraints import Constraints, Model
+from combopt.selection.estimates import Estimates
+from combopt.selection.scorer import Scorer
+from combopt.selection.scoring import Scoring
+
+
+class Tree(Protocol):
+    """One thread's share of an exact search.
+
+    A task is a status for every unit (IN, OUT or FREE), and stands for all models that agree.
+    """
+
+    scorer: Scorer
+    effort: Record
+
+    def begin(self, task: Model, survival: float = 1.0) -> None:
+        """Start on a task, following each branch only with probability `survival`."""
+
+    def advance(self, work: float) -> bool:
+        """Do about this much work; True if the task is then finished."""
+
+    def split(self) -> Model | None:
+        """Give up the unexplored branch nearest the root, as a task of its own."""
+
+
+class Yardstick(NamedTuple):
+    scoring: Scoring
+    step: float
+    """Roughly what one parameter adds to the score."""
+    resolution: float
+    """Scores closer than this differ only by rounding."""
+
+
+class Regression(Protocol):
+    family: str
+    link: str
+    yardstick: Yardstick
+
+    def fitter(self, rules: Constraints) -> Any:
+        """A new named tuple for `fit_model`."""
+
+    def walker(self, rules: Constraints) -> Any:
+        """A new named tuple for `move_to` and `fit_flip`."""
+
+    def tree(self, scorer: Scorer) -> Tree: ...
+
+    def fit_cost(self, rules: Constraints) -> float:
+        """Rough nanoseconds to fit a model that differs a little from the last."""
+
+    def promise(self) -> Floats:
+        """For each unit, a rough measure of how much it explains by itself."""
+
+    def least_score(self, rules: Constraints) -> float:
+        """A score that no model can be below, found without searching."""
+
+    def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
+        """The F statistics between nested models, each given as losses and ranks."""
+
+    def estimate(self, terms: list[int]) -> Estimates: ...
+
+    def mean(self, predictor: Floats) -> Floats:
+        """The expected response at a linear predictor."""

@@ -1,0 +1,193 @@
+"""What a selection returns."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from combopt.compiled.vector import Floats
+from combopt.report.page import Part, as_html, as_text
+from combopt.selection.ranked_model import RankedModel, plain
+from combopt.selection.strategy import Step
+from combopt.selection.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from combopt.selection.importance import Importance
+
+_REPORTED = """terms intercept score criterion proven bound proven_places formula coefficients
+    standard_errors p_values statistics family link n_rows n_dropped n_candidates max_terms notes
+    method stop_reason evaluations seconds seed"""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Selection:
+    """The best model found, its closest rivals, and how far they are proven."""
+
+    best: RankedModel
+    models: tuple[RankedModel, ...]
+    proven: bool
+    """Whether no admissible model scores lower than `best`."""
+    bound: float | None
+    """No admissible model scores lower than this; None if the method gives no bound."""
+    proven_places: int
+    """How many of `models` are certainly in their true place."""
+    method: str
+    path: tuple[Step, ...]
+    """The steps that a stepwise method took."""
+    stop_reason: str
+    evaluations: int
+    seconds: float
+    seed: int
+    _task: Task = field(repr=False)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.best.terms
+
+    @property
+    def intercept(self) -> bool:
+        return self.best.intercept
+
+    @property
+    def score(self) -> float:
+        return self.best.score
+
+    @property
+    def formula(self) -> str:
+        return self.best.formula
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return self.best.coefficients
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        return self.best.standard_errors
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        return self.best.p_values
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        return self.best.statistics
+
+    @property
+    def criterion(self) -> str | float:
+        return self._task.criterion.name
+
+    @property
+    def family(self) -> str:
+        return self._task.regression.family
+
+    @property
+    def link(self) -> str:
+        return self._task.regression.link
+
+    @property
+    def n_rows(self) -> int:
+        return self._task.design.n_rows
+
+    @property
+    def n_dropped(self) -> int:
+        return self._task.design.n_dropped
+
+    @property
+    def n_candidates(self) -> int:
+        """The number of terms that the search decided on."""
+        return self._task.units.constraints.max_size
+
+    @property
+    def max_terms(self) -> int | None:
+        return self._task.max_terms
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the data, and what else a reader of this model must know."""
+        notes = [*self._task.notes, *self.best.estimates.notes]
+        if len(self.terms) == self.max_terms and self._task.rules.max_size < self.n_candidates:
+            notes.append(f"The best model sits on the cap of {self.max_terms} terms; a larger one may score lower.")
+        return notes
+
+    @cached_property
+    def importance(self) -> "Importance | None":
+        """Each term's share of the weight of all admissible models, whatever `top` is.
+
+        None unless the criterion is a penalised likelihood.
+        """
+        from combopt.selection.importance import compute_importance
+
+        if not self._task.criterion.is_likelihood:
+            return None
+        return compute_importance(self._task, self.best._units, self.score, self.seed)
+
+    def predict(self, new: Any, *, offset: Any = None) -> Floats:
+        """The best model's predictions, on the scale of the formula's left side."""
+        return self.best.predict(new, offset=offset)
+
+    def to_statsmodels(self) -> Any:
+        return self.best.to_statsmodels()
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The ranking, one row for each model."""
+        import pandas as pd
+
+        fields = ("terms", "score", "delta", "weight", "formula")
+        rows = [
+            {"size": len(model.terms)} | {name: getattr(model, name) for name in fields}
+            for model in self.models
+        ]
+        return pd.DataFrame(rows)
+
+    def to_dict(self, *, importance: bool = False) -> dict[str, Any]:
+        """Everything as plain values, ready for JSON. Importance is computed only on request."""
+        result = {name: plain(getattr(self, name)) for name in _REPORTED.split()}
+        result["models"] = [model.to_dict() for model in self.models]
+        result["path"] = [plain(dataclasses.asdict(step)) for step in self.path]
+        if importance:
+            result["importance"] = plain(self.importance)
+            result["importance_is_exact"] = self.importance is not None and self.importance.exact
+        return result
+
+    def _page(self, importance: bool = False) -> list[Part]:
+        from combopt.selection.summary import describe
+
+        return describe(self, self._task, importance)
+
+    def summary(self, *, importance: bool = False) -> str:
+        return as_text(self._page(importance))
+
+    def plot(self) -> "Figure":
+        """Draw which terms each ranked model holds, beside its score."""
+        from combopt.selection.plots import plot_models
+
+        return plot_models(self, self._task)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return as_html(self._page())
+
+
+class SelectionBySize(Selection):
+    """The best model of every size, smallest first. `result[k]` is the one with k terms.
+
+    `proven` says that every one of them is the best of its size.
+    """
+
+    def __getitem__(self, size: int) -> RankedModel:
+        for model in self.models:
+            if len(model.terms) == size:
+                return model
+        raise KeyError(f"no admissible model with {size!r} terms was found")
+
+    def __iter__(self) -> Iterator[RankedModel]:
+        return iter(self.models)
+
+    def __len__(self) -> int:
+        return len(self.models)

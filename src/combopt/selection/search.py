@@ -1,0 +1,77 @@
+"""Searching for good models with a method of the engine."""
+
+import numpy as np
+
+from combopt.engine.driver import RUNNING
+from combopt.engine.checks import whole
+from combopt.engine.method import Method
+from combopt.engine.runner import Runner
+from combopt.engine.spaces.bits import Bits
+from combopt.selection.clock import Clock
+from combopt.selection.ranking import Ranking
+from combopt.selection.strategy import Outcome
+from combopt.selection.submodel import new_objective
+from combopt.selection.task import Task
+
+_SLICE_SECONDS = 0.01
+
+
+class Search:
+    """A run of `method` that records what it meets in `ranking`, and can be carried further."""
+
+    def __init__(
+        self,
+        task: Task,
+        ranking: Ranking,
+        method: Method,
+        clock: Clock,
+        seed: int,
+        max_evals: int | None = None,
+    ) -> None:
+        self._ranking, self._clock, self._title = ranking, clock, task.criterion.title
+        self.runner = Runner(
+            method,
+            Bits(task.n_units),
+            new_objective(task, ranking),
+            seed=seed,
+            start=np.zeros(task.n_units) if task.start is None else task.start,
+            max_evals=max_evals,
+            tolerance=100 * ranking.resolution,
+        )
+        self._quota = 64
+        self.improved_at = 0
+        """The number of evaluations by which the best score was last lowered."""
+
+    @property
+    def evaluations(self) -> int:
+        return self.runner.evaluations
+
+    def run(self, until: float) -> None:
+        """Carry on to this many evaluations in all, unless the method or the clock ends first."""
+        runner, clock = self.runner, self._clock
+        while runner.evaluations < until and runner.state["stop"] == RUNNING:
+            before, best = clock.elapsed, runner.value
+            runner.advance(int(min(self._quota, until - runner.evaluations)))
+            if runner.value < best:
+                self.improved_at = runner.evaluations
+            if clock.stop_reason:
+                return
+            affordable = self._quota * _SLICE_SECONDS / max(clock.elapsed - before, 1e-9)
+            self._quota = int(min(affordable, 16 * self._quota, 1e7)) + 1
+            if clock.progress.due:
+                best = self._ranking.scores.min()
+                clock.progress.show(f"Searching: {runner.evaluations:,} models, best {self._title} {best:.6g}")
+
+
+def run_method(
+    task: Task, ranking: Ranking, clock: Clock, method: Method, seed: int, max_evals: int | None
+) -> Outcome:
+    """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each unit."""
+    if max_evals is not None:
+        max_evals = whole("max_evals", max_evals)
+    elif clock.limit == np.inf:
+        max_evals = min(max(1000 * task.n_units, 20_000), 300_000)
+    search = Search(task, ranking, method, clock, seed, max_evals)
+    search.run(np.inf)
+    ended = search.runner.state["stop"] != RUNNING
+    return Outcome(search.runner.stop_reason if ended else str(clock.stop_reason), search.evaluations)

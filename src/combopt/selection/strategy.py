@@ -1,0 +1,171 @@
+"""How `auto` and `exact` divide their time between searching and proving."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from combopt.selection.clock import Clock
+from combopt.selection.proof import MILLISECOND, Proof
+from combopt.selection.ranking import Ranking, merge
+from combopt.selection.task import Task
+
+_FIRST_ESTIMATE = 0.15
+"""The seconds that a proof runs before its length is first estimated."""
+_BOUND_SHARE, _BOUND_ROUNDS = 0.08, 6
+
+
+@dataclass
+class Outcome:
+    stop_reason: str
+    evaluations: int
+    bound: float | None = None
+    """No model but the first scores below this. Infinite when the whole ranking is proven."""
+    path: list["Step"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of a stepwise method. The first, "start", lists the terms it began with."""
+
+    action: str
+    terms: tuple[str, ...]
+    score: float
+
+
+class Finder(Protocol):
+    """A source of good models, which it records in the ranking."""
+
+    @property
+    def evaluations(self) -> int: ...
+
+    def glance(self) -> None:
+        """Search about as long as an easy proof takes."""
+
+    def look(self) -> None:
+        """Search long enough that a hard proof should start from the optimum."""
+
+    def hunt(self) -> None:
+        """Search as the last word."""
+
+
+class Prover:
+    """Runs a proof from a good incumbent, falling back to less when time is short.
+
+    The ladder is: the whole ranking, then only its first place, then a lower bound on that.
+    """
+
+    def __init__(
+        self, task: Task, ranking: Ranking, clock: Clock, workers: int, *, gives_up: bool
+    ) -> None:
+        self._task, self._ranking, self._clock = task, ranking, clock
+        self._workers, self._gives_up = workers, gives_up
+        self._reserve = _BOUND_SHARE * clock.limit if clock.limit < math.inf else 0.0
+        self._proofs: list[Proof] = []
+
+    def run(self, finder: Finder) -> Outcome:
+        reason, bound = self._climb_down(finder)
+        return Outcome(reason, finder.evaluations + sum(proof.models for proof in self._proofs), bound)
+
+    def _climb_down(self, finder: Finder) -> tuple[str, float]:
+        ranking, clock = self._ranking, self._clock
+        finder.glance()
+        whole = self._proof(ranking)
+        if whole.run(1, lambda: whole.work >= 2 * MILLISECOND or self._is_out_of_time()):
+            return "proven", math.inf
+        finder.look()
+        if self._run_for(whole, _FIRST_ESTIMATE):
+            return "proven", math.inf
+
+        first_is_proven = False
+        can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
+        if can_settle_for_first and self._seconds_left(whole) > clock.remaining / 3:
+            first = self._proof(self._first_place())
+            first_is_proven = self._run_for(first, _FIRST_ESTIMATE) or self._pursue(first)
+            merge(ranking, first.ranking)
+            if first_is_proven and self._pursue(whole):
+                return "proven", math.inf
+        elif self._pursue(whole):
+            return "proven", math.inf
+
+        reason = clock.stop_reason or ("time_limit" if self._is_out_of_time() else "too_large")
+        bound = self._best if first_is_proven else self._raise_bound()
+        finder.hunt()
+        return "interrupted" if clock.interrupt.requested else reason, bound
+
+    @property
+    def _best(self) -> float:
+        return float(self._ranking.scores.min())
+
+    def _proof(self, ranking: Ranking) -> Proof:
+        self._proofs.append(Proof(self._task, ranking, self._clock))
+        return self._proofs[-1]
+
+    def _first_place(self, ceiling: float = math.inf) -> Ranking:
+        ranking = self._task.ranking(1)
+        merge(ranking, self._ranking)
+        return ranking._replace(ceiling=ceiling)
+
+    def _is_out_of_time(self) -> bool:
+        return self._clock.interrupt.requested or self._clock.remaining <= self._reserve
+
+    def _run_for(self, proof: Proof, seconds: float, total_work: float = math.inf) -> bool:
+        clock = self._clock
+        began, rate = clock.elapsed, proof.work / max(proof.seconds, 1e-9)
+
+        def should_pause() -> bool:
+            if clock.progress.due:
+                text = f"Proving: best {self._task.criterion.title} {proof.ranking.scores.min():.6g}"
+                if proof.work < total_work < math.inf:
+                    left = _duration((total_work - proof.work) / rate)
+                    text += f", {proof.work / total_work:.0%} done, about {left} left"
+                clock.progress.show(text)
+            overdue = proof.work > total_work and clock.elapsed - began > seconds / 3
+            return overdue or clock.elapsed - began >= seconds or self._is_out_of_time()
+
+        return proof.run(self._workers, should_pause)
+
+    def _seconds_left(self, proof: Proof) -> float:
+        total = proof.estimate_work(max(0.03 * proof.work, 40 * MILLISECOND))
+        return max(total - proof.work, 0.0) * proof.seconds / max(proof.work, 1.0)
+
+    def _pursue(self, proof: Proof) -> bool:
+        """Run a proof to its end, checking at ever longer intervals that it can get there."""
+        while not self._is_out_of_time():
+            total_work = math.inf
+            if self._gives_up or self._clock.progress.enabled:
+                left = self._seconds_left(proof)
+                if self._gives_up and left > 2 * self._clock.remaining:
+                    return False
+                total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
+            if self._run_for(proof, max(2 * proof.seconds, 1.0), total_work):
+                return True
+        return False
+
+    def _raise_bound(self) -> float:
+        """Bisect for a score that a short proof can show no model to be below.
+
+        The tree shrinks exponentially as that score falls, so this gives a far better bound than
+        the unexplored nodes of the unfinished proof would.
+        """
+        clock = self._clock
+        low, high = self._task.regression.least_score(self._task.rules), self._best
+        share = max(_BOUND_SHARE * clock.elapsed, 0.06) / _BOUND_ROUNDS
+        allowance = min(share, 0.03) if clock.interrupt.requested else share
+        for _ in range(_BOUND_ROUNDS if high < math.inf else 0):
+            if clock.remaining <= 0:
+                break
+            middle, until = (low + high) / 2, min(clock.elapsed + allowance, clock.limit)
+            proof = self._proof(self._first_place(middle))
+            if proof.run(self._workers, lambda until=until: clock.elapsed >= until):  # type: ignore[misc]
+                low = middle
+            else:
+                high = middle
+            merge(self._ranking, proof.ranking)
+        return low
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in [("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("min", 60)]:
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"

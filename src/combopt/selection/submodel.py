@@ -1,0 +1,138 @@
+"""Selection as an objective over bits, so that any method of the engine can search it.
+
+Every point stands for an admissible model: its units enter in order of promise, each with those
+it needs, as long as the rules and the cap allow. Each bit that this overrules adds a small penalty,
+which leads a search towards points that say what they mean.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.compiled import implements, inline, routine
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.objective import Move, Point, evaluate, jump, price, take
+from combopt.selection.constraints import CLASHES, NEEDS, Constraints, Indices, Model, may_flip
+from combopt.selection.ranking import Ranking, cutoff
+from combopt.selection.scorer import Scorer, consider
+from combopt.selection.scoring import fit_flip, move_to, score_of
+from combopt.selection.task import Task
+
+_CURRENT = layout(integers="size overruled", floats="score")
+
+
+class SubmodelObjective(NamedTuple):
+    scorer: Scorer
+    walker: Any
+    order: Indices
+    penalty: float
+    model: Model
+    """The model that the current point stands for."""
+    current: Record
+    wanted: Model
+    trial: Model
+
+
+def new_objective(task: Task, ranking: Ranking) -> SubmodelObjective:
+    regression = task.regression
+    model, wanted, trial = np.zeros((3, task.n_units), np.uint8)
+    return SubmodelObjective(
+        task.scorer(ranking),
+        regression.walker(task.rules),
+        np.argsort(-regression.promise(), kind="stable"),
+        0.02 * regression.yardstick.step,
+        model,
+        record(_CURRENT),
+        wanted,
+        trial,
+    )
+
+
+@inline
+def _clashes(rules: Constraints, unit: int, model: Model) -> bool:
+    for link in range(rules.starts[CLASHES, unit], rules.starts[CLASHES, unit + 1]):
+        if model[rules.links[link]]:
+            return True
+    return False
+
+
+@routine
+def _decode(rules: Constraints, order: Indices, wanted: Model, model: Model) -> tuple[int, int]:
+    """Fill in the admissible model for `wanted`; return its size and the bits overruled."""
+    size = overruled = 0
+    for unit in range(len(model)):
+        model[unit] = 0
+    for unit in order:
+        if wanted[unit] and not model[unit]:
+            needed = rules.links[rules.starts[NEEDS, unit] : rules.starts[NEEDS, unit + 1]]
+            grown, blocked = size + rules.sizes[unit], _clashes(rules, unit, model)
+            for other in needed:
+                grown += 0 if model[other] else rules.sizes[other]
+                blocked |= _clashes(rules, other, model)
+            if grown <= rules.max_size and not blocked:
+                size, model[unit] = grown, 1
+                for other in needed:
+                    model[other] = 1
+    for unit in range(len(model)):
+        overruled += model[unit] != wanted[unit]
+    return size, overruled
+
+
+@inline
+def _want(wanted: Model, x: Point, move: Move) -> None:
+    for unit in range(len(wanted)):
+        wanted[unit] = x[unit]
+    for unit in move:
+        wanted[unit] ^= 1
+
+
+@routine
+def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
+    _want(objective.wanted, x, move)
+    _, overruled = _decode(objective.scorer.rules, objective.order, objective.wanted, objective.trial)
+    return consider(objective.scorer, objective.trial)[0] + objective.penalty * overruled
+
+
+@routine
+def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
+    current, scorer = objective.current, objective.scorer
+    _want(objective.wanted, x, move)
+    current.size, current.overruled = _decode(scorer.rules, objective.order, objective.wanted, objective.model)
+    if current.overruled:
+        current.score = consider(scorer, objective.model)[0]
+    else:
+        move_to(objective.walker, objective.model)
+
+
+@implements(evaluate, SubmodelObjective)
+def _evaluate(objective: SubmodelObjective, x: Point) -> float:
+    return _value(objective, x, objective.order[:0])
+
+
+@implements(jump, SubmodelObjective)
+def _jump(objective: SubmodelObjective, x: Point) -> None:
+    _settle(objective, x, objective.order[:0])
+
+
+@implements(take, SubmodelObjective)
+def _take(objective: SubmodelObjective, x: Point, move: Move) -> None:
+    _settle(objective, x, move)
+
+
+@implements(price, SubmodelObjective)
+def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
+    """A single flip is priced from the current fit, and refitted only if it may win a place."""
+    scorer, current, unit = objective.scorer, objective.current, move[0]
+    if len(move) == 1:
+        if current.overruled:  # first let the point catch up with its model
+            mends = x[unit] != objective.model[unit]
+            return current.score + objective.penalty * (current.overruled - 1) if mends else np.inf  # type: ignore[no-any-return]
+        size = current.size + scorer.rules.sizes[unit] * (1 - 2 * x[unit])
+        if may_flip(scorer.rules, unit, objective.model, current.size):
+            loss, rank = fit_flip(objective.walker, unit)
+            score = score_of(scorer.scoring, loss, rank, size)
+            if not np.isnan(loss) and score > cutoff(scorer.ranking, size):
+                return score
+        elif x[unit] or size > scorer.rules.max_size:
+            return np.inf
+    return _value(objective, x, move)

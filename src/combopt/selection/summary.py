@@ -1,0 +1,91 @@
+"""A selection on one screen."""
+
+from combopt.report.page import Bullets, Grid, Part, figure
+from combopt.selection.ranked_model import RankedModel
+from combopt.selection.result import Selection, SelectionBySize
+from combopt.selection.task import Task
+from combopt.selection.wording import counted
+
+_MOST_RIVALS = 10
+_STATISTICS = {
+    "r_squared": "R²",
+    "adjusted_r_squared": "adjusted R²",
+    "residual_sd": "residual standard deviation",
+}
+_REASONS = {
+    "too_large": "a proof would take far longer than the time limit",
+    "time_limit": "time ran out",
+    "interrupted": "the run was interrupted",
+}
+
+
+def describe(result: Selection, task: Task, importance: bool) -> list[Part]:
+    title, statistics = task.criterion.title, result.statistics
+    measures = [f"{name} {figure(statistics[key])}" for key, name in _STATISTICS.items() if key in statistics]
+    kind = "Linear" if result.family == "gaussian" else f"{result.family} ({result.link} link)"
+    parts: list[Part] = [
+        result.formula,
+        f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. {_verdict(result, task)}",
+        f"{kind} model on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
+    ]
+    if result.coefficients:
+        parts.append(_coefficients(result.best))
+    if len(result.models) > 1:
+        parts += _ranking(result, task)
+    if importance and (shares := result.importance) is not None:
+        rows = [[name, f"{shares[name]:.3f}"] for name in sorted(shares, key=lambda name: -shares[name])]
+        parts += [f"Importance, {shares.method}:", Grid(["term", "importance"], rows, "<>")]
+    caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
+    return [*parts, Bullets([*result.notes, caveat])]
+
+
+def _score(score: float, task: Task) -> str:
+    return f"{score:.3f}" if task.regression.yardstick.step == 2.0 else figure(score, 6)
+
+
+def _verdict(result: Selection, task: Task) -> str:
+    field = f"2^{task.n_units} models"
+    if len(task.rules.links) or result.max_terms is not None:
+        field = f"the admissible models from {counted(result.n_candidates, 'candidate term')}"
+        field += "" if result.max_terms is None else f", with at most {counted(result.max_terms, 'term')}"
+    took = f"{result.seconds:.2g} s" if result.seconds < 10 else f"{result.seconds:.0f} s"
+    if result.proven:
+        return f"Proven best of {field} in {took}."
+    reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
+    verdict = f"Not proven best of {field}: {reason} ({counted(result.evaluations, 'model')} tried in {took})."
+    if result.bound is None or task.columns.is_wide:
+        return verdict
+    return f"{verdict} No model scores below {_score(result.bound, task)}."
+
+
+def _coefficients(model: RankedModel) -> Grid:
+    errors, tails = model.standard_errors, model.p_values
+    rows = [
+        [name, figure(value), figure(errors[name]), "<1e-300" if tails[name] < 1e-300 else figure(tails[name], 2)]
+        for name, value in model.coefficients.items()
+    ]
+    return Grid(["", "estimate", "std. error", "p-value"], rows, "<>>>")
+
+
+def _ranking(result: Selection, task: Task) -> list[Part]:
+    models, proven = result.models, result.proven_places
+    by_size = isinstance(result, SelectionBySize)
+    status = "all proven" if proven == len(models) else f"{proven} proven" if proven else "not proven"
+    heading = "The best model of each size" if by_size else f"The best {len(models)} models found"
+    rows, reference = [], result.best
+    for place, model in enumerate(models if by_size else models[:_MOST_RIVALS]):
+        if by_size:
+            reference = models[max(place - 1, 0)]
+        weight = [] if model.weight is None else [f"{model.weight:.3f}"]
+        scores = [_score(model.score, task), _score(model.delta, task)]
+        rows.append([str(len(model.terms)), *scores, *weight, _changes(reference, model)])
+    weighted = ["weight"] * (result.best.weight is not None)
+    change = "change from the size before" if by_size else "change from the best"
+    header = ["terms", task.criterion.title, "delta", *weighted, change]
+    return [f"{heading} ({status}):", Grid(header, rows, ">" * (len(header) - 1) + "<")]
+
+
+def _changes(before: RankedModel, after: RankedModel) -> str:
+    old, new = (("Intercept",) * model.intercept + model.terms for model in (before, after))
+    added = [f"+{term}" for term in new if term not in old]
+    return " ".join(added + [f"−{term}" for term in old if term not in new])

@@ -1,0 +1,155 @@
+"""Turning kept terms, hierarchy and rules into the units that a search decides on."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from combopt.selection.constraints import Constraints, Model
+from combopt.selection.formula.syntax import Expression
+from combopt.selection.rules import AtMostOne, Rule, Together
+from combopt.selection.terms import Block, Term
+
+INTERCEPT = -1
+"""Stands among the terms' positions for the intercept."""
+
+_Links = defaultdict[int, set[int]]
+
+
+@dataclass
+class Relations:
+    """How terms, known by their positions, depend on each other."""
+
+    terms: Sequence[Term]
+    needs: _Links = field(default_factory=lambda: defaultdict(set))
+    """All that each term needs, directly or through others."""
+    clashes: _Links = field(default_factory=lambda: defaultdict(set))
+    kept: set[int] = field(default_factory=set)
+    barred: set[int] = field(default_factory=set)
+    """Terms that no admissible model can hold."""
+    optional_intercept: bool = False
+
+    def is_linked(self, term: int) -> bool:
+        """Whether the term's presence matters to any other."""
+        return any(term in others for others in self.needs.values())
+
+    def block(self, position: int) -> Block:
+        """The narrowest coding that is right in every model that holds the term."""
+        term = self.terms[position]
+        if term.is_plain or not term.factors:
+            return Block(term)
+        present = {at for at in (*self.kept, *self.needs.get(position, ())) if at < len(self.terms)}
+        keys = {frozenset() if at == INTERCEPT else self.terms[at].key for at in present}
+        return Block(term, frozenset(one for one in term.factors if term.key - {one} in keys))
+
+
+def relate(
+    terms: Sequence[Term],
+    kept: Iterable[int],
+    rules: Iterable[tuple[Rule, list[int]]],
+    *,
+    hierarchy: bool,
+    intercept: bool | str,
+) -> Relations:
+    """Positions past the end of `terms` stand for excluded terms."""
+    relations = Relations(terms, optional_intercept=intercept == "optional")
+    needs, clashes = relations.needs, relations.clashes
+    if hierarchy and terms and len(terms[-1].variables) > 1:
+        _add_hierarchy(terms, needs)
+    if relations.optional_intercept:  # a factor spans the intercept, with or without it
+        for position, term in enumerate(terms):
+            if term.key == term.factors:
+                needs[position].add(INTERCEPT)
+    for rule, members in rules:
+        if isinstance(rule, AtMostOne):
+            for one, other in itertools.permutations(set(members), 2):
+                clashes[one].add(other)
+        else:
+            needs[members[0]].update(members[1:])
+            for member in members[1:] if isinstance(rule, Together) else []:
+                needs[member].add(members[0])
+    _close(needs)
+
+    relations.kept = {at for term in kept for at in (term, *needs.get(term, ()))}
+    if max(relations.kept, default=-1) >= len(terms):
+        raise ValueError("a kept term needs one that is excluded; drop the rule or the exclusion")
+    for term in relations.kept:
+        if rivals := clashes.get(term, set()) & relations.kept:
+            names = f"{terms[term].name} and {terms[min(rivals)].name}"
+            raise ValueError(f"every model must hold {names}, which AtMostOne forbids")
+    for term in needs.keys() | clashes.keys():
+        present = {term} | needs.get(term, set()) | relations.kept
+        clashing = any(not present.isdisjoint(clashes.get(other, ())) for other in present)
+        if clashing or max(present) >= len(terms):
+            relations.barred.add(term)
+    if intercept is True:
+        relations.kept.add(INTERCEPT)
+    return relations
+
+
+def _add_hierarchy(terms: Sequence[Term], needs: _Links) -> None:
+    positions: dict[frozenset[Expression], int] = {term.key: at for at, term in enumerate(terms)}
+    for key, position in positions.items():
+        if 2 ** len(key) > len(positions):
+            needs[position].update(at for other, at in positions.items() if other < key)
+            continue
+        for order in range(1, len(key)):
+            parts = map(frozenset, itertools.combinations(key, order))
+            needs[position].update(positions[part] for part in parts if part in positions)
+
+
+def _close(needs: _Links) -> None:
+    for needed in needs.values():
+        pending = list(needed)
+        while pending:
+            further = needs.get(pending.pop(), set()) - needed
+            needed |= further
+            pending += further
+
+
+@dataclass(frozen=True)
+class Units:
+    members: list[tuple[int, ...]]
+    """Each unit's terms. An optional intercept is the first unit."""
+    kept: tuple[int, ...]
+    constraints: Constraints
+
+    def terms_of(self, model: Model) -> list[int]:
+        """A model's terms in order, with the kept ones and the intercept."""
+        chosen = (term for unit in np.flatnonzero(model) for term in self.members[unit])
+        return sorted([*self.kept, *chosen])
+
+
+def form_units(relations: Relations, useless: Collection[int]) -> Units:
+    """Terms that need each other become one unit. `useless` terms become none."""
+    needs, kept = relations.needs, relations.kept
+    decided = kept | relations.barred | set(useless)
+    members: list[tuple[int, ...]] = []
+    unit_of: dict[int, int] = {}
+    for term in range(-relations.optional_intercept, len(relations.terms)):
+        if term not in decided and term not in unit_of:
+            mutual = [other for other in needs.get(term, ()) if term in needs.get(other, ())]
+            members.append(tuple(sorted({term, *mutual})))
+            unit_of.update(dict.fromkeys(members[-1], len(members) - 1))
+
+    def pairs(links: _Links) -> set[tuple[int, int]]:
+        return {
+            (unit_of[term], unit_of[other])
+            for term, others in links.items()
+            for other in others
+            if term in unit_of and other in unit_of and unit_of[term] != unit_of[other]
+        }
+
+    needed = pairs(needs)
+    starts, links = np.zeros((3, len(members) + 1), np.int64), list[int]()
+    for row, related in enumerate([needed, {(b, a) for a, b in needed}, pairs(relations.clashes)]):
+        ordered = sorted(related)
+        starts[row] = len(links)
+        if ordered:
+            starts[row] += np.searchsorted([unit for unit, _ in ordered], range(len(members) + 1))
+            links += [other for _, other in ordered]
+    sizes = np.array([len(unit) - (INTERCEPT in unit) for unit in members], np.int64)
+    constraints = Constraints(sizes, int(sizes.sum()), starts, np.array(links, np.int64))
+    return Units(members, tuple(sorted(kept)), constraints)
