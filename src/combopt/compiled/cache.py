@@ -12,14 +12,16 @@ from typing import Any
 from numba import types
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+from combopt.compiled.packed import PackedType
+
 
 def _only_our_classes(kinds: Iterable[Any]) -> bool:
     """Whether no named tuple comes from outside the package, where we would not notice edits."""
     return all(
         getattr(kind, "instance_class", SignatureCache).__module__.startswith("combopt.")
-        and _only_our_classes(kind)
+        and _only_our_classes(kind if isinstance(kind, types.BaseTuple) else kind.members)
         for kind in kinds
-        if isinstance(kind, types.BaseTuple)
+        if isinstance(kind, types.BaseTuple | PackedType)
     )
 
 

@@ -16,12 +16,15 @@ import numba
 from numba.extending import overload
 
 from combopt.compiled.cache import SignatureCache
+from combopt.compiled.deferred import DeferringCompiler, Routine
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Not fastmath: searches rely on NaN and infinity to mark what failed.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+# A function inherits the options that it does not set from its first caller.
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": False}
+_INLINED = {**_INTERNAL, "forceinline": True}
 
 _BODIES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
 
@@ -49,26 +52,14 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def _callable_from_kernels(function: Function, **options: bool) -> Function:
-    @functools.wraps(function)
-    def compiled_only(*arguments: Any) -> Any:
-        raise TypeError(f"{function.__name__} can only be called from compiled code")
-
-    # An overload compiles once for all integer arguments; `njit` would once for each constant.
-    overload(compiled_only, jit_options=_INTERNAL | options, strict=False)(
-        lambda *arguments: function
-    )
-    return cast(Function, compiled_only)
-
-
 def routine(function: Function) -> Function:
     """Compile a function that only compiled code calls. It is cached as part of its callers."""
-    return _callable_from_kernels(function)
+    return cast(Function, Routine(function, _INTERNAL))
 
 
 def inline(function: Function) -> Function:
     """Like `routine`, for the small or hot function whose body belongs inside its callers."""
-    return _callable_from_kernels(function, forceinline=True)
+    return cast(Function, Routine(function, _INLINED))
 
 
 def generic(declaration: Function) -> Function:
@@ -78,7 +69,7 @@ def generic(declaration: Function) -> Function:
     an argument it does not defeat the disk cache. Give the bodies with `implements`.
     """
     bodies = _BODIES[declaration] = {}
-    overload(declaration, jit_options=_INTERNAL | {"forceinline": True}, strict=False)(
+    overload(declaration, jit_options=_INLINED | {"pipeline_class": DeferringCompiler}, strict=False)(
         lambda *arguments: bodies.get(arguments[0].instance_class, bodies.get(tuple))
     )
     return declaration

@@ -43,7 +43,7 @@ def choose_rows(table: Table, task: Candidates, missing: str | None, notes: list
     gaps: dict[str, Mask] = {}
     for name, column in _sources(table, task, [*task.roles.values(), *task.offsets, *variables]):
         if isinstance(column, Labels) and column.note:
-            notes.append(column.note)
+            notes.append(f"{name} {column.note}")
         if (gap := _gaps(column)) is not None:
             gaps[name] = gap
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else np.ones(table.n_rows, bool)

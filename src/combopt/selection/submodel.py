@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from combopt.compiled import implements, inline, routine
+from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.selection.constraints import CLASHES, NEEDS, Constraints, Indices, Model, may_flip
@@ -36,7 +37,7 @@ class SubmodelObjective(NamedTuple):
 def new_objective(task: Task, ranking: Ranking) -> SubmodelObjective:
     regression = task.regression
     model, wanted, trial = np.zeros((3, task.n_units), np.uint8)
-    return SubmodelObjective(
+    objective = SubmodelObjective(
         task.scorer(ranking),
         regression.walker(task.rules),
         np.argsort(-regression.promise(), kind="stable"),
@@ -46,6 +47,7 @@ def new_objective(task: Task, ranking: Ranking) -> SubmodelObjective:
         wanted,
         trial,
     )
+    return packed(objective)
 
 
 @inline

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from combopt.compiled.packed import packed
 from combopt.engine.checks import one_of, whole
 from combopt.formats import Labels, as_table
 from combopt.selection.candidates import TermIndex, read_candidates
@@ -48,7 +49,8 @@ class Task:
 
     def scorer(self, ranking: Ranking, rules: Constraints | None = None) -> Scorer:
         rules = rules or self.rules
-        return Scorer(self.regression.fitter(rules), self.regression.yardstick.scoring, rules, ranking)
+        scoring = self.regression.yardstick.scoring
+        return packed(Scorer(self.regression.fitter(rules), scoring, rules, ranking))
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.design.terms[term].name for term in terms if term != INTERCEPT)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
 from combopt.selection.columns import Columns
 from combopt.selection.constraints import Constraints, Indices
@@ -90,7 +91,7 @@ class LinearRegression:
         return new_least_squares(self._scored_geometry, self._max_rank(rules), self._leverage)
 
     def walker(self, rules: Constraints) -> LinearWalker:
-        return new_walker(self._geometry, self._max_rank(rules), self._leverage is None)
+        return packed(new_walker(self._geometry, self._max_rank(rules), self._leverage is None))
 
     def tree(self, scorer: Scorer) -> LinearTree:
         dimension = self._n - self._kept_rank

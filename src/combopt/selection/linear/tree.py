@@ -6,6 +6,7 @@ A task is a status for every unit (IN, OUT or FREE), and stands for all models t
 import numpy as np
 
 from combopt.compiled import kernel
+from combopt.compiled.packed import packed
 from combopt.compiled.records import record
 from combopt.compiled.vector import Floats
 from combopt.selection.constraints import FREE, IN, OUT, Indices, Model
@@ -71,8 +72,8 @@ class LinearTree:
         self.scorer = scorer
         self.effort = record(EFFORT)
         full_rank = min(dimension, len(geometry.columns))
-        self._adding = new_adding_tree(geometry, dimension, scorer.rules.max_size)
-        self._dropping = new_dropping_tree(np.diff(geometry.starts), full_rank)
+        self._adding = packed(new_adding_tree(geometry, dimension, scorer.rules.max_size))
+        self._dropping = packed(new_dropping_tree(np.diff(geometry.starts), full_rank))
         self._size_range = size_range
         self._limits = np.full(len(geometry.columns) + 2, -np.inf)
         self._status = np.zeros(len(geometry.starts) - 1, np.uint8)

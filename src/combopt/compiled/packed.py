@@ -1,0 +1,132 @@
+"""Passing a large named tuple to compiled code as a single pointer.
+
+Numba passes a tuple by value, as seven or more arguments for each array in it. With dozens of
+arrays that makes compiling slow, and every call too. `packed` lays the fields out in memory once.
+Compiled code reads them with the usual dots, and `generic` functions see the tuple's class.
+"""
+
+import functools
+import hashlib
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
+
+Fields = TypeVar("Fields", bound=tuple[Any, ...])
+
+_WORD = ir.IntType(64)
+
+
+class PackedType(types.Type):  # type: ignore[misc]
+    def __init__(self, instance_class: Any, members: tuple[Any, ...]) -> None:
+        self.instance_class, self.members = instance_class, members
+        description = f"{instance_class.__module__}{instance_class._fields}{members}"
+        digest = hashlib.sha256(description.encode()).hexdigest()[:12]
+        super().__init__(f"{instance_class.__name__}_{digest}")
+
+
+def _words_in(member: Any) -> int:
+    """An array is its address, its shape and its strides."""
+    return 1 + 2 * member.ndim if isinstance(member, types.Array) else 1
+
+
+@functools.cache
+def _type_for(instance_class: type, kinds: tuple[Any, ...]) -> PackedType:
+    def member(kind: Any) -> Any:
+        if isinstance(kind, tuple):
+            return types.Array(from_dtype(kind[0]), kind[1], "C")
+        return kind if isinstance(kind, PackedType) else from_dtype(np.dtype(kind))
+
+    return PackedType(instance_class, tuple(map(member, kinds)))
+
+
+class _Packed:
+    def __init__(self, fields: Any) -> None:
+        words: list[int] = []
+        kinds: list[Any] = []
+        self._parts = []  # keeps alive what the words point to
+        for value in fields:
+            if isinstance(value, np.ndarray):
+                if not value.flags.c_contiguous:
+                    raise TypeError("only contiguous arrays can be packed")
+                kinds.append((value.dtype, value.ndim))
+                words.append(value.__array_interface__["data"][0])
+                words += value.shape + value.strides
+            elif isinstance(value, np.void):
+                kinds.append(value.dtype)
+                words.append(np.frombuffer(value.data, np.uint8).__array_interface__["data"][0])
+            elif isinstance(value, tuple | _Packed):
+                part = _Packed(value) if isinstance(value, tuple) else value
+                self._parts.append(part)
+                kinds.append(part._numba_type_)
+                words.append(part._address)
+            elif isinstance(value, float):
+                kinds.append(float)
+                words.append(int(np.float64(value).view(np.int64)))
+            else:
+                kinds.append(bool if isinstance(value, bool | np.bool_) else np.int64)
+                words.append(int(value))
+        self._fields, self._words = fields, np.array(words, np.int64)
+        self._address: int = self._words.__array_interface__["data"][0]
+        self._numba_type_ = _type_for(type(fields), tuple(kinds))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fields, name)
+
+
+def packed(fields: Fields) -> Fields:
+    """Wrap a named tuple of arrays, numbers, `record`s and other such tuples."""
+    return cast(Fields, _Packed(fields))
+
+
+@register_model(PackedType)
+class _PackedModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _WORD.as_pointer())
+
+
+@unbox(PackedType)
+def _unbox(numba_type: Any, wrapper: Any, boxer: Any) -> Any:
+    address = boxer.pyapi.object_getattr_string(wrapper, "_address")
+    pointer = boxer.pyapi.long_as_voidptr(address)
+    boxer.pyapi.decref(address)
+    return NativeValue(boxer.builder.bitcast(pointer, _WORD.as_pointer()))
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):  # type: ignore[misc]
+    key = PackedType
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        return dict(zip(owner.instance_class._fields, owner.members, strict=True)).get(name)
+
+
+@lower_getattr_generic(PackedType)
+def _read_field(context: Any, builder: Any, owner: Any, pointer: Any, name: str) -> Any:
+    position = owner.instance_class._fields.index(name)
+    member, first = owner.members[position], sum(map(_words_in, owner.members[:position]))
+
+    def word(offset: int, kind: Any = _WORD) -> Any:
+        place = builder.bitcast(builder.gep(pointer, [_WORD(first + offset)]), kind.as_pointer())
+        value = builder.load(place, align=8, typ=kind)
+        # The words never change, which lets LLVM read them once outside a loop.
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(member, types.Boolean):
+        return builder.trunc(word(0), ir.IntType(1))
+    if not isinstance(member, types.Array):
+        return word(0, context.get_value_type(member))
+    array, item = context.make_array(member)(context, builder), context.get_data_type(member.dtype)
+    context.populate_array(
+        array,
+        data=word(0, item.as_pointer()),
+        shape=[word(1 + axis) for axis in range(member.ndim)],
+        strides=[word(1 + member.ndim + axis) for axis in range(member.ndim)],
+        itemsize=context.get_abi_sizeof(item),
+        meminfo=None,
+    )
+    return array._getvalue()
