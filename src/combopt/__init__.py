@@ -4,6 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from combopt import problems
+    from combopt.engine.result import Result
+    from combopt.engine.spaces.bits import Bits
+    from combopt.engine.spaces.integers import Choices, Integers
+    from combopt.engine.spaces.partitions import Partitions
+    from combopt.engine.spaces.permutations import Permutations
+    from combopt.engine.spaces.reals import Reals
+    from combopt.engine.spaces.subsets import Subsets
+    from combopt.methods.annealing import Annealing
+    from combopt.methods.exhaustive import Exhaustive
+    from combopt.methods.fast_annealing import FastAnnealing
+    from combopt.methods.genetic import Genetic
+    from combopt.methods.local_search import IteratedLocalSearch, LocalSearch
+    from combopt.methods.random_search import RandomSearch
+    from combopt.methods.restarts import Restarts
+    from combopt.methods.rmfif import RMFIF
+    from combopt.methods.tabu import Tabu
+    from combopt.optimize.minimize import maximize, minimize
+    from combopt.optimize.search import Search
     from combopt.selection.example import example_homes
     from combopt.selection.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
@@ -21,22 +40,67 @@ _HOMES: dict[str, str] = {
     "Together": "combopt.selection.rules",
     "Efroymson": "combopt.selection.stepwise",
     "example_homes": "combopt.selection.example",
+    "minimize": "combopt.optimize.minimize",
+    "maximize": "combopt.optimize.minimize",
+    "Search": "combopt.optimize.search",
+    "Result": "combopt.engine.result",
+    "Bits": "combopt.engine.spaces.bits",
+    "Integers": "combopt.engine.spaces.integers",
+    "Choices": "combopt.engine.spaces.integers",
+    "Subsets": "combopt.engine.spaces.subsets",
+    "Permutations": "combopt.engine.spaces.permutations",
+    "Partitions": "combopt.engine.spaces.partitions",
+    "Reals": "combopt.engine.spaces.reals",
+    "Exhaustive": "combopt.methods.exhaustive",
+    "RandomSearch": "combopt.methods.random_search",
+    "LocalSearch": "combopt.methods.local_search",
+    "IteratedLocalSearch": "combopt.methods.local_search",
+    "Tabu": "combopt.methods.tabu",
+    "Annealing": "combopt.methods.annealing",
+    "FastAnnealing": "combopt.methods.fast_annealing",
+    "Genetic": "combopt.methods.genetic",
+    "RMFIF": "combopt.methods.rmfif",
+    "Restarts": "combopt.methods.restarts",
 }
 
 __all__ = [
+    "RMFIF",
+    "Annealing",
     "AtMostOne",
+    "Bits",
+    "Choices",
     "Efroymson",
+    "Exhaustive",
+    "FastAnnealing",
+    "Genetic",
+    "Integers",
+    "IteratedLocalSearch",
+    "LocalSearch",
+    "Partitions",
+    "Permutations",
+    "RandomSearch",
+    "Reals",
     "Requires",
+    "Restarts",
+    "Result",
+    "Search",
     "Selection",
     "SelectionBySize",
+    "Subsets",
+    "Tabu",
     "Together",
     "example_homes",
+    "maximize",
+    "minimize",
+    "problems",
     "select",
     "select_by_size",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "problems":
+        return import_module("combopt.problems")
     if name not in _HOMES:
         raise AttributeError(f"module 'combopt' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(_HOMES[name]), name)

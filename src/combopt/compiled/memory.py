@@ -21,3 +21,19 @@ def copy_into(typing: Any, target: Any, source: Any) -> Any:
         cgutils.raw_memmove(builder, to.data, of.data, of.nitems, of.itemsize)
 
     return types.none(target, source), generate
+
+
+@intrinsic
+def word_of(typing: Any, value: Any) -> Any:
+    """The 64 bits of a float, as an integer."""
+    return types.int64(types.float64), _reinterpret
+
+
+@intrinsic
+def float_of(typing: Any, word: Any) -> Any:
+    """The inverse of `word_of`."""
+    return types.float64(types.int64), _reinterpret
+
+
+def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))

@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from combopt.compiled.jit import inline
+from combopt.compiled.jit import inline, routine
 from combopt.compiled.records import Record, layout, record
 
 _STREAM = layout(integers="position")
@@ -81,3 +81,46 @@ def uniform(typing: Any, stream: Any) -> Any:
 def failures_before_success(stream: Record, log_failure: float) -> int:
     """A geometric count, given ln(1 − p). It skips to the next of many rare events in one draw."""
     return int(min(math.log(uniform(stream)) / log_failure, 1e18))
+
+
+@inline
+def weighted_index(stream: Record, cumulative: Any) -> int:
+    """An index drawn in proportion to weights, given their running sums."""
+    level = uniform(stream) * cumulative[-1]
+    first, count = 0, len(cumulative)
+    while count > 1:
+        half = count >> 1
+        first += half * (cumulative[first + half - 1] < level)
+        count -= half
+    return first
+
+
+@routine
+def shuffle(stream: Record, items: Any) -> None:
+    for i in range(len(items) - 1, 0, -1):
+        j = below(stream, i + 1)
+        items[i], items[j] = items[j], items[i]
+
+
+@routine
+def normal(stream: Record) -> float:
+    """A standard normal number, by Leva's ratio of uniforms, which seldom takes a logarithm."""
+    while True:
+        u, v = uniform(stream), 1.7156 * (uniform(stream) - 0.5)
+        x, y = u - 0.449871, abs(v) + 0.386595
+        q = x * x + y * (0.196 * y - 0.25472 * x)
+        if q < 0.27597 or (q < 0.27846 and v * v < -4 * u * u * math.log(u)):
+            return float(v / u)
+
+
+@routine
+def chi_squared(stream: Record, degrees: int) -> float:
+    """A χ² number: twice a gamma one, drawn by the method of Marsaglia and Tsang."""
+    if degrees < 2:
+        return degrees * normal(stream) ** 2
+    d = degrees / 2 - 1 / 3
+    while True:
+        z = normal(stream)
+        v = (1 + z / math.sqrt(9 * d)) ** 3
+        if v > 0 and math.log(uniform(stream)) < z * z / 2 + d - d * v + d * math.log(v):
+            return 2 * d * v

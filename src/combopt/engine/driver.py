@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled import generic, implements, inline, kernel
+from combopt.compiled.calls import release_gil
 from combopt.compiled.memory import copy_into
 from combopt.compiled.records import Record, layout
 from combopt.engine.method import observe, propose, reset
@@ -168,3 +169,4 @@ def drive(method: Any, space: Any, objective: Any, run: Run, log: Log, quota: in
                 state.restart_at = state.steps
             elif state.stop == RUNNING:
                 state.stop = FINISHED
+    release_gil(state)

@@ -1,6 +1,7 @@
 """What a method is: frozen settings, and three compiled functions over a state of plain arrays."""
 
 import abc
+import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 from combopt.compiled import generic
@@ -9,6 +10,8 @@ from combopt.engine.spaces.space import Space
 
 # Neighbourhoods are priced in batches of this many moves, which stay in the fastest cache.
 SCAN_BATCH = 256
+# Points that do not depend on each other's values are proposed this many at a time.
+POINT_BATCH = 16
 
 
 class Setting(NamedTuple):
@@ -18,6 +21,7 @@ class Setting(NamedTuple):
     budget: int | None  # the evaluations it may count on, if that is known
     batch: int  # how many candidates a sequential method proposes at once
     seed: int
+    starts: int = 0  # how many start points the caller has
 
 
 class Plan(NamedTuple):
@@ -30,6 +34,7 @@ class Plan(NamedTuple):
     cutoff: int | None = None  # start afresh after this many candidates
     luby: bool = False  # scale successive cutoffs by Luby's sequence
     starts: Any = None  # start points of the method's own, used after the caller's
+    population: bool = False  # whether it posts only points and never has a current one
     keep_alive: Any = None  # Python objects whose addresses are in `state`
 
 
@@ -38,6 +43,18 @@ class Method(abc.ABC):
 
     # Whether a method that ends by itself has then seen every point.
     complete: ClassVar[bool] = False
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """Whether these settings end a run that has no limit."""
+        return self.complete
+
+    def __repr__(self) -> str:
+        """The call that makes this value, without the settings left at their defaults."""
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        values = [(field, getattr(self, field.name)) for field in fields]
+        given = [f"{field.name}={value!r}" for field, value in values if value != field.default]
+        return f"{type(self).__name__}({', '.join(given)})"
 
     @abc.abstractmethod
     def prepare(self, setting: Setting) -> Plan:

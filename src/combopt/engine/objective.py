@@ -23,6 +23,8 @@ A move is a contiguous `int64` array of one or more *changes*, whose form each s
 For `Bits` a change is one number, so a move lists the distinct positions that flip: one, unless the
 user asks for a wider neighbourhood.
 
+An objective that keeps no digest can leave out `take` and `jump`.
+
 Lower is better. Infinity marks a point that is not allowed, and NaN one that failed. Each call of
 `evaluate` or `price` counts as one evaluation. An objective that wants more than the single best
 point, such as a ranking, keeps that itself.
@@ -32,7 +34,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from combopt.compiled import generic
+from combopt.compiled import generic, implements, kernel
 
 Point = NDArray[Any]
 Move = NDArray[Any]
@@ -60,3 +62,19 @@ def take(objective: Any, x: Point, move: Move) -> None:
 def jump(objective: Any, x: Point) -> None:
     """Make the digest describe `x`, the new current point."""
     raise NotImplementedError
+
+
+@implements(take, tuple)
+def _take_nothing(objective: Any, x: Point, move: Move) -> None:
+    pass
+
+
+@implements(jump, tuple)
+def _keep_no_digest(objective: Any, x: Point) -> None:
+    pass
+
+
+@kernel
+def evaluate_once(objective: Any, x: Point) -> float:
+    """`evaluate`, for Python to call."""
+    return evaluate(objective, x)

@@ -20,11 +20,14 @@ POINTS, MOVES = 0, 1
 # What became of the current point.
 STAYED, STEPPED, JUMPED = 0, 1, 2
 
+# Methods see an infeasible point as a value of at least this, rising with the violation.
+PENALTY = 1e200
+
 STATE = layout(
     integers="""
         batch_kind batch_size cursor move_length held_length motion starts_used finished stage
         evaluations steps failures improved_at next_stop restart_at rounds
-        max_evals patience cutoff luby stop pause_on_best
+        max_evals patience cutoff luby stop pause_on_best holds_gil
         trace_rows trace_stride trace_at improvement_rows
     """,
     floats="current_value held_value best_value target tolerance temperature",
@@ -81,3 +84,21 @@ def jump_to(run: Run, row: int) -> None:
     copy_into(run.current, run.points[row])
     run.state.motion = JUMPED
     run.state.current_value = run.values[row]
+
+
+@routine
+def post_starts(space: Any, run: Run, count: int) -> None:
+    """Post `count` start points."""
+    for row in range(count):
+        draw_start(space, run, run.points[row])
+    post(run.state, POINTS, count)
+
+
+@routine
+def jump_to_best(run: Run) -> None:
+    """Make the best point of the batch the current one."""
+    best = 0
+    for row in range(run.state.batch_size):
+        if run.values[row] < run.values[best]:
+            best = row
+    jump_to(run, best)

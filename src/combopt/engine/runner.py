@@ -44,7 +44,11 @@ class Runner:
         tolerance: float = 0.0,
         batch: int = 1,
     ) -> None:
-        self.plan = plan = method.prepare(Setting(space, max_evals, batch, seed))
+        if space.has_at_most(1) and not method.complete:
+            raise ValueError(f"{space} has a single point, so {method} has nowhere to go")
+        length, dtype = space.length, space.dtype
+        starts: Point = np.array(start, dtype).reshape(-1 if length else 0, length)
+        self.plan = plan = method.prepare(Setting(space, max_evals, batch, seed, len(starts)))
         self.state = record(
             STATE,
             max_evals=max_evals or NEVER,
@@ -58,8 +62,6 @@ class Runner:
             trace_at=1,
             trace_stride=1,
         )
-        length, dtype = space.length, space.dtype
-        starts: Point = np.array(start, dtype).reshape(-1, length)
         self.run = Run(
             self.state,
             new_stream(seed),

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from combopt.compiled import implements
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.checks import one_of, whole
@@ -20,6 +22,8 @@ from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_d
 
 _PROGRESS = layout(integers="descending")
 _MAX_RADIUS = 6
+_STRATA = 32
+_MOST_STRATIFIED_ENTRIES = 20_000_000
 
 
 class Descents(NamedTuple):
@@ -30,7 +34,7 @@ class Descents(NamedTuple):
     starts: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class _Descending(Method):
     strategy: str = "first"
     radius: int = 1
@@ -47,7 +51,7 @@ class _Descending(Method):
         return Plan(state, moves=descent.batch, radius=descent.radius)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class LocalSearch(_Descending):
     """Descend from one start after another.
 
@@ -56,26 +60,41 @@ class LocalSearch(_Descending):
             best of them all.
         radius: Neighbours are up to this many changes away.
         starts: How many descents to make; by default, as many as the limits allow.
+        sampling: `"random"` starts, or `"stratified"` ones that cover the space evenly: all of
+            `starts`, or else the first 32.
         max_steps: Abandon a descent after this many steps, as Shoot & Go does.
     """
 
     starts: int | None = None
+    sampling: str = "random"
     max_steps: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        one_of("sampling", self.sampling, ("random", "stratified"))
         if self.starts is not None:
             whole("starts", self.starts)
         if self.max_steps is not None:
             whole("max_steps", self.max_steps, least=0)
 
+    @property
+    def ends_by_itself(self) -> bool:
+        return self.starts is not None
+
     def prepare(self, setting: Setting) -> Plan:
         anchor = new_anchor(setting.space, None)
         max_steps = None if self.max_steps is None else int(self.max_steps)
-        return self._plan(setting, anchor, False, int(self.starts or NEVER), max_steps)
+        starts = max(int(self.starts or NEVER), setting.starts)
+        plan = self._plan(setting, anchor, False, starts, max_steps)
+        if self.sampling == "random":
+            return plan
+        most = max(_STRATA, _MOST_STRATIFIED_ENTRIES // max(setting.space.length, 1))
+        count = whole("starts, when stratified,", self.starts or _STRATA, most=most)
+        rng = np.random.default_rng(setting.seed)
+        return plan._replace(starts=setting.space.stratified(count, rng))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class IteratedLocalSearch(_Descending):
     """Descend, kick the best local minimum so far, and descend again.
 

@@ -7,9 +7,16 @@ from combopt.engine.method import Method
 
 # Only the module asked for is imported.
 _HOMES = {
+    "exhaustive": ("exhaustive", "Exhaustive"),
+    "random_search": ("random_search", "RandomSearch"),
     "local_search": ("local_search", "LocalSearch"),
     "iterated_local_search": ("local_search", "IteratedLocalSearch"),
     "tabu": ("tabu", "Tabu"),
+    "annealing": ("annealing", "Annealing"),
+    "fast_annealing": ("fast_annealing", "FastAnnealing"),
+    "genetic": ("genetic", "Genetic"),
+    "rmfif": ("rmfif", "RMFIF"),
+    "restarts": ("restarts", "Restarts"),
 }
 METHOD_NAMES = tuple(_HOMES)
 

@@ -31,7 +31,7 @@ class TabuWalk(NamedTuple):
     width: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Tabu(Method):
     """Step to the best neighbour, even uphill, leaving alone what recent steps have moved.
 
@@ -58,6 +58,8 @@ class Tabu(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         space = setting.space
+        if space.dtype is not np.int64:
+            raise ValueError(f"Tabu needs discrete steps, which {space} lacks; try Annealing")
         tenure = int(self.tenure or min(max(space.length // 6, 1), 7))
         state = TabuWalk(
             record(SCAN),

@@ -3,13 +3,18 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from combopt.compiled import implements
 from combopt.compiled.random import below, random_bits, uniform
 from combopt.compiled.records import Record
 from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point
+from combopt.engine.spaces import box
 from combopt.engine.spaces import space as operations
-from combopt.engine.spaces.space import MAX_LENGTH, Space
+from combopt.engine.spaces.box import CLIP, Box
+from combopt.engine.spaces.space import MAX_LENGTH
 
 
 class CompiledBits(NamedTuple):
@@ -18,7 +23,7 @@ class CompiledBits(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Bits(Space):
+class Bits(Box):
     """Vectors of `n` zeros and ones. A bit of a random point is 1 with probability `density`."""
 
     n: int
@@ -28,8 +33,8 @@ class Bits(Space):
     change_width: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "n", whole("n", self.n, most=MAX_LENGTH))
-        object.__setattr__(self, "density", number("density", self.density, 0, 1))
+        n = whole("n", self.n, most=MAX_LENGTH)
+        vars(self).update(n=n, density=number("density", self.density, 0, 1))
 
     def __repr__(self) -> str:
         density = "" if self.density == 0.5 else f", density={self.density:g}"
@@ -49,6 +54,13 @@ class Bits(Space):
 
     def compiled(self) -> CompiledBits:
         return CompiledBits(self.n, self.density)
+
+    @property
+    def spans(self) -> NDArray[np.float64]:
+        return np.ones(self.n)
+
+    def stratified(self, count: int, rng: np.random.Generator) -> Point:
+        return (box.latin_hypercube(count, self.n, rng) < self.density).astype(np.int64)
 
     def _holds(self, x: Point) -> bool:
         return not (x >> 1).any()
@@ -94,3 +106,31 @@ def _kick(space: CompiledBits, stream: Record, x: Point, strength: int, change: 
             if x[position] == wanted:
                 break
         x[position] ^= 1
+
+
+@implements(operations.change_gene, CompiledBits)
+def _change_gene(space: CompiledBits, stream: Record, x: Point, i: int, change: Move) -> None:
+    change[0] = i
+
+
+@implements(box.displaced, CompiledBits)
+def _displaced(space: CompiledBits, x: Point, i: int, step: float, correction: int) -> int:
+    distance = int(min(abs(step) + 0.5, 2.0**62))
+    if correction == CLIP and distance > 0:
+        return int(step > 0)
+    return int(x[i] ^ (distance & 1))
+
+
+@implements(operations.first_point, CompiledBits)
+def _first_point(space: CompiledBits, x: Point) -> None:
+    for i in range(space.n):
+        x[i] = 0
+
+
+@implements(operations.next_point, CompiledBits)
+def _next_point(space: CompiledBits, x: Point) -> bool:
+    for i in range(space.n - 1, -1, -1):
+        x[i] ^= 1
+        if x[i]:
+            return True
+    return False

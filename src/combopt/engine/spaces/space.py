@@ -6,16 +6,21 @@ integers, and a move is one or more changes end to end.
 """
 
 import abc
+import dataclasses
+import math
 from typing import Any, ClassVar
 
 import numpy as np
 
-from combopt.compiled import generic, implements
+from combopt.compiled import generic, implements, routine
 from combopt.compiled.random import below
 from combopt.compiled.records import Record
 from combopt.engine.objective import Move, Point
 
 MAX_LENGTH = 10_000_000
+
+CROSSOVERS = ("uniform", "one_point", "blocks", "blend", "order", "groups")
+UNIFORM, ONE_POINT, BLOCKS, BLEND = range(4)
 
 
 class Space(abc.ABC):
@@ -23,6 +28,7 @@ class Space(abc.ABC):
 
     dtype: ClassVar[type] = np.int64
     change_width: ClassVar[int]
+    crossovers: ClassVar[tuple[str, ...]]  # the kinds that `cross` knows, the default first
 
     @property
     @abc.abstractmethod
@@ -56,6 +62,27 @@ class Space(abc.ABC):
         """Whether `size <= count`, answered quickly even where `size` is slow to work out."""
         return self.size <= count
 
+    def size_in_words(self) -> str:
+        """Write `size`, roughly if it is long."""
+        if self.length > 5000 or self.size == math.inf:
+            return "the countless"
+        size = self.size
+        return f"all {size:,}" if size < 10**30 else f"about 10^{math.log10(size):.0f}"
+
+    @property
+    def extent(self) -> list[Any]:
+        """The arguments that say which points there are, without the options for searching them."""
+        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
+        return [getattr(self, field.name) for field in fields if not field.kw_only]
+
+    def standard_form(self, x: Point) -> Point:
+        """Of the arrays that describe the same point as `x`, return the one that users see."""
+        return x
+
+    def stratified(self, count: int, rng: np.random.Generator) -> Point:
+        """Return `count` points, one to a row, that cover the space more evenly than at random."""
+        raise ValueError(f'{self} has no strata; use sampling="random"')
+
     def point(self, values: Any, name: str = "x") -> Point:
         """Return `values` as a new point of this space, or raise an error that blames `name`."""
         given = np.asarray(values)
@@ -63,7 +90,8 @@ class Space(abc.ABC):
             raise ValueError(f"{name} must be {self.length} numbers for {self}, not {values!r}")
         with np.errstate(invalid="ignore"):
             x: Point = given.astype(self.dtype)
-        if not ((x == given).all() and self._holds(x)):
+        exact, x = (x == given).all(), self.standard_form(x)
+        if not (exact and self._holds(x)):
             raise ValueError(f"{name} must be a point of {self}, not {given}")
         return x
 
@@ -76,7 +104,7 @@ def sample(space: Any, stream: Record, x: Point) -> None:
 
 @generic
 def survey(space: Any, x: Point) -> None:
-    """Note whatever the three functions below need to know about `x`. Most spaces need nothing."""
+    """Note what the functions below need to know about `x`. Most spaces need nothing."""
     raise NotImplementedError
 
 
@@ -122,8 +150,50 @@ def kick(space: Any, stream: Record, x: Point, strength: int, change: Move) -> N
     raise NotImplementedError
 
 
+@generic
+def change_gene(space: Any, stream: Record, x: Point, i: int, change: Move) -> None:
+    """Write a random change of `x[i]`, or any random change if entries cannot change alone."""
+    raise NotImplementedError
+
+
+@generic
+def cross(
+    space: Any, stream: Record, kind: int, cuts: int, one: Point, other: Point, child: Point
+) -> None:
+    """Write a child of two parents. `kind` is an index into `CROSSOVERS`."""
+    raise NotImplementedError
+
+
+@generic
+def standardise(space: Any, x: Point) -> None:
+    """Put `x` in its standard form, if the operations here do not keep it so."""
+    raise NotImplementedError
+
+
+@generic
+def first_point(space: Any, x: Point) -> None:
+    """Write the point at which an enumeration begins."""
+    raise NotImplementedError
+
+
+@generic
+def next_point(space: Any, x: Point) -> bool:
+    """Turn `x` into the next point of the enumeration, or return false if it is the last."""
+    raise NotImplementedError
+
+
+@routine
+def rises(move: Move, field: int, width: int) -> bool:
+    """Whether a field rises strictly from change to change, so that no value occurs twice."""
+    rising = True
+    for at in range(field + width, len(move), width):
+        rising &= move[at - width] < move[at]
+    return rising
+
+
+@implements(standardise, tuple)
 @implements(survey, tuple)
-def _survey_nothing(space: Any, x: Point) -> None:
+def _do_nothing(space: Any, x: Point) -> None:
     pass
 
 
@@ -131,6 +201,12 @@ def _survey_nothing(space: Any, x: Point) -> None:
 def _uniform_neighbour(space: Any, stream: Record, x: Point, change: Move) -> None:
     while not neighbour(space, x, below(stream, count_neighbours(space)), change):
         pass
+
+
+@implements(change_gene, tuple)
+def _any_change(space: Any, stream: Record, x: Point, i: int, change: Move) -> None:
+    survey(space, x)
+    random_change(space, stream, x, change)
 
 
 @implements(compatible, tuple)

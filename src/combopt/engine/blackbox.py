@@ -1,0 +1,167 @@
+"""An objective known only as a function of whole points, with its constraint and cache.
+
+Python and compiled functions share one named tuple, so one cached kernel serves them all.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import implements, inline, kernel, routine
+from combopt.compiled.calls import release_gil
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.callee import COMPILED_BOOLEAN, Callee, as_number, call, is_compiled
+from combopt.engine.driver import FINISHED, NEVER, STALLED, assess, spell_out
+from combopt.engine.hook import Hook, apply_hook, new_hook
+from combopt.engine.memo import find_slot, forget, new_slots
+from combopt.engine.objective import Point
+from combopt.engine.run import PENALTY, POINTS, Run
+from combopt.engine.spaces.space import Space, standardise
+
+_TALLY = layout(
+    integers="""
+        calling cache_hits infeasible idle idle_limit cached capacity space_size improved_until
+    """,
+    floats="sign least_violation",
+)
+# The values of `calling`, by which an exception is traced to its function.
+ROLES = (None, "the objective", "constraint")
+_OBJECTIVE, _CONSTRAINT = 1, 2
+
+
+class BlackBox(NamedTuple):
+    objective: Record
+    constraint: Record
+    improve: Hook
+    tally: Record
+    x: Point  # the candidate in hand
+    words: NDArray[np.int64]  # the same memory
+    slots: NDArray[np.void]
+
+
+def violation_of(constraint: Callable[[Point], Any]) -> Callable[[Point], float]:
+    """Read a constraint's answer: true or false, or an amount that is positive if it is broken."""
+
+    def violation(x: Point) -> float:
+        answer = constraint(x)
+        if isinstance(answer, bool | np.bool_):
+            return 0.0 if answer else 1.0
+        return as_number("constraint", answer)
+
+    return violation
+
+
+def new_black_box(
+    space: Space,
+    objective: Callable[..., Any],
+    *,
+    sign: float,
+    constraint: Callable[..., Any] | None,
+    improve: Callable[..., Any] | None,
+    capacity: int,
+    idle_limit: int,
+) -> tuple[BlackBox, object]:
+    """Return the box, and what must be kept alive while it is used.
+
+    `capacity` is that of the cache, or 0 for none. The run stalls after `idle_limit` candidates in
+    a row that are cached or infeasible.
+    """
+    x: Point = np.zeros(space.length, space.dtype)
+    if constraint is not None and not is_compiled(constraint):
+        constraint = violation_of(constraint)
+    callees = Callee("the objective", objective, x), Callee("constraint", constraint, x)
+    hook, hooked = new_hook("improve", improve, space, 1, None)
+    space_size = int(space.size) if space.has_at_most(capacity) else NEVER
+    capacity = min(capacity, space_size)
+    tally = record(
+        _TALLY,
+        sign=sign,
+        capacity=capacity,
+        space_size=space_size,
+        idle_limit=idle_limit,
+        least_violation=math.inf,
+    )
+    records = (callee.record for callee in callees)
+    box = BlackBox(
+        next(records), next(records), hook, tally, x, x.view(np.int64), new_slots(capacity)
+    )
+    return box, (callees, hooked)
+
+
+@inline
+def _take_in_hand(box: BlackBox, space: Any, run: Run, row: int) -> None:
+    state = run.state
+    if box.improve.callee.kind and state.batch_kind == POINTS:
+        step = state.steps + row - state.cursor
+        if step >= box.tally.improved_until:  # once, however often the candidate is looked at
+            apply_hook(state, box.improve, run.points[row])
+            box.tally.improved_until = step + 1
+    spell_out(space, run, row, box.x)
+    standardise(space, box.x)
+
+
+@routine
+def _pass_over(tally: Record, state: Record) -> None:
+    tally.idle += 1
+    if tally.idle >= tally.idle_limit:
+        state.stop = STALLED
+
+
+@implements(assess, BlackBox)
+def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]:
+    state, tally = run.state, box.tally
+    _take_in_hand(box, space, run, row)
+
+    slot, key, check = box.slots[0], 0, 0
+    if tally.capacity:
+        if tally.cached == tally.capacity:
+            forget(box.slots)
+            tally.cached = 0
+        at, key, check = find_slot(box.slots, box.words)
+        slot = box.slots[at]
+        if slot.key:
+            tally.cache_hits += 1
+            _pass_over(tally, state)
+            return slot.value, False
+
+    if box.constraint.kind:
+        tally.calling = _CONSTRAINT
+        violation = call(state, box.constraint, box.x)
+        tally.calling = 0
+        if box.constraint.kind == COMPILED_BOOLEAN:
+            violation = 1 - violation
+        if not violation <= 0:
+            tally.infeasible += 1
+            if violation < tally.least_violation:
+                tally.least_violation, tally.idle = violation, 0
+            _pass_over(tally, state)
+            return PENALTY * (1 + 1e50 * violation), False
+        spell_out(space, run, row, box.x)  # a compiled constraint may have written to it
+        standardise(space, box.x)
+
+    tally.calling = _OBJECTIVE
+    value = tally.sign * call(state, box.objective, box.x)
+    tally.calling = tally.idle = 0
+    if tally.capacity:
+        slot.key, slot.check, slot.value = key, check, value
+        tally.cached += 1
+        if tally.cached == tally.space_size:
+            state.stop = FINISHED
+    return value, True
+
+
+@kernel
+def look_ahead(box: BlackBox, space: Any, run: Run, rows: int, points: Point) -> int:
+    """Write the uncached ones of the batch's next `rows` candidates, and return their number."""
+    count = 0
+    for row in range(run.state.cursor, run.state.cursor + rows):
+        _take_in_hand(box, space, run, row)
+        if box.tally.capacity == 0 or box.slots[find_slot(box.slots, box.words)[0]].key == 0:
+            for i in range(len(box.x)):
+                points[count, i] = box.x[i]
+            count += 1
+    release_gil(run.state)
+    return count

@@ -1,0 +1,104 @@
+"""A user's function of one point, in the form in which a kernel can call it."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import is_jitted
+
+from combopt.compiled import inline, kernel
+from combopt.compiled.calls import call_compiled, call_python
+from combopt.compiled.memory import float_of
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.objective import Point
+
+ABSENT, PYTHON, COMPILED_FLOAT, COMPILED_INTEGER, COMPILED_BOOLEAN = range(5)
+_KINDS = {
+    types.float64: COMPILED_FLOAT,
+    types.int64: COMPILED_INTEGER,
+    types.boolean: COMPILED_BOOLEAN,
+}
+_CALLEE = layout(integers="kind address source convert")
+_OWNER = layout(integers="holds_gil")
+
+
+def is_compiled(function: Any) -> bool:
+    return bool(is_jitted(function)) and not function.targetoptions.get("forceobj")
+
+
+def as_number(role: str, returned: Any) -> float:
+    """Return what a user's function returned as a float, or say what is wrong with it."""
+    if isinstance(returned, np.ndarray) and returned.size == 1:
+        returned = returned.item()
+    if isinstance(returned, complex | np.ndarray) or not hasattr(returned, "__float__"):
+        raise TypeError(f"{role} must return one number, not {returned!r}")
+    return float(returned)
+
+
+def _machine_code(role: str, function: Any, x: Point) -> Any:
+    """Compile `function` for points like `x`, through an adapter if `call` cannot take it."""
+    kind = numba.typeof(x)
+    if len(inspect.signature(function.py_func).parameters) == 1:
+        fixed = function.signatures and not function._can_compile
+        signature = function.typingctx.resolve_overload(
+            function.py_func, function.nopython_signatures, (kind,), {}
+        )
+        if fixed and signature is None:
+            raise TypeError(f"{role} must accept {kind}, but takes only {function.signatures}")
+        arguments = signature.args if fixed else (kind,)
+        if not fixed:
+            function.compile(arguments)
+        compiled = function.overloads[arguments]
+        returned = types.unliteral(compiled.signature.return_type)
+        if returned in _KINDS:
+            return compiled
+        if not isinstance(returned, types.Integer | types.Float):
+            raise TypeError(f"{role} must return one number, not {returned}")
+    adapter = numba.njit(lambda x: function(x))
+    adapter.compile((kind,))
+    if types.unliteral(adapter.nopython_signatures[0].return_type) not in _KINDS:
+        adapter = numba.njit(types.float64(kind))(lambda x: function(x))
+    return adapter.overloads[kind,]
+
+
+class Callee:
+    """`function`, to be called on the contents of `argument`. Keep it while `record` is in use.
+
+    A Python function gets a copy of `argument`, which it may keep; a compiled one gets the array.
+    """
+
+    def __init__(self, role: str, function: Callable[..., Any] | None, argument: Point) -> None:
+        self.record = record(_CALLEE)
+        if is_compiled(function):
+            code = _machine_code(role, function, argument)
+            self._alive: Any = code
+            self.record["kind"] = _KINDS[types.unliteral(code.signature.return_type)]
+            self.record["address"] = code.library.get_pointer_to_function(
+                code.fndesc.llvm_func_name
+            )
+        elif function is not None:
+            self._alive = (function, argument.copy, lambda returned: as_number(role, returned))
+            self.record["kind"] = PYTHON
+            for field, value in zip(("address", "source", "convert"), self._alive, strict=True):
+                self.record[field] = id(value)
+
+    def without_gil(self, x: Point) -> float:
+        """Call a compiled function from Python, letting other threads run meanwhile."""
+        return _call_alone(record(_OWNER), self.record, x)
+
+
+@inline
+def call(owner: Record, callee: Record, argument: Point) -> float:
+    """Call the function on `argument`, which must be the array that the callee was made with."""
+    if callee.kind == PYTHON:
+        return float(call_python(owner, callee.address, callee.source, callee.convert))
+    word = call_compiled(owner, callee.address, argument)
+    return float(float_of(word) if callee.kind == COMPILED_FLOAT else word)
+
+
+@kernel
+def _call_alone(owner: Record, callee: Record, x: Point) -> float:
+    return call(owner, callee, x)

@@ -1,0 +1,36 @@
+"""A bounded cache of values, keyed by a 128-bit fingerprint of the point."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import routine
+from combopt.compiled.random import scramble
+from combopt.compiled.records import layout
+
+DEFAULT_CAPACITY = 1_000_000
+_SLOT = layout(integers="key check", floats="value")  # a key of 0 marks an empty slot
+
+
+def new_slots(capacity: int) -> NDArray[np.void]:
+    """Make a table that `capacity` entries leave at least half empty."""
+    return np.zeros(1 << (2 * capacity - 1).bit_length(), _SLOT)
+
+
+@routine
+def find_slot(slots: NDArray[np.void], words: NDArray[np.int64]) -> tuple[int, int, int]:
+    """Return where this point is, or else an empty place, and the point's fingerprint."""
+    key = check = 0
+    for i in range(len(words)):
+        key += scramble(words[i] + (i + 1) * 0x2545F4914F6CDD1D)
+        check += scramble(words[i] + (i + 1) * 0x5851F42D4C957F2D)
+    key |= 1
+    at = check & (len(slots) - 1)
+    while slots[at].key != 0 and (slots[at].key != key or slots[at].check != check):
+        at = (at + 1) & (len(slots) - 1)
+    return at, key, check
+
+
+@routine
+def forget(slots: NDArray[np.void]) -> None:
+    for at in range(len(slots)):
+        slots[at].key = 0

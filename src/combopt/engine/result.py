@@ -1,0 +1,130 @@
+"""What a search found."""
+
+import dataclasses
+import html
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from combopt.engine.history import History, plain
+from combopt.engine.objective import Point
+from combopt.report.trace import plot_trace
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STOPS = {
+    "running": "not yet",
+    "max_evals": "the budget of evaluations was spent",
+    "target": "the target was reached",
+    "patience": "no improvement for as long as patience allows",
+    "finished": "the method came to its end",
+    "stalled": "the method kept proposing points that were cached or infeasible",
+    "time_limit": "the time limit was reached",
+    "interrupted": "interrupted",
+    "callback": "the callback asked to stop",
+    "error": "an exception was raised",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """The outcome of `minimize`, `maximize` or a `Search`.
+
+    Attributes:
+        x: The best feasible point evaluated, or `None` if none had a usable value.
+        value: Its value, or NaN.
+        evaluations: The calls of the objective.
+        proven: Whether every point was considered, so that none is better.
+        stop_reason: `"max_evals"`, `"target"`, `"patience"`, `"time_limit"`, `"finished"`,
+            `"stalled"`, `"callback"`, `"interrupted"`, `"error"`, or `"running"`.
+        seconds: The time taken, without compilation.
+        seed: Pass it as `rng` to repeat the run.
+        method: The method that ran, as text.
+        failures: The evaluations that gave NaN.
+        cache_hits: The candidates answered from the cache, which are not evaluations.
+        infeasible: The candidates that broke the constraint, which are not evaluations either.
+        surplus: Calls that workers had begun when the target or a callback ended the run. They are
+            left out of everything else, so that workers cannot change the answer.
+    """
+
+    x: Point | None
+    value: float
+    evaluations: int
+    reached_target: bool
+    proven: bool
+    stop_reason: str
+    history: History
+    seconds: float
+    seed: int
+    method: str
+    maximized: bool = False
+    failures: int = 0
+    cache_hits: int = 0
+    infeasible: int = 0
+    surplus: int = 0
+
+    @property
+    def found(self) -> bool:
+        """Whether there is a best point."""
+        return self.x is not None
+
+    def _headline(self) -> str:
+        if self.found:
+            goal = "maximum" if self.maximized else "minimum"
+            standing = f"the proven {goal}" if self.proven else f"not proven to be the {goal}"
+            return f"Best value {self.value:.10g}, {standing}"
+        if self.evaluations:
+            return "No result: the objective gave only NaN or infinite values"
+        if self.infeasible:
+            return f"No result: no feasible point {'exists' if self.proven else 'was found'}"
+        return "No result: nothing has been evaluated"
+
+    def _rows(self) -> list[tuple[str, str]]:
+        counts = {
+            "gave NaN": self.failures,
+            "cache hits": self.cache_hits,
+            "infeasible candidates": self.infeasible,
+            "surplus calls": self.surplus,
+        }
+        asides = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        rows = [
+            ("method", self.method),
+            ("evaluations", f"{self.evaluations:,} in {self.seconds:.3g} s"),
+            *([("also", asides)] if asides else []),
+            ("stopped", _STOPS[self.stop_reason]),
+            ("seed", str(self.seed)),
+        ]
+        if self.x is None:
+            return rows
+        point = np.array2string(self.x, 86, threshold=120, edgeitems=10, prefix=" " * 15)
+        return [("x", point), ("found at", f"evaluation {self.history[-1][0]:,}"), *rows]
+
+    def summary(self) -> str:
+        return "\n".join([self._headline(), *(f"  {name:13}{text}" for name, text in self._rows())])
+
+    __repr__ = summary
+
+    def _repr_html_(self) -> str:
+        left = 'style="text-align:left"'
+        rows = "".join(
+            f"<tr><th {left}>{name}</th><td {left}>{html.escape(text)}</td></tr>"
+            for name, text in self._rows()
+        )
+        return f"<table><caption {left}>{self._headline()}</caption>{rows}</table>"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as values that JSON can hold; `None` stands for NaN."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return fields | {
+            "x": None if self.x is None else self.x.tolist(),
+            "value": plain(self.value),
+            "history": self.history.to_dict(),
+            "found": self.found,
+        }
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the values tried and the best so far against evaluations, with any temperature."""
+        history = self.history
+        return plot_trace(ax, history.trace, list(history), self.evaluations, self._headline())

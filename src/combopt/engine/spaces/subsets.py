@@ -1,0 +1,185 @@
+"""Subsets of one size, as sorted indices. A change is an item to leave and one to join."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from combopt.compiled import implements, routine
+from combopt.compiled.memory import copy_into
+from combopt.compiled.random import below, uniform
+from combopt.compiled.records import Record
+from combopt.engine.checks import whole
+from combopt.engine.objective import Move, Point
+from combopt.engine.spaces import space as operations
+from combopt.engine.spaces.space import MAX_LENGTH, Space
+
+
+class CompiledSubsets(NamedTuple):
+    n: int
+    k: int
+
+
+@dataclass(frozen=True, repr=False)
+class Subsets(Space):
+    """Choices of `k` items out of 0 to `n` − 1, in rising order."""
+
+    n: int
+    k: int
+
+    change_width: ClassVar[int] = 2
+    crossovers: ClassVar[tuple[str, ...]] = ("uniform",)
+
+    def __post_init__(self) -> None:
+        n = whole("n", self.n, most=MAX_LENGTH)
+        vars(self).update(n=n, k=whole("k", self.k, least=0, most=n))
+
+    def __repr__(self) -> str:
+        return f"Subsets({self.n}, {self.k})"
+
+    @property
+    def length(self) -> int:
+        return self.k
+
+    @property
+    def size(self) -> int:
+        return math.comb(self.n, self.k)
+
+    def has_at_most(self, count: int) -> bool:
+        return min(self.k, self.n - self.k) < count.bit_length() and self.size <= count
+
+    @property
+    def most_neighbours(self) -> int:
+        return self.k * (self.n - self.k)
+
+    @property
+    def parts(self) -> int:
+        return self.n
+
+    def compiled(self) -> CompiledSubsets:
+        return CompiledSubsets(self.n, self.k)
+
+    def standard_form(self, x: Point) -> Point:
+        return np.sort(x)
+
+    def stratified(self, count: int, rng: np.random.Generator) -> Point:
+        """Deal the items out round a shuffled circle, so that all are used equally often."""
+        dealt = rng.permutation(self.n)[np.arange(count * self.k) % self.n]
+        return np.sort(dealt.reshape(count, self.k))
+
+    def _holds(self, x: Point) -> bool:
+        return bool((np.diff(x, prepend=-1, append=self.n) > 0).all())
+
+
+@routine
+def _place_of(items: Point, item: int, slope: int) -> int:
+    """Count the positions p with `items[p] − slope·p < item`, by bisection."""
+    low, high = 0, len(items)
+    while low < high:
+        middle = (low + high) >> 1
+        if items[middle] - slope * middle < item:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@implements(operations.sample, CompiledSubsets)
+def _sample(space: CompiledSubsets, stream: Record, x: Point) -> None:
+    if space.n > 16 * space.k and space.k < 4096:
+        for held in range(space.k):
+            rank = below(stream, space.n - held)
+            place = _place_of(x[:held], rank + 1, 1)
+            copy_into(x[place + 1 :], x[place:held])
+            x[place] = rank + place
+        return
+    held = item = 0
+    while held < space.k:
+        x[held] = item
+        held += uniform(stream) * (space.n - item) < space.k - held
+        item += 1
+
+
+@implements(operations.count_neighbours, CompiledSubsets)
+def _count_neighbours(space: CompiledSubsets) -> int:
+    return space.k * (space.n - space.k)
+
+
+@implements(operations.neighbour, CompiledSubsets)
+def _neighbour(space: CompiledSubsets, x: Point, index: int, change: Move) -> bool:
+    # Below x[p] lie x[p] − p absent items, which locates the absent item of any rank.
+    position, rank = divmod(index, space.n - space.k)
+    change[0], change[1] = x[position], rank + _place_of(x, rank + 1, 1)
+    return True
+
+
+@implements(operations.apply_move, CompiledSubsets)
+def _apply_move(space: CompiledSubsets, x: Point, move: Move) -> None:
+    for at in range(0, len(move), 2):
+        gap, place = _place_of(x, move[at], 0), _place_of(x, move[at + 1], 0)
+        if gap < place:
+            place -= 1
+            copy_into(x[gap:], x[gap + 1 : place + 1])
+        else:
+            copy_into(x[place + 1 :], x[place:gap])
+        x[place] = move[at + 1]
+
+
+@implements(operations.compatible, CompiledSubsets)
+def _compatible(space: CompiledSubsets, x: Point, move: Move) -> bool:
+    return operations.rises(move, 0, 2) and operations.rises(move, 1, 2)
+
+
+@implements(operations.touched, CompiledSubsets)
+def _touched(space: CompiledSubsets, x: Point, change: Move) -> tuple[int, int]:
+    return change[0], change[1]
+
+
+@implements(operations.cross, CompiledSubsets)
+def _cross(
+    space: CompiledSubsets,
+    stream: Record,
+    kind: int,
+    cuts: int,
+    one: Point,
+    other: Point,
+    child: Point,
+) -> None:
+    """Keep what both parents have, and a uniform half of what only one has."""
+    k = space.k
+    common = i = j = 0
+    while i < k and j < k:
+        mine, theirs = one[i], other[j]
+        common += mine == theirs
+        i += mine <= theirs
+        j += theirs <= mine
+    wanted, unseen = k - common, 2 * (k - common)
+    held = i = j = 0
+    while held < k:
+        mine, theirs = one[i] if i < k else space.n, other[j] if j < k else space.n
+        child[held] = min(mine, theirs)
+        if mine == theirs:
+            held += 1
+        else:
+            taken = uniform(stream) * unseen < wanted
+            held, wanted, unseen = held + taken, wanted - taken, unseen - 1
+        i += mine <= theirs
+        j += theirs <= mine
+
+
+@implements(operations.first_point, CompiledSubsets)
+def _first_point(space: CompiledSubsets, x: Point) -> None:
+    for i in range(len(x)):
+        x[i] = i
+
+
+@implements(operations.next_point, CompiledSubsets)
+def _next_point(space: CompiledSubsets, x: Point) -> bool:
+    for i in range(space.k - 1, -1, -1):
+        if x[i] < space.n - space.k + i:
+            x[i] += 1
+            for j in range(i + 1, space.k):
+                x[j] = x[j - 1] + 1
+            return True
+    return False

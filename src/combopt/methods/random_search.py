@@ -1,0 +1,32 @@
+"""Independent random points: the baseline that any other method should beat."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from combopt.compiled import implements
+from combopt.engine.method import POINT_BATCH, Method, Plan, Setting, observe, propose, reset
+from combopt.engine.run import Run, post_starts
+
+
+class Shooting(NamedTuple):
+    batch: int
+
+
+@dataclass(frozen=True, repr=False)
+class RandomSearch(Method):
+    """Evaluate independent uniform points."""
+
+    def prepare(self, setting: Setting) -> Plan:
+        batch = max(POINT_BATCH, setting.batch)
+        return Plan(Shooting(batch), points=batch, population=True)
+
+
+@implements(propose, Shooting)
+def _propose(method: Shooting, space: Any, run: Run) -> None:
+    post_starts(space, run, method.batch)
+
+
+@implements(reset, Shooting)
+@implements(observe, Shooting)
+def _remember_nothing(method: Shooting, space: Any, run: Run) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""The public ways to run a search: `minimize`, `maximize` and `Search`."""

@@ -1,0 +1,101 @@
+"""Values that arrive later: from an executor's workers, or from a caller's `tell`.
+
+The kernel calls a `Desk` as if it were the objective. When the desk has no answer it raises
+`Pending`, which leaves the run where it was; Python then orders the values of the rest of the batch
+and enters the kernel again. Values are thus always taken in the order of proposal.
+"""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.blackbox import BlackBox, look_ahead, violation_of
+from combopt.engine.callee import as_number
+from combopt.engine.objective import Point
+from combopt.engine.runner import Runner
+
+
+class Pending(Exception):
+    """The kernel needs a value that is not there yet."""
+
+
+class Desk:
+    """Holds the future value of each point ordered. With `wait`, asking for one blocks."""
+
+    def __init__(
+        self,
+        order: Callable[[Point], Future[Any]],
+        constraint: Callable[[Point], Any] | None,
+        wait: bool,
+    ) -> None:
+        self._order, self._wait = order, wait
+        self._violation = None if constraint is None else violation_of(constraint)
+        self._violations: dict[bytes, float] = {}
+        self._futures: dict[bytes, deque[Future[Any]]] = {}
+
+    def __call__(self, x: Point) -> Any:
+        key = x.tobytes()
+        queue = self._futures.get(key)
+        if not queue or not (self._wait or queue[0].done()):
+            raise Pending
+        value = queue[0].result()
+        queue.popleft()
+        if not queue:
+            del self._futures[key]
+        return value
+
+    def violation(self, x: Point) -> float:
+        """The constraint, remembered for the length of a batch so that it is asked only once."""
+        if self._violation is None:
+            return 0.0
+        key = x.tobytes()
+        if key not in self._violations:
+            if len(self._violations) > 100_000:
+                self._violations.clear()
+            self._violations[key] = self._violation(x.copy())
+        return self._violations[key]
+
+    def restock(self, runner: Runner, box: BlackBox) -> None:
+        """After `Pending`, order the values that the run is sure to need, target aside."""
+        state, key = runner.state, box.x.tobytes()
+        box.tally["calling"] = 0
+        if key in self._futures:
+            return
+        rows = min(state["batch_size"] - state["cursor"], state["restart_at"] - state["steps"])
+        rows = 1 if self._futures else int(rows)
+        points = np.empty((rows, len(box.x)), box.x.dtype)
+        count = look_ahead(box, runner.compiled_space, runner.run, rows, points)
+        last = min(state["max_evals"], state["improved_at"] + state["patience"])
+        room = last - state["evaluations"]
+        self._violations = {key: 0.0}
+        for x in points[:count]:
+            repeated = box.tally["capacity"] and x.tobytes() in self._futures
+            if room and not repeated and self.violation(x) <= 0:
+                future = self._order(x.copy())
+                self._futures.setdefault(x.tobytes(), deque()).append(future)
+                room -= 1
+
+    def close(self) -> None:
+        """Cancel what has not begun and wait for the rest, so that no call outlives the run."""
+        futures = [future for queue in self._futures.values() for future in queue]
+        for future in [future for future in reversed(futures) if not future.cancel()]:
+            future.exception()
+
+    def begun(self) -> int:
+        """Count the values ordered, not cancelled, and not yet taken."""
+        return sum(not future.cancelled() for queue in self._futures.values() for future in queue)
+
+    def arrived(self, dtype: type) -> list[tuple[Point, float]]:
+        """List the points whose values are there but have not been taken."""
+        found: list[tuple[Point, float]] = []
+        for key, queue in self._futures.items():
+            for future in queue:
+                if future.done() and not future.cancelled() and future.exception() is None:
+                    with contextlib.suppress(TypeError):
+                        value = as_number("the objective", future.result())
+                        found.append((np.frombuffer(key, dtype).copy(), value))
+        return found

@@ -1,0 +1,113 @@
+"""One run of a user's request, and its result."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.blackbox import ROLES, BlackBox, look_ahead, new_black_box
+from combopt.engine.history import History, history_of
+from combopt.engine.problem import Problem
+from combopt.engine.result import Result
+from combopt.engine.runner import Runner
+from combopt.methods.hybrid import require_population
+from combopt.optimize.deferred import Desk, Pending
+from combopt.optimize.request import Request
+
+
+class Job(Runner):
+    """A run of a `Request`, on a function, a `Desk` that stands for one, or a `Problem`."""
+
+    def __init__(self, request: Request, objective: Callable[..., Any]) -> None:
+        self.request = request
+        self.waiting = False  # for a value from the desk
+        self.desk = objective if isinstance(objective, Desk) else None
+        self.problem = objective if isinstance(objective, Problem) else None
+        self.box: BlackBox | None = None
+        plain = request.sign > 0 and not (request.constraint or request.improve or request.capacity)
+        compiled = self.problem.incremental() if self.problem and plain else None
+        if compiled is None:
+            function = (self.problem and self.problem.function) or objective
+            constraint = request.constraint
+            compiled, self._alive = new_black_box(
+                request.space,
+                function,
+                sign=request.sign,
+                constraint=self.desk.violation if self.desk and constraint else constraint,
+                improve=request.improve,
+                capacity=request.capacity,
+                idle_limit=request.idle_limit,
+            )
+            self.box = compiled
+        super().__init__(
+            request.method,
+            request.space,
+            compiled,
+            seed=request.seed,
+            start=request.starts,
+            max_evals=request.max_evals,
+            patience=request.patience,
+            target=request.target,
+            tolerance=self.problem.tolerance if self.problem else 0.0,
+            batch=request.width,
+        )
+        if request.improve is not None:
+            require_population(request.method, self.plan)
+        if self.desk:  # compile this too before any clock starts
+            look_ahead(compiled, self.compiled_space, self.run, 0, self.run.points)
+
+    def advance(self, quota: int) -> None:
+        self.waiting = False
+        try:
+            super().advance(quota)
+        except Pending:
+            if self.desk is None or self.box is None:
+                raise
+            self.waiting = True
+        if self.waiting and self.desk and self.box:
+            self.desk.restock(self, self.box)
+
+    def culprit(self) -> str | None:
+        """Name the user's function that was running when an exception came, and its point."""
+        if self.box is None or not self.box.tally["calling"]:
+            return None
+        return f"Raised by {ROLES[self.box.tally['calling']]} at x = {self.box.x}"
+
+    def result(self, stop_reason: str | None = None) -> Result:
+        request, state, reason = self.request, self.state, stop_reason or self.stop_reason
+        x = request.space.standard_form(self.x.copy()) if self.value < math.inf else None
+        value, evaluations, failures = self.value, self.evaluations, int(state["failures"])
+        history, surplus = history_of(self, request.sign), 0
+        if x is not None and self.problem and self.box is None:
+            value = self.problem(x)  # without the rounding errors of many updates
+        if self.desk and reason in ("target", "callback"):
+            surplus = self.desk.begun()
+        elif self.desk:
+            for point, answer in self.desk.arrived(request.space.dtype):
+                evaluations, failures = evaluations + 1, failures + math.isnan(answer)
+                if request.sign * answer < value:
+                    x, value = point, request.sign * answer
+                    found_at = np.append(history.evaluations, evaluations)
+                    history = History(found_at, np.append(history.values, answer), history.trace)
+
+        tally = self.box.tally if self.box else None
+        all_cached = tally is not None and tally["cached"] == tally["space_size"]
+        return Result(
+            x=x,
+            value=math.nan if x is None else request.sign * value,
+            evaluations=evaluations,
+            reached_target=reason == "target" or value <= state["target"].item(),
+            proven=bool(all_cached or (request.method.complete and state["finished"]))
+            and (x is not None or evaluations == 0),
+            stop_reason=reason,
+            history=history,
+            seconds=self.seconds,
+            seed=request.seed,
+            method=repr(request.method),
+            maximized=request.sign < 0,
+            failures=failures,
+            cache_hits=0 if tally is None else int(tally["cache_hits"]),
+            infeasible=0 if tally is None else int(tally["infeasible"]),
+            surplus=surplus,
+        )

@@ -1,0 +1,143 @@
+"""Optimising a function in one call."""
+
+import contextlib
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from combopt.engine import checks
+from combopt.engine.callee import is_compiled
+from combopt.engine.method import Method
+from combopt.engine.objective import Point
+from combopt.engine.problem import Problem
+from combopt.engine.result import Result
+from combopt.engine.spaces.space import Space
+from combopt.methods.local_search import LocalSearch
+from combopt.optimize.job import Job
+from combopt.optimize.parallel import check_workers, parallel_desk
+from combopt.optimize.request import Request
+from combopt.optimize.watch import run_watched
+
+
+def minimize(
+    objective: Callable[[Point], Any],
+    space: Space | None = None,
+    *,
+    method: str | Method = "auto",
+    max_evals: int | None = None,
+    time_limit: float | None = None,
+    target: float | None = None,
+    patience: int | None = None,
+    x0: ArrayLike | None = None,
+    constraint: Callable[[Point], Any] | None = None,
+    improve: Callable[[Point], Any] | str | LocalSearch | None = None,
+    cache: bool | int | None = None,
+    batch: int | None = None,
+    callback: Callable[[Result], Any] | None = None,
+    rng: Any = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Result:
+    """Search `space` for the point at which `objective` is lowest.
+
+    Without `max_evals`, `time_limit` or `patience`, a method that does not end by itself gets 500
+    evaluations for each entry of a point, at least 10,000 and at most a million.
+
+    An exception, `KeyboardInterrupt` included, is passed on with the outcome so far as its
+    attribute `result`.
+
+    Args:
+        objective: A function from a 1-D array to a number, or a problem from `combopt.problems`.
+            With a `numba.njit` function the whole search is compiled. NaN marks a failure.
+        space: The set to search. A problem has its own.
+        method: A method, its name, or `"auto"`.
+        max_evals: The most calls of the objective.
+        time_limit: The most seconds, not counting compilation.
+        target: Stop at a value this good or better.
+        patience: Stop after this many evaluations in a row without a better value.
+        x0: A point to start from, or several as rows.
+        constraint: Returns whether a point is feasible, or else by how much it is not, with 0 or
+            less for feasible. The objective is called only on feasible points.
+        improve: For population methods, what replaces each new point: the answer of a function,
+            or the end of a descent by `"local_search"` or a `LocalSearch`.
+        cache: Whether to remember values, or how many; true means a million. By default, only
+            `"auto"` with a Python objective does. Turn it off for a noisy objective.
+        batch: How many candidates a sequential method proposes at once, for workers to share.
+        callback: Called with the result so far at each new best point. Returning true stops.
+        rng: A seed or a NumPy generator. By default a fresh seed, which the result records.
+        workers: Evaluate each batch on this many threads.
+        executor: Evaluate each batch on this `concurrent.futures` executor.
+        progress: Whether to show a progress line; by default, only on a terminal.
+    """
+    return _optimize(sign=1.0, **locals())
+
+
+def maximize(
+    objective: Callable[[Point], Any], space: Space | None = None, **options: Any
+) -> Result:
+    """Search `space` for the point at which `objective` is highest. See `minimize` for options."""
+    defaults = minimize.__kwdefaults__ or {}
+    if unknown := sorted(options.keys() - defaults.keys()):
+        raise TypeError(f"maximize() got an unexpected keyword argument {unknown[0]!r}")
+    return _optimize(objective, space, sign=-1.0, **defaults | options)
+
+
+def _optimize(
+    objective: Callable[[Point], Any],
+    space: Any,
+    *,
+    sign: float,
+    target: float | None,
+    time_limit: float | None,
+    callback: Callable[[Result], Any] | None,
+    workers: int | None,
+    executor: Executor | None,
+    progress: bool | None,
+    **options: Any,
+) -> Result:
+    if not callable(objective):
+        raise TypeError(f"objective must be a function or a problem, not {objective!r}")
+    checks.function("callback", callback)
+    if time_limit is not None and checks.number("time_limit", time_limit, 0) == float("inf"):
+        time_limit = None
+    parallel = check_workers(workers, executor)
+    function: Callable[..., Any] | None = objective
+    if isinstance(objective, Problem):
+        space, function = objective.space_to_search(space), objective.function
+        target = objective.target if target is None and sign > 0 else target
+    request = Request(
+        space=space,
+        sign=sign,
+        target=target,
+        open_ended=time_limit is not None,
+        costly=function is not None and not is_compiled(function),
+        **options,
+    )
+
+    job = None
+    try:
+        with contextlib.ExitStack() as stack:
+            if parallel and function is not None:  # pricing a move is quicker than sending it
+                objective = stack.enter_context(parallel_desk(function, request, workers, executor))
+            job = Job(request, objective)
+            run_watched(job, time_limit, callback, progress)
+    except BaseException as error:
+        if job is not None:
+            _attach_outcome(error, job)
+        raise
+    return job.result()
+
+
+def _attach_outcome(error: BaseException, job: Job) -> None:
+    interrupted = isinstance(error, KeyboardInterrupt)
+    result = vars(error)["result"] = job.result("interrupted" if interrupted else "error")
+    if not interrupted and (culprit := job.culprit()):
+        error.add_note(culprit)
+    if result.found:
+        error.add_note(
+            f"The best value so far is {result.value:.10g}, at x = {result.x}; "
+            "see this exception's attribute `result`."
+        )

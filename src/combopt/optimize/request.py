@@ -1,0 +1,114 @@
+"""The arguments of a run, checked and with their defaults settled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from combopt.engine import checks
+from combopt.engine.driver import NEVER
+from combopt.engine.memo import DEFAULT_CAPACITY
+from combopt.engine.method import Method
+from combopt.engine.objective import Point
+from combopt.engine.seeds import resolve_seed
+from combopt.engine.spaces.space import Space
+from combopt.methods.exhaustive import Exhaustive
+from combopt.methods.hybrid import Hybrid
+from combopt.methods.local_search import LocalSearch
+from combopt.methods.names import METHOD_NAMES, resolve_method
+from combopt.optimize.automatic import choose_method, default_budget
+
+_MOST_ENUMERATED = 10**10
+_MAX_BATCH = 100_000
+_MAX_CAPACITY = 10**9
+
+
+@dataclass(kw_only=True)
+class Request:
+    """What `minimize` and `Search` share.
+
+    `open_ended` says that a clock or the caller will end the run, and `costly` that the objective
+    is not compiled.
+    """
+
+    space: Space
+    method: Any
+    sign: float
+    open_ended: bool
+    costly: bool
+    max_evals: int | None
+    patience: int | None
+    target: float | None
+    x0: Any
+    constraint: Callable[..., Any] | None
+    improve: Any
+    cache: bool | int | None
+    batch: int | None
+    rng: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.space, Space):
+            raise TypeError(f"space must be a space, such as combopt.Bits(20), not {self.space!r}")
+        if self.max_evals is not None:
+            self.max_evals = checks.whole("max_evals", self.max_evals)
+        if self.patience is not None:
+            self.patience = checks.whole("patience", self.patience, most=NEVER // 2)
+        if self.target is not None:
+            self.target = self.sign * checks.number("target", self.target)
+        checks.function("constraint", self.constraint)
+        self.width = 1 if self.batch is None else checks.whole("batch", self.batch, most=_MAX_BATCH)
+        self.seed = resolve_seed(self.rng)
+        self.starts = self._starts()
+        automatic = isinstance(self.method, str) and self.method == "auto"
+        self.capacity = self._capacity(automatic and self.costly)
+        self._settle_method(automatic)
+        if not (self.max_evals or self.patience or self.open_ended):
+            self._limit_by_default()
+        self.capacity = min(self.capacity, self.max_evals or NEVER)
+
+    def _starts(self) -> list[Point]:
+        if self.x0 is None:
+            return []
+        several = np.iterable(self.x0) and np.iterable(next(iter(self.x0), None))
+        return [self.space.point(x, "x0") for x in (self.x0 if several else [self.x0])]
+
+    def _capacity(self, by_default: bool) -> int:
+        if self.cache is None or isinstance(self.cache, bool | np.bool_):
+            return DEFAULT_CAPACITY if (by_default if self.cache is None else self.cache) else 0
+        return checks.whole("cache", self.cache, 0, _MAX_CAPACITY)
+
+    def _settle_method(self, automatic: bool) -> None:
+        if automatic:
+            budget = self.max_evals or default_budget(self.space)
+            budget -= 0 if self.capacity else len(self.starts)
+            method: Method = choose_method(self.space, max(budget, 0), self.improve is not None)
+        else:
+            if isinstance(self.method, str):
+                checks.one_of("method", self.method, ("auto", *METHOD_NAMES))
+            method = resolve_method(self.method)
+        if isinstance(self.improve, str | LocalSearch):
+            local = self.improve if isinstance(self.improve, LocalSearch) else LocalSearch()
+            if isinstance(self.improve, str):
+                checks.one_of("improve", self.improve, ("local_search",))
+            method, self.improve = Hybrid(method, local), None
+        checks.function("improve", self.improve)
+        if self.space.has_at_most(1):
+            method, self.improve, self.starts = Exhaustive(), None, []
+        self.method = method
+
+    def _limit_by_default(self) -> None:
+        if not self.method.ends_by_itself:
+            self.max_evals = default_budget(self.space)
+        elif self.method.complete and not self.space.has_at_most(_MOST_ENUMERATED):
+            raise ValueError(
+                f"{self.method} would have to try {self.space.size_in_words()} points of "
+                f'{self.space}; use method="auto", or give max_evals or time_limit'
+            )
+
+    @property
+    def idle_limit(self) -> int:
+        """How many cached or infeasible candidates in a row it takes to give up."""
+        if self.method.complete:
+            return NEVER
+        return min(max(10_000, 100 * (self.max_evals or NEVER)), 1_000_000)

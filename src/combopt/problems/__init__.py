@@ -1,0 +1,20 @@
+"""Problems to try methods on. Each is called on a point, and has a `space` and often a `target`."""
+
+from combopt.problems.clustering import Clustering
+from combopt.problems.coloring import Coloring
+from combopt.problems.functions import AirShip, DeJong1, Hilbert, Sum, SumSin, Zebra3
+from combopt.problems.grid_tour import GridTour
+from combopt.problems.tour import Tour
+
+__all__ = [
+    "AirShip",
+    "Clustering",
+    "Coloring",
+    "DeJong1",
+    "GridTour",
+    "Hilbert",
+    "Sum",
+    "SumSin",
+    "Tour",
+    "Zebra3",
+]
