@@ -73,7 +73,8 @@ class _Grid(Box):
 
     def stratified(self, count: int, rng: np.random.Generator) -> Point:
         offsets = box.latin_hypercube(count, self.length, rng) * (self.spans + 1)
-        return self._lattice.low + np.minimum(offsets.astype(np.uint64), self._widths).view("i8")
+        within: Point = np.minimum(offsets.astype(np.uint64), self._widths).view(np.int64)
+        return self._lattice.low + within
 
     def _holds(self, x: Point) -> bool:
         return bool(((self._lattice.low <= x) & (x <= self._lattice.high)).all())
