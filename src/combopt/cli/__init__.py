@@ -1,5 +1,6 @@
 """The `combopt` command. Each subcommand imports the library only when it runs."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -21,10 +22,12 @@ def main() -> None:
         version=lambda: version("combopt"),
         default_parameter=Parameter(negative_iterable=()),
     )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     app.command(select)
     app.command(example)
     try:
-        command, arguments, _ = app.parse_args(exit_on_error=False, print_error=False)
+        command, arguments, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
         stop_reason = command(*arguments.args, **arguments.kwargs)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -98,7 +98,9 @@ def select(
             keep=keep,
             exclude=exclude,
             max_terms=max_terms,
-            rules=[kind(*split_names(text)) for kind, texts in kinds.items() for text in texts or []],
+            rules=[
+                kind(*split_names(text)) for kind, texts in kinds.items() for text in texts or []
+            ],
             hierarchy=hierarchy,
             intercept=intercept if intercept == "optional" else intercept == "true",
             weights=weights,

@@ -7,7 +7,8 @@ time is wasted: skipping it makes our first run several times shorter.
 
 from typing import Any
 
-from numba.core import codegen, compiler, registry, types
+from numba.core import codegen, compiler, registry
+from numba.core.types.misc import unliteral
 
 
 class _NoEnvironment:
@@ -41,7 +42,7 @@ class Routine(registry.CPUDispatcher):  # type: ignore[misc]
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Compile once for all integers, where Numba would once for each constant."""
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
     def __call__(self, *arguments: Any) -> Any:
         raise TypeError(f"{self.py_func.__name__} can only be called from compiled code")

@@ -69,9 +69,9 @@ def generic(declaration: Function) -> Function:
     an argument it does not defeat the disk cache. Give the bodies with `implements`.
     """
     bodies = _BODIES[declaration] = {}
-    overload(declaration, jit_options=_INLINED | {"pipeline_class": DeferringCompiler}, strict=False)(
-        lambda *arguments: bodies.get(arguments[0].instance_class, bodies.get(tuple))
-    )
+    overload(
+        declaration, jit_options=_INLINED | {"pipeline_class": DeferringCompiler}, strict=False
+    )(lambda *arguments: bodies.get(arguments[0].instance_class, bodies.get(tuple)))
     return declaration
 
 

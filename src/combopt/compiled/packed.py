@@ -71,7 +71,7 @@ class _Packed:
                 words.append(int(value))
         self._fields, self._words = fields, np.array(words, np.int64)
         self._address: int = self._words.__array_interface__["data"][0]
-        self._numba_type_ = _type_for(type(fields), tuple(kinds))
+        self._numba_type_: PackedType = _type_for(cast(Any, type(fields)), tuple(kinds))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._fields, name)

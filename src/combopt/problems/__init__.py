@@ -4,6 +4,7 @@ from combopt.problems.clustering import Clustering
 from combopt.problems.coloring import Coloring
 from combopt.problems.functions import AirShip, DeJong1, Hilbert, Sum, SumSin, Zebra3
 from combopt.problems.grid_tour import GridTour
+from combopt.problems.submodel import Submodel
 from combopt.problems.tour import Tour
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "DeJong1",
     "GridTour",
     "Hilbert",
+    "Submodel",
     "Sum",
     "SumSin",
     "Tour",

@@ -34,7 +34,11 @@ def figure(value: float, digits: int = 4) -> str:
     """A number to so many significant digits, without an exponent where that reads better."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(value)
-    return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e10 else f"{value:#.{digits}g}".rstrip(".")
+    return (
+        f"{value:.0f}"
+        if 10**digits <= abs(value) + 0.5 < 1e10
+        else f"{value:#.{digits}g}".rstrip(".")
+    )
 
 
 def _wrapped(text: str, first: str = "", later: str = "") -> str:
@@ -53,10 +57,15 @@ def _grid_as_text(grid: Grid) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        cells = [f"{cell:{side}{width}}" for cell, side, width in zip(row, grid.align, widths, strict=True)]
+        cells = [
+            f"{cell:{side}{width}}"
+            for cell, side, width in zip(row, grid.align, widths, strict=True)
+        ]
         lead = "".join(f"  {cell}" for cell in cells[:-1]) + "  "
         wraps = grid.align[-1] == "<" and row[-1] and len(lead) < WIDTH // 2
-        lines.append(_wrapped(row[-1], lead, " " * len(lead)) if wraps else (lead + cells[-1]).rstrip())
+        lines.append(
+            _wrapped(row[-1], lead, " " * len(lead)) if wraps else (lead + cells[-1]).rstrip()
+        )
     return "\n".join(lines)
 
 
@@ -87,10 +96,13 @@ def as_html(parts: Iterable[Part]) -> str:
     def written(part: Part) -> str:
         if isinstance(part, Grid):
             body = "".join(row("td", cells, part.align) for cells in part.rows)
-            return f"<table><thead>{row('th', part.header, part.align)}</thead><tbody>{body}</tbody></table>"
+            head = row("th", part.header, part.align)
+            return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
         if isinstance(part, Bullets):
             return "<ul>{}</ul>".format("".join(f"<li>{escaped(item)}</li>" for item in part.items))
         return f"<p>{escaped(part)}</p>"
 
     # These classes stop a notebook's MathJax from typesetting a name such as $x$.
-    return '<div class="tex2jax_ignore mathjax_ignore">{}</div>'.format("\n".join(map(written, parts)))
+    return '<div class="tex2jax_ignore mathjax_ignore">{}</div>'.format(
+        "\n".join(map(written, parts))
+    )

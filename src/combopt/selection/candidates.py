@@ -1,5 +1,6 @@
 """Working out the response and the candidate terms from what the user wrote."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,7 +48,8 @@ def read_candidates(
     hierarchy: bool,
 ) -> Candidates:
     """`named` are the terms that options mention, which `.` must therefore not leave out."""
-    task, right = Candidates({}), DOT
+    task = Candidates({})
+    right: Expression = DOT
     if isinstance(response, str) and "~" in response and table.find(response) is None:
         left, right = _sides(response)
         task.roles["response"] = resolved(left, table)
@@ -75,7 +77,9 @@ def read_candidates(
     if any(task.roles["response"] in product for product in products):
         raise ValueError(f"the response {label(task.roles['response'])} cannot also be a term")
     index = TermIndex(products, table)
-    unwanted = [set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)]
+    unwanted = [
+        set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)
+    ]
     covers = set.issubset if hierarchy else set.__eq__
     for product in products:
         is_excluded = bool(exclude) and (
@@ -113,16 +117,28 @@ def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Exp
     name = getattr(source, "name", None)
     if not (isinstance(name, str) and name):
         name = "y" if role == "response" else role
+    if role == "response" and (twin := _column_equal_to(table, column)):
+        return Name(twin)  # the table's own column, which must not also be a candidate
     if name in table.names and _same(table.column(name), column):
-        return Name(name)  # the frame's own column, which must not also be a candidate
+        return Name(name)
     while name in table.names or name in given:
         name += "_"
     given[name] = column
     return Name(name)
 
 
+def _column_equal_to(table: Table, column: Column) -> str | None:
+    for name in table.names:
+        with contextlib.suppress(ValueError, TypeError):  # an unreadable column is not the one
+            if _same(table.column(name), column):
+                return name
+    return None
+
+
 def _same(left: Column, right: Column) -> bool:
     if isinstance(left, Numbers) and isinstance(right, Numbers):
+        if abs(left.values[0] - right.values[0]) > 0:
+            return False
         return np.array_equal(left.values, right.values, equal_nan=True)
     both_labels = isinstance(left, Labels) and isinstance(right, Labels)
     return both_labels and left.levels == right.levels and np.array_equal(left.codes, right.codes)  # type: ignore[union-attr]
@@ -142,7 +158,9 @@ def _columns_of_dot(
         else:
             columns.append(name)
     for reason, names in left_out.items():
-        notes.append(f"Left out {listed(names)} ({reason}). Name a column in the formula to use it.")
+        notes.append(
+            f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
+        )
     return columns
 
 
@@ -176,14 +194,15 @@ class TermIndex:
 
     def __init__(self, products: Sequence[Product], table: Table) -> None:
         self._products, self._table = products, table
-        self._positions: dict[str | frozenset[Expression], int] = {}
+        self._positions: dict[object, int] = {}
 
     def find(self, name: str, option: str) -> int:
         if not self._positions:
             for position, product in enumerate(self._products):
                 self._positions[":".join(map(label, product))] = position
+                self._positions.setdefault(frozenset(map(label, product)), position)
                 self._positions[_key(product)] = position
-        for key in (name, self._table.find(name) or self._parsed(name)):
+        for key in (name, frozenset(name.split(":")), self._table.find(name) or self._parsed(name)):
             if key in self._positions:
                 return self._positions[key]
         from difflib import get_close_matches

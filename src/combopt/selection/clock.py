@@ -20,9 +20,9 @@ class Clock(event.Listener):  # type: ignore[misc]
         self._pauses = 0
         self._preparation = 0.0
 
-    def restart_limit(self) -> None:
-        """Begin the time limit, which is for searching and not for reading the data."""
-        self._preparation = self.elapsed
+    def end_preparation(self) -> None:
+        """However long the data took to read, leave the search half of the time limit."""
+        self._preparation = max(self.elapsed - self.limit / 2, 0.0)
         self._began += self._preparation
 
     @property

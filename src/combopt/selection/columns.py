@@ -65,7 +65,7 @@ class Columns:
         if not self.centred:
             varying |= self.compressed.means != 0
         counts = np.concatenate([[0], np.cumsum(varying)])[self._starts]
-        return np.flatnonzero(np.diff(counts) == 0).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.diff(counts) == 0).tolist()
 
     @cached_property
     def _spanning(self) -> list[int]:
@@ -74,7 +74,7 @@ class Columns:
         if self.compressed.is_triangular:
             pivots = np.abs(self.compressed.vectors.diagonal()[:-1])
             if (pivots > 100 * ALIASED).all():
-                return everything.tolist()  # type: ignore[no-any-return]
+                return everything.tolist()
         rows, _ = self.compressed.rows(everything, centred=self.has_intercept)
         return everything[orthonormalise(rows)[2]][: self.design.n_rows].tolist()  # type: ignore[no-any-return]
 
@@ -96,7 +96,9 @@ class Columns:
     def full_misfit(self) -> float:
         """The length of the full model's residual, in the response's units."""
         if self.compressed.is_triangular and len(self._spanning) == self.count + 1:
-            return float(abs(self.compressed.vectors[-1, self.count + 1]) * self.compressed.lengths[-1])
+            return float(
+                abs(self.compressed.vectors[-1, self.count + 1]) * self.compressed.lengths[-1]
+            )
         rows, lengths = self.compressed.rows([*self._spanning, -1], centred=self.has_intercept)
         axes, residual = orthonormalise(rows[:-1])[0], rows[-1]
         return float(np.linalg.norm(residual - (axes @ residual) @ axes) * lengths[-1])
@@ -107,15 +109,18 @@ class Columns:
             return []
         names = ["the intercept", *(name for block in self.blocks for name in block.column_names())]
         spanning = self._spanning
-        aliased = sorted(set(np.flatnonzero(self.compressed.lengths[:-1])) - {0, *spanning})
+        aliased = sorted(
+            set(np.flatnonzero(self.compressed.lengths[:-1]).tolist()) - {0, *spanning}
+        )
         if not aliased:
             return []
         rows, _ = self.compressed.rows([*spanning, *aliased[:4]], centred=self.has_intercept)
         axes, triangle, _ = orthonormalise(rows[: len(spanning)])
         shares = np.linalg.solve(triangle.T, axes @ rows[len(spanning) :].T).T
-        cases = [
-            f"{names[column]} with {listed((names[spanning[at]] for at in np.flatnonzero(abs(share) > 1e-6)), 4)}"
-            for column, share in zip(aliased, shares, strict=False)
-        ]
-        more = f"; also {listed(names[column] for column in aliased[4:])}" if aliased[4:] else ""
-        return [f"Some columns are aliased, so parameters are counted by rank: {'; '.join(cases)}{more}."]
+        cases = []
+        for column, share in zip(aliased, shares, strict=False):
+            partners = [names[spanning[at]] for at in np.flatnonzero(abs(share) > 1e-6)]
+            cases.append(f"{names[column]} with {listed(partners, 3)}")
+        if aliased[4:]:
+            cases.append(f"also {listed((names[column] for column in aliased[4:]), 4)}")
+        return [f"Parameters are counted by rank, as columns are aliased: {'; '.join(cases)}."]

@@ -53,12 +53,16 @@ def choose_rows(table: Table, task: Candidates, missing: str | None, notes: list
         complete = Evaluator(table, task.given, np.flatnonzero(usable), {})
         weights = finite_numbers(complete, task.roles["weights"])
         if (weights < 0).any():
-            raise ValueError(f"weights cannot be negative, as on {complete.locate(weights.argmin())}")
-        if weightless := np.count_nonzero(weights == 0):
+            raise ValueError(
+                f"weights cannot be negative, as on {complete.locate(weights.argmin())}"
+            )
+        if weightless := int((weights == 0).sum()):
             notes.append(f"Dropped {counted(weightless, 'row')} of weight zero.")
             usable[usable] = weights > 0
     if np.count_nonzero(usable) < 3:
-        raise ValueError(f"a selection needs 3 usable rows, but there are {np.count_nonzero(usable)}")
+        raise ValueError(
+            f"a selection needs 3 usable rows, but there are {np.count_nonzero(usable)}"
+        )
     return Evaluator(table, task.given, None if usable.all() else np.flatnonzero(usable), {})
 
 
@@ -85,14 +89,17 @@ def _gaps(column: Column) -> Mask | None:
     return column.codes < 0 if column.codes.min() < 0 else None
 
 
-def _account_for_gaps(table: Table, gaps: dict[str, Mask], usable: Mask, missing: str | None) -> str:
-    counts = sorted(((int(gap.sum()), name) for name, gap in gaps.items()), key=lambda pair: -pair[0])
+def _account_for_gaps(
+    table: Table, gaps: dict[str, Mask], usable: Mask, missing: str | None
+) -> str:
+    counts = sorted(
+        ((int(gap.sum()), name) for name, gap in gaps.items()), key=lambda pair: -pair[0]
+    )
     columns = listed((f"{name} ({count:,})" for count, name in counts), 5)
     lost = f"{np.count_nonzero(~usable):,} of {table.n_rows:,} rows"
     if missing == "raise":
-        raise ValueError(
-            f"{lost} have missing values, in {columns}, first on {table.locate(int(usable.argmin()))}"
-        )
+        first = table.locate(int(usable.argmin()))
+        raise ValueError(f"{lost} have missing values, in {columns}, first on {first}")
     if missing is None and usable.mean() < 0.5:
         raise ValueError(
             f"missing values in {columns} would cost {lost}; "
@@ -160,4 +167,6 @@ def without_empty_levels(factor: Labels) -> Labels:
 def _lost_levels(expression: Expression, observed: Labels, table: Table) -> list[str]:
     before = without_empty_levels(Evaluator(table, {}, None, {}).labels(expression)).levels
     lost = sorted(set(before) - set(observed.levels))
-    return [f"With the dropped rows, {label(expression)} lost level {listed(lost)}."] if lost else []
+    return (
+        [f"With the dropped rows, {label(expression)} lost level {listed(lost)}."] if lost else []
+    )

@@ -17,7 +17,7 @@ def example_homes(rows: int = 400) -> dict[str, NDArray[Any]]:
 
     def around(centre: Any, spread: float, least: float = 0, decimals: int = 0) -> NDArray[Any]:
         values = np.maximum(centre + spread * rng.standard_normal(rows), least).round(decimals)
-        return values if decimals else values.astype(int)
+        return np.asarray(values, float if decimals else int)
 
     homes = {
         "area": around(120 + 30 * size, 10, 30),

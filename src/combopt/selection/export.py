@@ -18,11 +18,17 @@ def to_statsmodels(task: Task, estimates: Estimates, intercept: bool) -> Any:
         raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels") from None
 
     design = task.design
-    names = ["Intercept"] * intercept + [name for block in estimates.blocks for name in block.column_names()]
+    names = ["Intercept"] * intercept + [
+        name for block in estimates.blocks for name in block.column_names()
+    ]
     matrix = np.ones((len(names), design.n_rows))
     encode(estimates.blocks, design.values, slice(None), matrix[int(intercept) :])
-    predictors = pd.DataFrame(matrix.T, index=design.rows, columns=names)[list(estimates.coefficients)]
-    response = pd.Series(task.columns.response, index=design.rows, name=label(design.roles["response"]))
+    predictors = pd.DataFrame(matrix.T, index=design.rows, columns=names)[
+        list(estimates.coefficients)
+    ]
+    response = pd.Series(
+        task.columns.response, index=design.rows, name=label(design.roles["response"])
+    )
     if design.weights is None:
         return sm.OLS(response, predictors).fit()
     return sm.WLS(response, predictors, weights=design.weights).fit()

@@ -25,6 +25,8 @@ from combopt.selection.scoring import fit_flip, fit_model, move_to, score_of
 from combopt.selection.task import Task
 from combopt.selection.units import INTERCEPT
 
+MOST_ENUMERATED = 2**21
+
 
 class Importance(dict[str, float]):
     """Summed model weights by term. `exact` is False if they were estimated by sampling."""
@@ -40,9 +42,7 @@ class Importance(dict[str, float]):
 
 
 @kernel
-def _sum_weights(
-    scorer: Scorer, best: float, most: int, status: Model, totals: Floats
-) -> bool:
+def _sum_weights(scorer: Scorer, best: float, most: int, status: Model, totals: Floats) -> bool:
     """Add each admissible model's weight to its units' totals and to the last total.
 
     Models come in the order of binary counting. Returns False on meeting more than `most`.
@@ -146,7 +146,9 @@ def _at_most(task: Task, limit: int) -> bool:
     """Whether there are no more than `limit` subsets of units within the cap."""
     count = 0
     for size in range(min(task.rules.max_size + 1, task.n_units) + 1):
-        count += math.comb(task.n_units, size) * (size <= task.rules.max_size or task.columns.optional_intercept)
+        count += math.comb(task.n_units, size) * (
+            size <= task.rules.max_size or task.columns.optional_intercept
+        )
         if count > limit:
             return False
     return True
@@ -155,7 +157,7 @@ def _at_most(task: Task, limit: int) -> bool:
 def compute_importance(task: Task, best: Model, best_score: float, seed: int) -> Importance:
     scorer, totals = task.scorer(task.ranking(1)), np.zeros(task.n_units + 1)
     cost = task.regression.fit_cost(task.rules)
-    most = int(min(2**21, 4e9 / cost))
+    most = int(min(MOST_ENUMERATED, 4e9 / cost))
     could_enumerate = _at_most(task, most) or (len(task.rules.links) > 0 and task.n_units <= 200)
     status = np.full(task.n_units, FREE, np.uint8)
     exact = could_enumerate and _sum_weights(scorer, best_score, most, status, totals)

@@ -14,7 +14,9 @@ from combopt.selection.wording import listed
 _CHUNK_ROWS = 2**14
 
 
-def linear_predictor(blocks: Sequence[Block], coefficients: dict[str, float], rows: Evaluator) -> Floats:
+def linear_predictor(
+    blocks: Sequence[Block], coefficients: dict[str, float], rows: Evaluator
+) -> Floats:
     """NaN for a row that lacks a value which the model needs."""
     variables = {variable for block in blocks for variable in block.term.variables}
     values: dict[Expression, Values] = {}
@@ -42,7 +44,9 @@ def _values_like(variable: Variable, rows: Evaluator) -> Values:
         return rows.values(expression) if variable.degree else rows.numbers(expression)
     found = rows.labels(expression, like=variable.levels)
     places = {level: place for place, level in enumerate(variable.levels)}
-    codes = np.array([places.get(level, -2) for level in found.levels] + [-1], np.int32)[found.codes]
+    codes = np.array([places.get(level, -2) for level in found.levels] + [-1], np.int32)[
+        found.codes
+    ]
     if (codes == -2).any():
         row = int(np.argmax(codes == -2))
         raise ValueError(

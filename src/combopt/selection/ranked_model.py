@@ -71,10 +71,14 @@ class RankedModel:
         design, table = self._task.design, as_table(new)
         given = {name for part in design.offsets for name in names_in(part) if name in design.given}
         if bool(given) != (offset is not None):
-            need = "must be given" if given else "cannot be given"
-            raise ValueError(f"offset {need}, since the model was fitted with{'' if given else 'out'} offset values")
+            raise ValueError(
+                "offset must be given if, and only if, the fitted offset came as values"
+            )
         supplied = {name: as_column(offset, "offset") for name in given}
-        if any(not isinstance(one, Numbers) or len(one.values) != table.n_rows for one in supplied.values()):
+        if any(
+            not isinstance(one, Numbers) or len(one.values) != table.n_rows
+            for one in supplied.values()
+        ):
             raise ValueError(f"offset must be {table.n_rows:,} numbers, one for each new row")
         rows, estimates = Evaluator(table, supplied, None, design.memory), self.estimates
         predictor = linear_predictor(estimates.blocks, estimates.coefficients, rows)
@@ -90,8 +94,12 @@ class RankedModel:
         return to_statsmodels(self._task, self.estimates, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
-        names = "intercept score delta weight formula coefficients standard_errors p_values statistics"
-        return {"terms": list(self.terms)} | {name: plain(getattr(self, name)) for name in names.split()}
+        names = (
+            "intercept score delta weight formula coefficients standard_errors p_values statistics"
+        )
+        return {"terms": list(self.terms)} | {
+            name: plain(getattr(self, name)) for name in names.split()
+        }
 
 
 def plain(value: Any) -> Any:

@@ -45,8 +45,10 @@ def copy_of(ranking: Ranking) -> Ranking:
 @inline
 def cutoff(ranking: Ranking, size: int) -> float:
     """No model of this size that scores higher can gain a place."""
-    last: float = ranking.scores[min(size, len(ranking.scores) - 1), ranking.scores.shape[1] - 1]
-    return min(last, ranking.ceiling) + ranking.resolution
+    row, last = min(size, len(ranking.scores) - 1), ranking.scores.shape[1] - 1
+    level = np.rint(ranking.scores[row, last] / ranking.resolution)
+    level += 0.51 if size <= ranking.sizes[row, last] else -0.49  # a larger model loses a tie
+    return float(min(level * ranking.resolution, ranking.ceiling))
 
 
 @inline

@@ -110,7 +110,10 @@ class Selection:
         """What was done to the data, and what else a reader of this model must know."""
         notes = [*self._task.notes, *self.best.estimates.notes]
         if len(self.terms) == self.max_terms and self._task.rules.max_size < self.n_candidates:
-            notes.append(f"The best model sits on the cap of {self.max_terms} terms; a larger one may score lower.")
+            notes.append(
+                f"The best model sits on the cap of {self.max_terms} terms; "
+                "a larger one may score lower."
+            )
         return notes
 
     @cached_property

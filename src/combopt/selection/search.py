@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from combopt.engine.driver import RUNNING
 from combopt.engine.checks import whole
+from combopt.engine.driver import FINISHED, RUNNING
 from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
@@ -13,6 +13,7 @@ from combopt.selection.strategy import Outcome
 from combopt.selection.submodel import new_objective
 from combopt.selection.task import Task
 
+MOST_EXHAUSTED = 30
 _SLICE_SECONDS = 0.01
 
 
@@ -60,7 +61,9 @@ class Search:
             self._quota = int(min(affordable, 16 * self._quota, 1e7)) + 1
             if clock.progress.due:
                 best = self._ranking.scores.min()
-                clock.progress.show(f"Searching: {runner.evaluations:,} models, best {self._title} {best:.6g}")
+                clock.progress.show(
+                    f"Searching: {runner.evaluations:,} models, best {self._title} {best:.6g}"
+                )
 
 
 def run_method(
@@ -69,9 +72,19 @@ def run_method(
     """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each unit."""
     if max_evals is not None:
         max_evals = whole("max_evals", max_evals)
+    elif clock.limit == np.inf and method.complete:
+        if task.n_units > MOST_EXHAUSTED:
+            raise ValueError(
+                f"listing all 2^{task.n_units} subsets would take too long; "
+                "the method 'exact' proves the best without listing them"
+            )
     elif clock.limit == np.inf:
         max_evals = min(max(1000 * task.n_units, 20_000), 300_000)
     search = Search(task, ranking, method, clock, seed, max_evals)
     search.run(np.inf)
+    if method.complete and search.runner.state["stop"] == FINISHED:
+        return Outcome("proven", search.evaluations, np.inf)
     ended = search.runner.state["stop"] != RUNNING
-    return Outcome(search.runner.stop_reason if ended else str(clock.stop_reason), search.evaluations)
+    return Outcome(
+        search.runner.stop_reason if ended else str(clock.stop_reason), search.evaluations
+    )

@@ -22,7 +22,13 @@ from combopt.selection.ranking import Ranking
 from combopt.selection.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
 from combopt.selection.search import run_method
-from combopt.selection.stepwise import DIRECTIONS, Efroymson, record_model, run_efroymson, run_stepwise
+from combopt.selection.stepwise import (
+    DIRECTIONS,
+    Efroymson,
+    record_model,
+    run_efroymson,
+    run_stepwise,
+)
 from combopt.selection.strategy import Outcome, Prover
 from combopt.selection.task import Task, prepare
 from combopt.selection.units import INTERCEPT
@@ -115,19 +121,25 @@ def _select(
     if not (method in _OWN_METHODS or isinstance(method, Efroymson)):
         method = resolve_method(method)
     if max_evals is not None and not isinstance(method, Method):
-        raise ValueError(f"max_evals applies to the methods of minimize, not {method!r}; use time_limit")
+        raise ValueError(
+            f"max_evals applies to the methods of minimize, not {method!r}; use time_limit"
+        )
     if time_limit is not None:
         time_limit = number("time_limit", time_limit, 0)
     elif method == "auto":
         time_limit = AUTO_SECONDS
-    top, seed, workers = whole("top", top, most=MAX_TOP), resolve_seed(rng), resolve_workers(workers)
+    top, seed, workers = (
+        whole("top", top, most=MAX_TOP),
+        resolve_seed(rng),
+        resolve_workers(workers),
+    )
 
     clock = Clock(time_limit, Interrupt(), ProgressLine(progress))
     with event.install_listener("numba:compiler_lock", clock):
         task = prepare(**modelling)
         by_size = kind is SelectionBySize
         ranking = task.ranking(1 if by_size else top, by_size=by_size)
-        clock.restart_limit()
+        clock.end_preparation()
         with clock.interrupt, clock.progress:
             outcome = _run(task, ranking, clock, method, seed, workers, max_evals)
         if ranking.scores.min() == math.inf:
@@ -137,7 +149,13 @@ def _select(
 
 
 def _run(
-    task: Task, ranking: Ranking, clock: Clock, method: Any, seed: int, workers: int, max_evals: int | None
+    task: Task,
+    ranking: Ranking,
+    clock: Clock,
+    method: Any,
+    seed: int,
+    workers: int,
+    max_evals: int | None,
 ) -> Outcome:
     if method in DIRECTIONS:
         return run_stepwise(task, ranking, clock, method)
@@ -157,20 +175,32 @@ def _run(
 
 
 def _result(
-    kind: type[Result], task: Task, ranking: Ranking, outcome: Outcome, method: str, seconds: float, seed: int
+    kind: type[Result],
+    task: Task,
+    ranking: Ranking,
+    outcome: Outcome,
+    method: str,
+    seconds: float,
+    seed: int,
 ) -> Result:
     filled = np.isfinite(ranking.scores)
     scores, members = ranking.scores[filled], ranking.models[filled]
     if not len(scores):
-        raise ValueError(f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model")
+        raise ValueError(
+            f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model"
+        )
     first = int(np.argmax(scores <= scores.min() + ranking.resolution))
     deltas = np.maximum(scores - scores[first], 0.0)
     weights = np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()
     models = []
-    for units, score, delta, weight in zip(members, scores.tolist(), deltas.tolist(), weights.tolist(), strict=True):
+    for units, score, delta, weight in zip(
+        members, scores.tolist(), deltas.tolist(), weights.tolist(), strict=True
+    ):
         terms = task.units.terms_of(units)
         share = weight if task.criterion.is_likelihood else None
-        models.append(RankedModel(task.names(terms), INTERCEPT in terms, score, delta, share, task, units))
+        models.append(
+            RankedModel(task.names(terms), INTERCEPT in terms, score, delta, share, task, units)
+        )
     best, bound = models[first], outcome.bound
     places = len(models) if bound == math.inf else int(bound is not None and scores.min() <= bound)
     return kind(

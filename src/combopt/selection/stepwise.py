@@ -105,7 +105,7 @@ class Walk:
         results = self.losses, self.ranks, self.scores
         if not _survey(self._scorer, self._walker, self.model, adds, drops, *results):
             raise ValueError("start must be a model that hierarchy, rules and max_terms allow")
-        self.evaluations += np.count_nonzero(self.ranks >= 0)
+        self.evaluations += int(np.count_nonzero(self.ranks >= 0))
         if self._last_step:
             self.path.append(Step(*self._last_step, float(self.scores[-1])))
             self._last_step = None
@@ -117,9 +117,13 @@ class Walk:
         allowed = scores < np.inf if current < np.inf else ~np.isnan(scores) & (self.model > 0)
         if self._clock.stop_reason or not allowed.any():
             return False
-        idle = np.flatnonzero(allowed & (self.model > 0) & (self.ranks[:-1] == self.ranks[-1]))
-        if len(idle) and scores[idle[-1]] <= current + self._tie:  # as in R, these go first
-            self.flip(int(idle[-1]))
+        # A term that adds no rank goes first, as in R; so does one that an exact fit can spare.
+        makes_no_odds = (self.ranks[:-1] == self.ranks[-1]) | (scores >= current - self._tie)
+        idle = (
+            (self.model > 0) & makes_no_odds & (scores <= current + self._tie) & (scores < np.inf)
+        )
+        if idle.any():
+            self.flip(int(np.flatnonzero(idle)[-1]))
             return True
         lowest = scores[allowed].min()
         if lowest == np.inf:  # only on the way down from a model too large to score

@@ -64,7 +64,9 @@ class Prover:
 
     def run(self, finder: Finder) -> Outcome:
         reason, bound = self._climb_down(finder)
-        return Outcome(reason, finder.evaluations + sum(proof.models for proof in self._proofs), bound)
+        return Outcome(
+            reason, finder.evaluations + sum(proof.models for proof in self._proofs), bound
+        )
 
     def _climb_down(self, finder: Finder) -> tuple[str, float]:
         ranking, clock = self._ranking, self._clock
@@ -82,7 +84,7 @@ class Prover:
             first = self._proof(self._first_place())
             first_is_proven = self._run_for(first, _FIRST_ESTIMATE) or self._pursue(first)
             merge(ranking, first.ranking)
-            if first_is_proven and self._pursue(whole):
+            if first_is_proven and self._pursue(whole, hope=0.5):
                 return "proven", math.inf
         elif self._pursue(whole):
             return "proven", math.inf
@@ -114,7 +116,9 @@ class Prover:
 
         def should_pause() -> bool:
             if clock.progress.due:
-                text = f"Proving: best {self._task.criterion.title} {proof.ranking.scores.min():.6g}"
+                text = (
+                    f"Proving: best {self._task.criterion.title} {proof.ranking.scores.min():.6g}"
+                )
                 if proof.work < total_work < math.inf:
                     left = _duration((total_work - proof.work) / rate)
                     text += f", {proof.work / total_work:.0%} done, about {left} left"
@@ -128,13 +132,16 @@ class Prover:
         total = proof.estimate_work(max(0.03 * proof.work, 40 * MILLISECOND))
         return max(total - proof.work, 0.0) * proof.seconds / max(proof.work, 1.0)
 
-    def _pursue(self, proof: Proof) -> bool:
-        """Run a proof to its end, checking at ever longer intervals that it can get there."""
+    def _pursue(self, proof: Proof, hope: float = 2.0) -> bool:
+        """Run a proof to its end, checking at ever longer intervals that it can get there.
+
+        `auto` gives up when the estimate exceeds `hope` times the time that remains.
+        """
         while not self._is_out_of_time():
             total_work = math.inf
             if self._gives_up or self._clock.progress.enabled:
                 left = self._seconds_left(proof)
-                if self._gives_up and left > 2 * self._clock.remaining:
+                if self._gives_up and left > hope * self._clock.remaining:
                     return False
                 total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
             if self._run_for(proof, max(2 * proof.seconds, 1.0), total_work):

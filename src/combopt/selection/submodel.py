@@ -32,6 +32,7 @@ class SubmodelObjective(NamedTuple):
     current: Record
     wanted: Model
     trial: Model
+    """The model that was last evaluated in full."""
 
 
 def new_objective(task: Task, ranking: Ranking) -> SubmodelObjective:
@@ -91,7 +92,9 @@ def _want(wanted: Model, x: Point, move: Move) -> None:
 @routine
 def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
     _want(objective.wanted, x, move)
-    _, overruled = _decode(objective.scorer.rules, objective.order, objective.wanted, objective.trial)
+    _, overruled = _decode(
+        objective.scorer.rules, objective.order, objective.wanted, objective.trial
+    )
     return consider(objective.scorer, objective.trial)[0] + objective.penalty * overruled
 
 
@@ -99,7 +102,9 @@ def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
 def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
     current, scorer = objective.current, objective.scorer
     _want(objective.wanted, x, move)
-    current.size, current.overruled = _decode(scorer.rules, objective.order, objective.wanted, objective.model)
+    current.size, current.overruled = _decode(
+        scorer.rules, objective.order, objective.wanted, objective.model
+    )
     if current.overruled:
         current.score = consider(scorer, objective.model)[0]
     else:
@@ -128,7 +133,7 @@ def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
     if len(move) == 1:
         if current.overruled:  # first let the point catch up with its model
             mends = x[unit] != objective.model[unit]
-            return current.score + objective.penalty * (current.overruled - 1) if mends else np.inf  # type: ignore[no-any-return]
+            return current.score + objective.penalty * (current.overruled - 1) if mends else np.inf
         size = current.size + scorer.rules.sizes[unit] * (1 - 2 * x[unit])
         if may_flip(scorer.rules, unit, objective.model, current.size):
             loss, rank = fit_flip(objective.walker, unit)

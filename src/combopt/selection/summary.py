@@ -21,11 +21,16 @@ _REASONS = {
 
 def describe(result: Selection, task: Task, importance: bool) -> list[Part]:
     title, statistics = task.criterion.title, result.statistics
-    measures = [f"{name} {figure(statistics[key])}" for key, name in _STATISTICS.items() if key in statistics]
+    measures = [
+        f"{name} {figure(statistics[key])}"
+        for key, name in _STATISTICS.items()
+        if key in statistics
+    ]
     kind = "Linear" if result.family == "gaussian" else f"{result.family} ({result.link} link)"
     parts: list[Part] = [
         result.formula,
-        f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. {_verdict(result, task)}",
+        f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. "
+        + _verdict(result, task),
         f"{kind} model on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
     ]
     if result.coefficients:
@@ -33,7 +38,9 @@ def describe(result: Selection, task: Task, importance: bool) -> list[Part]:
     if len(result.models) > 1:
         parts += _ranking(result, task)
     if importance and (shares := result.importance) is not None:
-        rows = [[name, f"{shares[name]:.3f}"] for name in sorted(shares, key=lambda name: -shares[name])]
+        rows = [
+            [name, f"{shares[name]:.3f}"] for name in sorted(shares, key=lambda name: -shares[name])
+        ]
         parts += [f"Importance, {shares.method}:", Grid(["term", "importance"], rows, "<>")]
     caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
     return [*parts, Bullets([*result.notes, caveat])]
@@ -47,12 +54,17 @@ def _verdict(result: Selection, task: Task) -> str:
     field = f"2^{task.n_units} models"
     if len(task.rules.links) or result.max_terms is not None:
         field = f"the admissible models from {counted(result.n_candidates, 'candidate term')}"
-        field += "" if result.max_terms is None else f", with at most {counted(result.max_terms, 'term')}"
+        field += (
+            ""
+            if result.max_terms is None
+            else f", with at most {counted(result.max_terms, 'term')}"
+        )
     took = f"{result.seconds:.2g} s" if result.seconds < 10 else f"{result.seconds:.0f} s"
     if result.proven:
         return f"Proven best of {field} in {took}."
     reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
-    verdict = f"Not proven best of {field}: {reason} ({counted(result.evaluations, 'model')} tried in {took})."
+    tried = counted(result.evaluations, "model")
+    verdict = f"Not proven best of {field}: {reason} ({tried} tried in {took})."
     if result.bound is None or task.columns.is_wide:
         return verdict
     return f"{verdict} No model scores below {_score(result.bound, task)}."
@@ -61,7 +73,12 @@ def _verdict(result: Selection, task: Task) -> str:
 def _coefficients(model: RankedModel) -> Grid:
     errors, tails = model.standard_errors, model.p_values
     rows = [
-        [name, figure(value), figure(errors[name]), "<1e-300" if tails[name] < 1e-300 else figure(tails[name], 2)]
+        [
+            name,
+            figure(value),
+            figure(errors[name]),
+            "<1e-300" if tails[name] < 1e-300 else figure(tails[name], 2),
+        ]
         for name, value in model.coefficients.items()
     ]
     return Grid(["", "estimate", "std. error", "p-value"], rows, "<>>>")
@@ -70,7 +87,9 @@ def _coefficients(model: RankedModel) -> Grid:
 def _ranking(result: Selection, task: Task) -> list[Part]:
     models, proven = result.models, result.proven_places
     by_size = isinstance(result, SelectionBySize)
-    status = "all proven" if proven == len(models) else f"{proven} proven" if proven else "not proven"
+    status = (
+        "all proven" if proven == len(models) else f"{proven} proven" if proven else "not proven"
+    )
     heading = "The best model of each size" if by_size else f"The best {len(models)} models found"
     rows, reference = [], result.best
     for place, model in enumerate(models if by_size else models[:_MOST_RIVALS]):
@@ -88,4 +107,4 @@ def _ranking(result: Selection, task: Task) -> list[Part]:
 def _changes(before: RankedModel, after: RankedModel) -> str:
     old, new = (("Intercept",) * model.intercept + model.terms for model in (before, after))
     added = [f"+{term}" for term in new if term not in old]
-    return " ".join(added + [f"−{term}" for term in old if term not in new])
+    return " ".join(added + [f"-{term}" for term in old if term not in new])

@@ -80,9 +80,7 @@ class Block(NamedTuple):
         return [cell[::-1] for cell in itertools.product(*self._ranges()[::-1])]
 
     def column_names(self) -> list[str]:
-        return [
-            ":".join(map(self._part_name, self.term.variables, cell)) for cell in self.cells()
-        ]
+        return [":".join(map(self._part_name, self.term.variables, cell)) for cell in self.cells()]
 
     def _part_name(self, variable: Variable, index: int) -> str:
         name = label(variable.expression)
@@ -107,7 +105,10 @@ def blocks_of_model(terms: Iterable[Term], intercept: bool) -> list[Block]:
 
 
 def encode(
-    blocks: Sequence[Block], values: Mapping[Expression, Values], rows: slice, out: NDArray[np.float64]
+    blocks: Sequence[Block],
+    values: Mapping[Expression, Values],
+    rows: slice,
+    out: NDArray[np.float64],
 ) -> None:
     """Write the blocks' columns for some rows into `out`, one column to a row of it."""
     position = 0

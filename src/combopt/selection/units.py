@@ -59,8 +59,8 @@ def relate(
     if hierarchy and terms and len(terms[-1].variables) > 1:
         _add_hierarchy(terms, needs)
     if relations.optional_intercept:  # a factor spans the intercept, with or without it
-        for position, term in enumerate(terms):
-            if term.key == term.factors:
+        for position, candidate in enumerate(terms):
+            if candidate.key == candidate.factors:
                 needs[position].add(INTERCEPT)
     for rule, members in rules:
         if isinstance(rule, AtMostOne):

@@ -71,10 +71,12 @@ class RightSide:
                 self.intercept = bool(number) == adding
                 return {}
             case Literal(_, text):
-                raise ValueError(f"{text} is not a term; to use a column of that name, write `{text}`")
-            case Prefix("+" | "-" as operator, operand):
-                terms = self._expand(operand, adding == (operator == "+"))
-                return terms if operator == "+" else {}
+                raise ValueError(
+                    f"{text} is not a term; to use a column of that name, write `{text}`"
+                )
+            case Prefix("+" | "-" as sign, operand):
+                terms = self._expand(operand, adding == (sign == "+"))
+                return terms if sign == "+" else {}
             case Call("offset", (amount,), ()):
                 if not adding:
                     raise ValueError("an offset cannot be subtracted; write offset(-x)")
@@ -111,7 +113,9 @@ def _combine(left: _Terms, operator: str, right: _Terms) -> _Terms:
         case "%in%":
             return _cross(left, [frozenset[int]().union(*right)])
         case _:
-            raise ValueError(f"{operator} cannot join terms; for arithmetic, write I(a {operator} b)")
+            raise ValueError(
+                f"{operator} cannot join terms; for arithmetic, write I(a {operator} b)"
+            )
     return left
 
 

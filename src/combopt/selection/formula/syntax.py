@@ -88,7 +88,9 @@ class _Parser:
 
     def fail(self, problem: str) -> NoReturn:
         rest = self._text[self._position :][:30]
-        raise ValueError(f"cannot read the formula at {repr(rest) if rest else 'its end'}: {problem}")
+        raise ValueError(
+            f"cannot read the formula at {repr(rest) if rest else 'its end'}: {problem}"
+        )
 
     def expression(self, above: int, depth: int) -> Expression:
         """Read on while the operators bind more tightly than `above`."""
@@ -182,7 +184,9 @@ def names_in(expression: Expression) -> list[str]:
         case Prefix(_, operand):
             return names_in(operand)
         case Chain(first, rest):
-            return [name for part in (first, *(part for _, part in rest)) for name in names_in(part)]
+            return [
+                name for part in (first, *(part for _, part in rest)) for name in names_in(part)
+            ]
         case Call(_, arguments, _):
             return [name for argument in arguments for name in names_in(argument)]
     return []

@@ -26,7 +26,19 @@ MAX_DEGREE = 30
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     name: getattr(np, name)
-    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos", "tan", "floor")
+    for name in (
+        "log",
+        "log2",
+        "log10",
+        "log1p",
+        "exp",
+        "sqrt",
+        "abs",
+        "sin",
+        "cos",
+        "tan",
+        "floor",
+    )
 }
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -49,7 +61,7 @@ _TRUTH = ("False", "True")
 
 
 class Evaluator:
-    """Evaluates expressions. What poly() and scale() learn from the fitted rows goes in `memory`."""
+    """Evaluates expressions. What poly() and scale() learn from the rows goes in `memory`."""
 
     def __init__(
         self,
@@ -61,13 +73,15 @@ class Evaluator:
         self.table, self._given, self.rows, self.memory = table, given, rows, memory
         self.n_rows = table.n_rows if rows is None else len(rows)
 
-    def locate(self, row: int) -> str:
+    def locate(self, row: int | np.integer[Any]) -> str:
         return self.table.locate(int(row if self.rows is None else self.rows[row]))
 
     def values(self, expression: Expression) -> Values:
         if isinstance(expression, Name):
             name = expression.text
-            return self._chosen(self._given[name] if name in self._given else self.table.column(name))
+            return self._chosen(
+                self._given[name] if name in self._given else self.table.column(name)
+            )
         with np.errstate(all="ignore"):  # the caller checks the result, and knows what to say
             result = self._compute(expression)
         if isinstance(result, Labels) or np.ndim(result):
@@ -81,7 +95,9 @@ class Evaluator:
         """Any expression as a factor. Levels that look like numbers are spelt as in `like`."""
         if isinstance(expression, Call) and expression.function in FACTOR_FUNCTIONS:
             if len(expression.arguments) != 1 or expression.options:
-                raise ValueError(f"{expression.function}() takes one argument in {label(expression)}")
+                raise ValueError(
+                    f"{expression.function}() takes one argument in {label(expression)}"
+                )
             return self.labels(expression.arguments[0], like)
         if isinstance(expression, Name) and expression.text not in self._given:
             values = self._chosen(self.table.labels(expression.text, like=like))
@@ -111,7 +127,9 @@ class Evaluator:
                 return value if isinstance(value, str) else np.float64(value)
             case Prefix(operator, operand):
                 value = self._as_numbers(self._compute(operand), expression)
-                return _truth(value == 0, value) if operator == "!" else float(operator + "1") * value
+                return (
+                    _truth(value == 0, value) if operator == "!" else float(operator + "1") * value
+                )
             case Chain(first, rest):
                 result = self._compute(first)
                 for operator, operand in rest:
@@ -142,7 +160,9 @@ class Evaluator:
             case Call(function, (inside,), ()) if function in _ELEMENTWISE:
                 return _ELEMENTWISE[function](self._as_numbers(self._compute(inside), call))
             case Call("log", (inside, base), ()) | Call("log", (inside,), (("base", base),)):
-                return np.log(self.numbers(inside)) / np.log(self._as_numbers(self._compute(base), call))
+                return np.log(self.numbers(inside)) / np.log(
+                    self._as_numbers(self._compute(base), call)
+                )
             case Call("scale", (inside,), ()):
                 x = self.numbers(inside)
                 mean, spread = self.memory.setdefault(call, (x.mean(), x.std(ddof=len(x) > 1)))
@@ -153,7 +173,7 @@ class Evaluator:
         raise ValueError(f"cannot compute {label(call)}; a term may use {known}")
 
     def _polynomial(self, call: Call, x: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Powers of x, or by default R's orthonormal polynomials from their three-term recurrence."""
+        """Powers of x, or by default R's orthonormal polynomials, by their recurrence."""
         settings = dict(zip(["degree"], call.arguments[1:], strict=False)) | dict(call.options)
         degree, raw = settings.pop("degree", Literal(1.0, "1")), settings.pop("raw", None)
         is_count = isinstance(degree, Literal) and degree.value in range(1, MAX_DEGREE + 1)

@@ -131,9 +131,10 @@ def _factorise(tree: AddingTree, dropping: DroppingTree, status: Model, limits: 
     # ignored. One aliased with other free units may come back to life.
     for unit in range(len(status)):
         width = dropping.widths[unit]
-        if status[unit] == FREE and width < max(basis.starts[unit + 1] - basis.starts[unit], 1):
-            if width == 0 or stack_unit(basis, height, unit) - forced != width:
-                return unit
+        if status[unit] != FREE or 0 < width == basis.starts[unit + 1] - basis.starts[unit]:
+            continue
+        if width == 0 or stack_unit(basis, height, unit) - forced != width:
+            return unit
     return _HANDED_OVER if culprit < 0 else culprit
 
 

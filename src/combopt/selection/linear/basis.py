@@ -65,7 +65,7 @@ def add_axis(axes: Floats, rank: int, column: Floats, coordinates: Floats) -> bo
             add_scaled(axis, -overlap, axes[earlier])
             coordinates[earlier] += overlap
         remaining = dot(axis, axis)
-        if remaining > 0.05:  # little cancelled, so the axis needs no second pass
+        if remaining > 0.5:  # little cancelled, so the axis needs no second pass
             break
     length = math.sqrt(remaining)
     if length <= ALIASED or rank == len(axes) - 1:  # the last row is only workspace
@@ -86,7 +86,7 @@ def _orthonormalise(columns: Floats, axes: Floats, triangle: Floats, live: Indic
 
 
 def orthonormalise(columns: Floats) -> tuple[Floats, Floats, Indices]:
-    """QR of unit-length padded rows, in order: the axes, R transposed, and the rows that add rank."""
+    """QR of padded unit-length rows: the axes, R transposed, and the rows that add rank."""
     most = min(columns.shape)
     axes, triangle = aligned_zeros(most + 1, columns.shape[1]), np.zeros((most + 1, most + 1))
     live = np.zeros(most, np.int64)

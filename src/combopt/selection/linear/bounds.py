@@ -15,7 +15,6 @@ from combopt.compiled.vector import (
     maximum,
     minimum,
     splat,
-    square_root,
     store,
     total,
 )
@@ -74,7 +73,9 @@ def _price_of_keeping(node: Node, limits: Floats) -> float:
 
 
 @routine
-def sum_rules_out(arena: Floats, node: Node, limits: Floats, weights: Floats, shares: Floats) -> bool:
+def sum_rules_out(
+    arena: Floats, node: Node, limits: Floats, weights: Floats, shares: Floats
+) -> bool:
     """A bound that adds up over the columns, and so bites when many are each a little costly.
 
     For any weights w, dropping a set D costs b' inverse(V_DD) b >= the sum over D of
@@ -93,7 +94,7 @@ def sum_rules_out(arena: Floats, node: Node, limits: Floats, weights: Floats, sh
         store(weights, at, step * minimum(price / (b * step), one))
     if total(hope) < slack:  # even e_j = b_j^2 / V_jj, its greatest value, would not do
         return False
-    for _ in range(ROUNDS):
+    for _ in range(2):
         gained = zero
         for at in range(0, free, LANES):
             own, overlap = load(weights, at), splat(_TINY)
@@ -107,12 +108,9 @@ def sum_rules_out(arena: Floats, node: Node, limits: Floats, weights: Floats, sh
         reached = total(gained)
         if reached >= slack:
             return True
-        if reached < GIVEUP * slack:
+        if reached < 0.8 * slack:
             break
         for at in range(0, free, LANES):
-            excess = minimum(price / load(shares, at), splat(GROW))
+            excess = minimum(price / load(shares, at), one)
             store(weights, at, load(weights, at) * excess)
     return False
-
-import os
-ROUNDS=int(os.environ.get("ROUNDS",3)); GIVEUP=float(os.environ.get("GIVEUP",.7)); GROW=float(os.environ.get("GROW",1))

@@ -71,7 +71,8 @@ def compress(
         if design.weights is not None:
             chunk *= np.sqrt(design.weights[rows])
         if reduce:
-            stack[:, :count] = np.linalg.qr(stack[:, : filled + chunk.shape[1]].T, mode="r").T
+            triangle = np.linalg.qr(stack[:, : filled + chunk.shape[1]].T, mode="r")
+            stack[:, :count] = np.transpose(triangle)
             filled = count
 
     vectors = aligned_zeros(count, count) if reduce else stack

@@ -109,7 +109,9 @@ def plant(tree: DroppingTree, basis: Basis, forced: int, rank: int) -> int:
     for column in range(root.stride):
         variance = arena[row_at(root, MATRIX + column) + column] if column < free else 1.0
         arena[row_at(root, DIAGONAL) + column] = variance
-        arena[row_at(root, COSTS) + column] = arena[row_at(root, COEFFICIENTS) + column] ** 2 / variance
+        arena[row_at(root, COSTS) + column] = (
+            arena[row_at(root, COEFFICIENTS) + column] ** 2 / variance
+        )
         if variance > worst:
             culprit, worst = tree.owners[0, column], variance
     if tree.has_factors:
@@ -141,7 +143,12 @@ def _choose(
 @routine
 def _drop_rest_of_unit(tree: DroppingTree, depth: int, unit: int) -> None:
     """Finish a child that has so far lost only one column of `unit`."""
-    arena, child, owners, pivot_row = tree.arena, tree.nodes[depth], tree.owners[depth], tree.vectors[0]
+    arena, child, owners, pivot_row = (
+        tree.arena,
+        tree.nodes[depth],
+        tree.owners[depth],
+        tree.vectors[0],
+    )
     for _ in range(tree.widths[unit] - 1):
         b, variance = take_out(arena, child, owners, _column_of(owners, unit), pivot_row)
         drop_from_vectors(arena, child, child, pivot_row, b, variance)
@@ -164,11 +171,9 @@ def _sum_rules_out_if_paying(tree: DroppingTree, node: Node, limits: Floats) -> 
         payoffs[free] += 0.05
         return False
     ruled_out = sum_rules_out(tree.arena, node, limits, tree.vectors[1], tree.vectors[2])
-    payoffs[free] = min(payoffs[free] + (PAY if ruled_out else -1.0), 100.0)
+    payoffs[free] = min(payoffs[free] + (4.0 if ruled_out else -1.0), 100.0)
     return ruled_out
 
-import os
-PAY=float(os.environ.get("PAY",4))
 
 @routine
 def descend(

@@ -158,7 +158,9 @@ def cost_whole_units(
         if count > 1:
             for row in range(count):
                 for column in range(row + 1):
-                    block[row, column] = arena[row_at(node, MATRIX + members[row]) + members[column]]
+                    block[row, column] = arena[
+                        row_at(node, MATRIX + members[row]) + members[column]
+                    ]
                 block[count, row] = arena[row_at(node, COEFFICIENTS) + members[row]]
             block[count, count] = 0.0
             eliminate(block, count, 0.0)

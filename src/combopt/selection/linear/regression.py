@@ -28,7 +28,9 @@ class LinearRegression:
 
     family, link = "gaussian", "identity"
 
-    def __init__(self, columns: Columns, units: Units, response: Floats, criterion: Criterion) -> None:
+    def __init__(
+        self, columns: Columns, units: Units, response: Floats, criterion: Criterion
+    ) -> None:
         self._columns, self._sizes = columns, units.constraints.sizes
         self._n = columns.design.n_rows
         self._geometry, kept_axes, misfit = arrange(columns.compressed, columns, units)
@@ -81,7 +83,9 @@ class LinearRegression:
         by_size = criterion.size_penalties(int(self._sizes.sum()))
         floor = (self._noise / self._misfit) ** 2
         scoring = Scoring(criterion.is_likelihood, floor, slope, by_rank, by_size)
-        return Yardstick(scoring, float(step), float(slope[0]) * (1e-9 if criterion.is_likelihood else 1e-13))
+        return Yardstick(
+            scoring, float(step), float(slope[0]) * (1e-9 if criterion.is_likelihood else 1e-13)
+        )
 
     def _max_rank(self, rules: Constraints) -> int:
         widest = np.sort(self._widths)[::-1][: rules.max_size + self._columns.optional_intercept]
@@ -112,7 +116,11 @@ class LinearRegression:
 
     def fit_cost(self, rules: Constraints) -> float:
         length, rank = len(self._scored_geometry.response), min(self._max_rank(rules), 100)
-        return 100.0 + 5 * len(self._widths) + rank * self._widths.mean() * length / 4 if rank else 100.0
+        return (
+            100.0 + 5 * len(self._widths) + rank * self._widths.mean() * length / 4
+            if rank
+            else 100.0
+        )
 
     def promise(self) -> Floats:
         explained = np.einsum("ij,j->i", self._geometry.columns, self._geometry.response) ** 2
@@ -153,19 +161,24 @@ class LinearRegression:
         effects /= lengths[live, None]
         if centred:
             effects[0] -= compressed.means[np.array(wanted)[live]] @ effects
-        values = solve_triangular(triangle.T, along, check_finite=False) / lengths[live] * lengths[-1]
+        values = (
+            solve_triangular(triangle.T, along, check_finite=False) / lengths[live] * lengths[-1]
+        )
         if centred:
             values[0] += compressed.means[-1] - compressed.means[np.array(wanted)[live]] @ values
         errors = deviation * np.hypot.reduce(effects, axis=1)
         is_exact = misfit <= self._noise
-        p_values = np.full(len(live), np.nan) if is_exact else 2 * stdtr(spare, -abs(values / errors))
+        p_values = (
+            np.full(len(live), np.nan) if is_exact else 2 * stdtr(spare, -abs(values / errors))
+        )
 
         notes, kept_names = [], [names[column] for column in live]
         if is_exact:
             parts = listed(block.term.name for block in blocks) or "the intercept"
             notes.append(f"The fit is exact: the response is a function of {parts}.")
         if aliased := sorted(set(range(len(names))) - set(live)):
-            notes.append(f"Aliased in this model, so without a coefficient: {listed(names[at] for at in aliased)}.")
+            lost = listed(names[at] for at in aliased)
+            notes.append(f"Aliased in this model, so without a coefficient: {lost}.")
         unexplained = (misfit / lengths[-1]) ** 2 if lengths[-1] else 0.0
         statistics = {
             "r_squared": float(1 - unexplained),
@@ -175,6 +188,7 @@ class LinearRegression:
             "rss": misfit * misfit,
         }
         coefficients, standard_errors, tails = (
-            dict(zip(kept_names, column.tolist(), strict=True)) for column in (values, errors, p_values)
+            dict(zip(kept_names, column.tolist(), strict=True))
+            for column in (values, errors, p_values)
         )
         return Estimates(blocks, coefficients, standard_errors, tails, statistics, notes)

@@ -29,6 +29,7 @@ from combopt.compiled.vector import (
     dot,
     load,
     set_scaled,
+    splat,
     store,
 )
 from combopt.selection.constraints import Indices, Model
@@ -77,7 +78,7 @@ def new_walker(geometry: Geometry, max_rank: int, prices_loss: bool) -> LinearWa
         aligned_zeros(max_rank + 1, columns),
         aligned_zeros(columns),
         aligned_zeros(columns),
-        np.zeros(max_rank + 1),
+        np.zeros(max_rank + block + LANES),
         np.zeros((block, block)),
         np.zeros(block, np.int64),
         record(_TALLY, updates=_REFRESH),
@@ -203,7 +204,7 @@ def _flip_block(walker: LinearWalker, unit: int) -> tuple[float, int]:
     A unit that leaves takes the aliased columns of the others into its block: they win back
     whatever part of its span they share.
     """
-    tally, block, members = walker.tally, walker.block, walker.members
+    tally, block, members, overlaps = walker.tally, walker.block, walker.members, walker.spare
     first, end = walker.geometry.starts[unit], walker.geometry.starts[unit + 1]
     leaving, count = walker.model[unit], 0
     for column in range(first, end):
@@ -221,10 +222,13 @@ def _flip_block(walker: LinearWalker, unit: int) -> tuple[float, int]:
         for column in range(row + 1):
             block[row, column] = 0.0
     for row in range(count):
-        for column in range(min(row + 1, own)):
-            left, right, overlap = members[row], members[column], 0.0
+        for at in range(first, min(members[row] + 1, end) if row < own else end, LANES):
+            sums = splat(0.0)
             for axis in range(tally.rank):
-                overlap += walker.entries[axis, left] * walker.entries[axis, right]
+                sums = sums + walker.entries[axis, members[row]] * load(walker.entries[axis], at)
+            store(overlaps, at - first, sums)
+        for column in range(min(row + 1, own)):
+            overlap = overlaps[members[column] - first]
             block[row, column] = overlap if leaving else (row == column) - overlap
     for row in range(own):
         product = walker.products[members[row]]
@@ -244,7 +248,7 @@ def _fit_flip(walker: LinearWalker, unit: int) -> tuple[float, int]:
     if not walker.prices_loss:
         return np.nan, 0
     tally, column = walker.tally, walker.geometry.starts[unit]
-    if walker.geometry.starts[unit + 1] != column + 1 or tally.aliased:
+    if walker.geometry.starts[unit + 1] != column + 1 or (tally.aliased and walker.model[unit]):
         change, ranks = _flip_block(walker, unit)
     elif walker.model[unit]:
         change, ranks = walker.products[column] ** 2 / walker.squares[column], -1

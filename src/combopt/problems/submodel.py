@@ -1,0 +1,35 @@
+"""Choosing a regression model, as a problem for any method."""
+
+from typing import Any
+
+from combopt.engine.objective import evaluate_once
+from combopt.engine.problem import Problem
+from combopt.engine.spaces.bits import Bits
+from combopt.selection.submodel import SubmodelObjective, new_objective
+from combopt.selection.task import prepare
+
+
+class Submodel(Problem):
+    """The criterion of a regression model, with one bit for each term that is free to enter.
+
+    The options are those of `select` that describe the models, such as `criterion` and `keep`.
+    A point that breaks a rule stands for a model that does not, and pays a small penalty.
+    """
+
+    def __init__(
+        self, data: Any, response: Any, *, target: float | None = None, **options: Any
+    ) -> None:
+        self._task = prepare(data, response, **options)
+        if self._task.n_units == 0:
+            raise ValueError("there is no term to choose: all are kept or excluded")
+        self.space, self.target = Bits(self._task.n_units), target
+        self.tolerance = 100 * self._task.regression.yardstick.resolution
+
+    def incremental(self) -> SubmodelObjective:
+        return new_objective(self._task, self._task.ranking(1))
+
+    def terms(self, x: Any) -> tuple[str, ...]:
+        """The terms of the model that a point stands for."""
+        objective = self.incremental()
+        evaluate_once(objective, self.space.point(x))
+        return self._task.names(self._task.units.terms_of(objective.trial))

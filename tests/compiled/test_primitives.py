@@ -1,0 +1,81 @@
+import os
+import subprocess
+import sys
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from combopt.compiled import kernel, vector
+from combopt.compiled.packed import packed
+from combopt.compiled.records import layout, record
+
+
+@kernel
+def _lane_operations(row, limit, count, out):
+    lanes = vector.load(row, 0)
+    vector.store(out, 0, vector.first_lanes(2.0 * lanes - 1.0, count))
+    vector.store(out, 8, vector.minimum(vector.maximum(lanes, vector.splat(limit)), lanes / 0.5))
+    reached = vector.count_at_least(lanes, limit), min(vector.first_at_least(lanes, limit), 8)
+    return vector.total(lanes), vector.largest(lanes), reached
+
+
+@given(st.lists(st.integers(-9, 9), min_size=8, max_size=8), st.integers(-9, 9), st.integers(0, 9))
+def test_vectors_agree_with_numpy(values, limit, count):
+    row, out = np.array(values, float), np.empty(16)
+    results = _lane_operations(row, float(limit), count, out)
+    assert results == (
+        row.sum(),
+        row.max(),
+        ((row >= limit).sum(), np.append(row >= limit, True).argmax()),
+    )
+    assert out[:8].tolist() == np.where(np.arange(8) < count, 2 * row - 1, 0).tolist()
+    assert out[8:].tolist() == np.minimum(np.maximum(row, limit), 2 * row).tolist()
+
+
+def test_rows_are_padded_and_aligned():
+    rows = vector.aligned_zeros(3, 9)
+    assert (rows.shape, rows.ctypes.data % 64) == ((3, 16), 0)
+
+
+class Inner(NamedTuple):
+    table: np.ndarray
+    scale: float
+
+
+class Outer(NamedTuple):
+    flag: bool
+    inner: Inner
+    row: int
+    tally: object
+
+
+@kernel
+def _read(outer):
+    outer.tally.calls += 1
+    return outer.flag, outer.inner.table[outer.row, -1] * outer.inner.scale, outer.inner.table.shape
+
+
+def test_a_packed_tuple_reads_like_the_tuple():
+    fields = Outer(
+        True, Inner(np.arange(6).reshape(2, 3), 0.5), 1, record(layout(integers="calls"))
+    )
+    assert _read(packed(fields)) == _read(fields) == (True, 2.5, (2, 3))
+    assert fields.tally["calls"] == 2
+    with pytest.raises(TypeError, match="contiguous"):
+        packed(Inner(np.zeros((2, 2)).T, 1.0))
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    script = """
+from numba.core import caching
+def refuse(self): raise PermissionError
+caching._CacheLocator.ensure_cache_path = refuse
+from combopt.selection.ranking import merge, new_ranking
+merge(new_ranking(1, 1, 1, 1.0), new_ranking(1, 1, 1, 1.0))
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], check=True, env=environment)
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,115 @@
+"""Exact search gives what fitting every admissible model gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from enumeration import Case, random_case
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import combopt
+from combopt.selection import finders, proof
+
+
+def run(case, function=combopt.select, **options):
+    return function(case.frame, case.formula, rng=0, **case.options, **options)
+
+
+def solvable(seed):
+    case = random_case(seed)
+    expected = case.ranking()
+    if not expected:
+        with pytest.raises(ValueError, match=r"every model|kept terms|too few"):
+            run(case)
+    return case, expected
+
+
+def assert_ranking(result, case, expected):
+    assert result.proven
+    assert result.proven_places == len(result.models)
+    assert [model.score for model in result.models] == pytest.approx(expected, rel=1e-6, abs=1e-6)
+    found = [(tuple(sorted(model.terms)), model.intercept) for model in result.models]
+    assert len(set(found)) == len(found)
+    assert set(found) <= {(tuple(sorted(terms)), intercept) for terms, intercept in case.models()}
+    for model in result.models:
+        assert model.score == pytest.approx(case.score(model.terms, model.intercept), 1e-6, 1e-6)
+
+
+@pytest.fixture
+def without_search(monkeypatch):
+    """Leave the tree to find every model itself, so that a good incumbent cannot hide a fault."""
+    for finder in (finders.TabuFinder, finders.PathFinder):
+        for stage in ("glance", "look", "hunt"):
+            monkeypatch.setattr(finder, stage, lambda self: None)
+
+
+@pytest.mark.parametrize("seed", range(400))
+def test_the_top_ten_are_enumerations(seed, request):
+    case, expected = solvable(seed)
+    if expected:
+        scores = [score for score, _ in expected]
+        assert_ranking(run(case), case, scores[:10])
+        request.getfixturevalue("without_search")
+        assert_ranking(run(case, method="exact"), case, scores[:10])
+        assert_ranking(run(case, method="exact", top=1), case, scores[:1])
+
+
+@pytest.mark.parametrize("seed", range(400, 500))
+def test_the_best_of_each_size_is_enumerations(seed, without_search):
+    case, expected = solvable(seed)
+    if expected:
+        best = {len(terms): score for score, (terms, _) in reversed(expected)}
+        result = run(case, combopt.select_by_size)
+        assert_ranking(result, case, [best[size] for size in sorted(best)])
+        assert result.score == pytest.approx(expected[0][0], 1e-6, 1e-6)
+        assert all(len(result[size].terms) == size for size in best)
+
+
+@pytest.mark.parametrize("seed", range(500, 560))
+def test_splitting_at_every_node_loses_no_model(seed, without_search, monkeypatch):
+    monkeypatch.setattr(proof, "_SHORTEST_SLICE", 1.0)
+    monkeypatch.setattr(proof, "_LONGEST_SLICE", 1.0)
+    monkeypatch.setattr("combopt.selection.strategy.MILLISECOND", 0.0)
+    case, expected = solvable(seed)
+    if expected:
+        result = run(case, method="exact", top=2000, workers=3)
+        assert_ranking(result, case, [score for score, _ in expected][:2000])
+
+
+@pytest.mark.parametrize("seed", range(600, 640))
+def test_importance_sums_the_weights_of_all_admissible_models(seed):
+    case, expected = solvable(seed)
+    if not expected or case.options["criterion"] in ("adjr2", "cp", "press"):
+        assert not expected or run(case).importance is None
+        return
+    weights = np.exp([(expected[0][0] - score) / 2 for score, _ in expected])
+    shares = {
+        term: weights[[term in terms for _, (terms, _) in expected]].sum() / weights.sum()
+        for term in case.terms
+    }
+    importance = run(case, top=1).importance
+    assert importance.exact
+    assert importance == pytest.approx(shares, abs=1e-6)
+
+
+@settings(max_examples=25)
+@given(seed=st.integers(0, 10**6), gap=st.sampled_from([1e-2, 1e-4, 1e-5, 1e-6]))
+def test_nearly_equal_columns_lose_nothing(seed, gap):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.standard_normal((40, 8))).add_prefix("x")
+    terms, difference = list(frame), rng.standard_normal(40)
+    frame["x5"] = frame["x1"] + gap * difference
+    frame["y"] = frame["x0"] + rng.choice([0, 1]) * difference + rng.standard_normal(40)
+    case = Case(frame, terms, {"criterion": "aic"})
+    assert_ranking(run(case), case, [score for score, _ in case.ranking()[:10]])
+
+
+def test_the_bounds_hold_on_a_problem_large_enough_to_use_them(without_search):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((120, 15)).cumsum(axis=1) / 3 + rng.standard_normal((120, 15))
+    frame = pd.DataFrame(x).add_prefix("x")
+    case = Case(frame.assign(y=x[:, ::3].sum(axis=1) / 8 + rng.standard_normal(120)), list(frame))
+    case.options["criterion"] = "aic"
+    result = run(case, top=30)
+    assert result.evaluations < 2**15 / 4
+    assert_ranking(result, case, [score for score, _ in case.ranking()[:30]])

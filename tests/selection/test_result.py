@@ -1,0 +1,92 @@
+import json
+import pickle
+
+import matplotlib
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+
+import combopt
+from combopt import select, select_by_size
+
+matplotlib.use("agg")
+
+
+def test_scores_are_statsmodels_with_the_variance_counted(frame):
+    fit = smf.ols("y ~ a + b + g", frame).fit()
+    result = select(frame, "y")
+    assert result.score == pytest.approx(fit.bic + np.log(120))
+    assert select(frame, "y ~ a + b + g", criterion="aic").score == pytest.approx(fit.aic + 2)
+    assert result.statistics["adjusted_r_squared"] == pytest.approx(fit.rsquared_adj)
+    assert result.bound == result.score
+
+
+def test_every_ranked_model_goes_to_statsmodels(frame):
+    frame.loc[5, "a"] = np.nan
+    for model in select(frame, "y", weights=np.linspace(1, 3, 120), offset="d").models:
+        fit = model.to_statsmodels()
+        assert dict(fit.params) == pytest.approx(model.coefficients)
+        assert dict(fit.bse) == pytest.approx(model.standard_errors)
+        assert 5 not in fit.resid.index
+
+
+def test_prediction_needs_only_the_models_columns_in_any_order(frame):
+    result = select(frame, "y")
+    expected = smf.ols("y ~ a + b + g", frame).fit().fittedvalues
+    some = frame[frame["g"] == "r"]
+    assert result.predict(some[["g", "b", "a"]]) == pytest.approx(expected[some.index].to_numpy())
+    assert np.isnan(result.predict({"a": [np.nan, 1], "b": [1, 1], "g": ["p", None]})).all()
+    with pytest.raises(ValueError, match="'t' on row 0"):
+        result.predict(some.assign(g="t"))
+    with pytest.raises(ValueError, match="'b' is not in the table"):
+        result.predict(some.drop(columns="b"))
+
+
+def test_prediction_adds_the_offset(frame):
+    by_name, by_value = (
+        select(frame, "y ~ a + b", offset=given) for given in ("c", 1 * frame["c"].values)
+    )
+    expected = smf.ols("I(y - c) ~ a + b", frame).fit().fittedvalues + frame["c"]
+    assert by_name.predict(frame) == pytest.approx(expected.to_numpy())
+    assert by_value.predict(frame, offset=frame["c"]) == pytest.approx(expected.to_numpy())
+    with pytest.raises(ValueError, match="offset must be given"):
+        by_value.predict(frame)
+
+
+def test_weights_sum_to_one_where_they_exist(frame):
+    table = select(frame, "y", top=5).to_frame()
+    assert table["weight"].sum() == pytest.approx(1)
+    assert np.log(table["weight"] / table["weight"][0]).tolist() == pytest.approx(
+        -table["delta"] / 2
+    )
+    assert select(frame, "y", criterion="cp").models[0].weight is None
+
+
+@pytest.mark.parametrize("function", [select, select_by_size])
+def test_a_result_pickles_and_becomes_json(frame, function):
+    result = function(frame, "y ~ poly(a, 2) + b + g")
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.predict(frame) == pytest.approx(result.predict(frame))
+    plain = json.loads(json.dumps(copy.to_dict(importance=True), allow_nan=False))
+    assert plain["terms"] == list(result.terms)
+    assert plain["importance"] == pytest.approx(result.importance)
+    assert all(hasattr(result, key) for key in result.to_dict())
+
+
+def test_the_summary_says_what_is_proven_and_what_p_values_ignore(frame):
+    text = str(select(frame, "y"))
+    assert all(part in text for part in ["Proven best of 2^6", "g[T.q]", "ignore the selection"])
+    assert "gives no proof" in str(select(frame, "y", method="forward"))
+
+
+def test_names_stay_text(frame):
+    result = select(frame.rename(columns={"a": "<script>\x1b[2J", "b": r"$\nope$"}), "y")
+    assert "\x1b" not in result.summary()
+    assert "<script>" not in result._repr_html_()
+    figure = result.plot()
+    figure.canvas.draw()
+    assert r"$\nope$" in [label.get_text() for label in figure.axes[1].get_yticklabels()]
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(combopt, name) for name in combopt.__all__)
