@@ -49,7 +49,7 @@ def ranking(top, names, limit):
         if name in names:
             frame = DATA[name]()
             call = f'lmSelect(y ~ ., data = d, penalty = "{criterion.upper()}", nbest = {top})'
-            rss, theirs = timed_in_r("lmSubsets", call, f"fit$submodel$RSS[{top}]", frame, limit)
+            rss, theirs = timed_in_r("lmSubsets", call, f"deviance(fit, best = {top})", frame, limit)
             result, seconds = ours(combopt.select, frame, limit, criterion=criterion, top=top)
             ratio = theirs / seconds if max(theirs, seconds) < math.inf else math.nan
             if math.isfinite(ratio):
@@ -67,7 +67,7 @@ def sizes(names, limit):
             frame = DATA[name]()
             call = "lmSubsets(y ~ ., data = d)"
             rss, first = timed_in_r(
-                "lmSubsets", call, "sum(fit$submodel$RSS, na.rm = TRUE)", frame, limit
+                "lmSubsets", call, "sum(deviance(fit, size = 2:ncol(d)))", frame, limit
             )
             call = "regsubsets(y ~ ., data = d, nvmax = ncol(d), really.big = TRUE)"
             _, second = timed_in_r("leaps", call, "0", frame, limit)
