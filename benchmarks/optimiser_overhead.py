@@ -5,6 +5,7 @@ overhead is the whole run's time less that of those calls, for each evaluation. 
 choose the R that has the package GA.
 """
 
+import array
 import os
 import random
 import subprocess
@@ -64,21 +65,22 @@ def simanneal():
 
 
 def deap():
+    """Arrays, two-point crossover and rare mutation are DEAP's quickest usual settings."""
     from deap import algorithms, base, creator, tools
 
     creator.create("Fitness", base.Fitness, weights=(1.0,))
-    creator.create("Individual", list, fitness=creator.Fitness)
+    creator.create("Individual", array.array, typecode="b", fitness=creator.Fitness)
 
     def run(objective):
         toolbox = base.Toolbox()
         toolbox.register("evaluate", objective)
-        toolbox.register("mate", tools.cxUniform, indpb=0.5)
+        toolbox.register("mate", tools.cxTwoPoint)
         toolbox.register("mutate", tools.mutFlipBit, indpb=1 / BITS)
         toolbox.register("select", tools.selTournament, tournsize=3)
         members = [creator.Individual(random.choices((0, 1), k=BITS)) for _ in range(POPULATION)]
-        algorithms.eaSimple(members, toolbox, cxpb=0.8, mutpb=1.0, ngen=100, verbose=False)
+        algorithms.eaSimple(members, toolbox, cxpb=0.8, mutpb=0.2, ngen=100, verbose=False)
 
-    return overhead(run, lambda x: (sum(x),), [[0, 1] * (BITS // 2)])
+    return overhead(run, lambda x: (sum(x),), [array.array("b", [0, 1] * (BITS // 2))])
 
 
 def pygad():

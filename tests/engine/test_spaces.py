@@ -45,6 +45,7 @@ LISTED = {
     Choices([3, 1, 4]): list(itertools.product(range(3), [0], range(4))),
     Subsets(6, 3): list(itertools.combinations(range(6), 3)),
     Subsets(33, 2): list(itertools.combinations(range(33), 2)),
+    Subsets(260, 1): [(item,) for item in range(260)],
     Permutations(4): list(itertools.permutations(range(4))),
     Partitions(5): partitions(5),
     Partitions(6, 3): partitions(6, 3),
@@ -86,7 +87,7 @@ def test_sizes_of_large_partitions():
 def one_change(space, x):
     """The neighbours of `x`, from their definitions."""
     x, found = list(x), set()
-    for i, j in itertools.product(range(len(x)), range(-1, 34)):
+    for i, j in itertools.product(range(len(x)), range(-1, 261)):
         if isinstance(space, Permutations) and 0 <= j < len(x):
             swapped, moved = x.copy(), x.copy()
             swapped[i], swapped[j] = x[j], x[i]

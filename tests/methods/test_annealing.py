@@ -100,7 +100,8 @@ def test_without_a_budget_the_thermostat_cools_again_and_again():
 
 
 def test_a_violation_leads_to_a_rare_feasible_region():
-    result = combopt.maximize(np.sum, Bits(100), constraint=lambda x: x.sum() - 5, target=5, rng=0)
+    options = {"method": "annealing", "target": 5, "rng": 0}
+    result = combopt.maximize(np.sum, Bits(100), constraint=lambda x: x.sum() - 5, **options)
     assert result.value == 5
 
 

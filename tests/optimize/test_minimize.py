@@ -149,6 +149,17 @@ def test_ctrl_c_stops_a_run_and_keeps_its_best(objective):
     assert (result.stop_reason, result.value) == ("interrupted", objective(result.x))
 
 
+def test_an_exception_keeps_a_result_of_its_own():
+    def escape(x):
+        error = LookupError()
+        error.result = "mine"
+        raise error
+
+    with pytest.raises(LookupError) as caught:
+        minimize(escape, Bits(3))
+    assert caught.value.result == "mine"
+
+
 def test_an_objective_may_run_a_search_of_its_own():
     result = minimize(lambda x: minimize(lambda y: abs(x - y - 1).sum(), Bits(3)).value, Bits(3))
     assert result.x.tolist() == [1, 1, 1]

@@ -4,9 +4,12 @@ import hashlib
 import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from combopt.compiled.jit import inline, routine
 from combopt.compiled.records import Record, layout, record
@@ -50,18 +53,22 @@ def random_bits(typing: Any, stream: Any) -> Any:
 def below(typing: Any, stream: Any, bound: Any) -> Any:
     """An integer from 0 to `bound` − 1, with `bound` read as unsigned.
 
-    It is the top of a 128-bit fraction times `bound`, which is uniform to within 2⁻⁶⁴.
+    It is the whole part of `bound` times a fraction of 64 bits, or of 128 for a large bound, and so
+    uniform to better than one part in 2³².
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        wide = ir.IntType(128)
-        bound = builder.zext(arguments[1], wide)
-        high, low = (
-            builder.mul(builder.zext(_next_word(builder, arguments[0]), wide), bound)
-            for _ in range(2)
-        )
-        product = builder.add(high, builder.lshr(low, wide(64)))
-        return builder.trunc(builder.lshr(product, wide(64)), _WORD)
+        (stream, bound), wide = arguments, ir.IntType(128)
+
+        def scaled_word() -> Any:
+            word = builder.zext(_next_word(builder, stream), wide)
+            return builder.mul(word, builder.zext(bound, wide))
+
+        product = cgutils.alloca_once_value(builder, scaled_word())
+        with builder.if_then(builder.icmp_unsigned(">", bound, _WORD(2**32)), likely=False):
+            carry = builder.lshr(scaled_word(), wide(64))
+            builder.store(builder.add(builder.load(product), carry), product)
+        return builder.trunc(builder.lshr(builder.load(product), wide(64)), _WORD)
 
     return types.int64(stream, types.int64), generate
 
@@ -102,15 +109,44 @@ def shuffle(stream: Record, items: Any) -> None:
         items[i], items[j] = items[j], items[i]
 
 
-@routine
+def _ziggurat() -> NDArray[np.float64]:
+    """The half-widths of layers of equal area that cover the normal curve, from the bottom up."""
+    height = math.exp(-(_TAIL**2) / 2)
+    area = _TAIL * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL / math.sqrt(2))
+    widths = [area / height, _TAIL]
+    while len(widths) < _LAYERS:
+        height += area / widths[-1]
+        widths.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*widths, 0.0])
+
+
+_LAYERS, _TAIL = 256, 3.6541528853610088  # where the tail must begin for the top layer to close
+_WIDTHS = _ziggurat()
+LARGEST_NORMAL = 12.3  # _TAIL + √(−2·ln 2⁻⁵³)
+
+
+@inline
 def normal(stream: Record) -> float:
-    """A standard normal number, by Leva's ratio of uniforms, which seldom takes a logarithm."""
+    """A standard normal number, by the ziggurat method of Marsaglia and Tsang."""
     while True:
-        u, v = uniform(stream), 1.7156 * (uniform(stream) - 0.5)
-        x, y = u - 0.449871, abs(v) + 0.386595
-        q = x * x + y * (0.196 * y - 0.25472 * x)
-        if q < 0.27597 or (q < 0.27846 and v * v < -4 * u * u * math.log(u)):
-            return float(v / u)
+        word = random_bits(stream)
+        layer = word & (_LAYERS - 1)
+        z = (word >> 8) * 2.0**-55 * _WIDTHS[layer]
+        if abs(z) >= _WIDTHS[layer + 1]:
+            z = _at_the_edge(stream, layer, z)
+        if not math.isnan(z):
+            return float(z)
+
+
+@routine
+def _at_the_edge(stream: Record, layer: int, z: float) -> float:
+    """Return a draw from the tail, or `z` if it lies under the curve, or else NaN."""
+    while layer == 0:
+        beyond = -math.log(uniform(stream)) / _TAIL
+        if beyond**2 < -2 * math.log(uniform(stream)):
+            return math.copysign(_TAIL + beyond, z)
+    bottom, top = math.exp(-(_WIDTHS[layer] ** 2) / 2), math.exp(-(_WIDTHS[layer + 1] ** 2) / 2)
+    return z if bottom + uniform(stream) * (top - bottom) < math.exp(-z * z / 2) else math.nan
 
 
 @routine

@@ -32,8 +32,8 @@ def new_descent(
         record(SCAN),
         record(_PROGRESS),
         steepest,
-        radius,
-        NEVER if max_steps is None else max_steps,
+        int(radius),
+        NEVER if max_steps is None else int(max_steps),
         setting.space.change_width,
         max(SCAN_BATCH, setting.batch) if steepest else setting.batch,
     )

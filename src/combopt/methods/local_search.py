@@ -46,7 +46,7 @@ class _Descending(Method):
     def _plan(
         self, setting: Setting, anchor: Anchor, kicks: bool, starts: int, max_steps: int | None
     ) -> Plan:
-        descent = new_descent(setting, self.strategy == "steepest", int(self.radius), max_steps)
+        descent = new_descent(setting, self.strategy == "steepest", self.radius, max_steps)
         state = Descents(descent, anchor, record(_PROGRESS), kicks, starts)
         return Plan(state, moves=descent.batch, radius=descent.radius)
 
@@ -83,9 +83,8 @@ class LocalSearch(_Descending):
 
     def prepare(self, setting: Setting) -> Plan:
         anchor = new_anchor(setting.space, None)
-        max_steps = None if self.max_steps is None else int(self.max_steps)
         starts = max(int(self.starts or NEVER), setting.starts)
-        plan = self._plan(setting, anchor, False, starts, max_steps)
+        plan = self._plan(setting, anchor, False, starts, self.max_steps)
         if self.sampling == "random":
             return plan
         most = max(_STRATA, _MOST_STRATIFIED_ENTRIES // max(setting.space.length, 1))

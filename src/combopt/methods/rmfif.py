@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
-from combopt.compiled.random import below, chi_squared, normal, weighted_index
+from combopt.compiled.random import LARGEST_NORMAL, below, chi_squared, normal, weighted_index
 from combopt.compiled.records import Record
 from combopt.engine.checks import number, one_of, positive, whole
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
@@ -27,7 +27,6 @@ from combopt.methods.population import (
     sort_by_value,
 )
 
-_LARGEST_NORMAL = 12.2  # `normal` returns no more
 _RING_TRIES = 1000
 
 
@@ -98,7 +97,7 @@ class RMFIF(Method):
         weights = weights[weights > 0]
         field = MeanField(
             np.sqrt(weights / weights.sum()),
-            np.zeros(len(weights)),
+            np.zeros(len(weights) + 3),
             np.zeros(space.length),
             float(self.sigma),
             0.5 if space.dtype is np.int64 else 0.0,
@@ -140,16 +139,20 @@ def _draw_direction(field: MeanField, population: Population, stream: Record, x:
     for rank in range(len(roots)):
         draws[rank] = roots[rank] * normal(stream)
         total += draws[rank]
+    for rank in range(len(roots)):
+        draws[rank] -= total * roots[rank] ** 2
+    # The weights now add up to 0, so subtracting x changes nothing but the rounding error. Members
+    # go four at a time, as the loop is limited by memory; `draws` is padded with zeros for that.
+    members, order, last = population.members, population.order, len(roots) - 1
     for i in range(len(x)):
         direction[i] = 0.0
-    for rank in range(len(roots)):
-        # These weights add up to 0, so subtracting x changes nothing but the rounding error.
-        weight, member = (
-            draws[rank] - total * roots[rank] ** 2,
-            population.members[population.order[rank]],
-        )
+    for rank in range(0, len(roots), 4):
+        a, b = members[order[rank]], members[order[min(rank + 1, last)]]
+        c, d = members[order[min(rank + 2, last)]], members[order[min(rank + 3, last)]]
+        wa, wb, wc, wd = draws[rank], draws[rank + 1], draws[rank + 2], draws[rank + 3]
         for i in range(len(x)):
-            direction[i] += weight * (member[i] - x[i])
+            first_two = wa * (a[i] - x[i]) + wb * (b[i] - x[i])
+            direction[i] += first_two + (wc * (c[i] - x[i]) + wd * (d[i] - x[i]))
 
 
 @routine
@@ -169,7 +172,7 @@ def fly(
     noise, changed = scale * field.sigma, False
     for i in range(len(x)):
         step = scale * field.direction[i]
-        if abs(step) + _LARGEST_NORMAL * noise >= field.least_step:
+        if abs(step) + LARGEST_NORMAL * noise >= field.least_step:
             step += noise * normal(stream)
             value = x[i] if math.isnan(step) else displaced(space, x, i, step, field.correction)
             changed |= value != x[i]

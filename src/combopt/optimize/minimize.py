@@ -133,7 +133,9 @@ def _optimize(
 
 def _attach_outcome(error: BaseException, job: Job) -> None:
     interrupted = isinstance(error, KeyboardInterrupt)
-    result = vars(error)["result"] = job.result("interrupted" if interrupted else "error")
+    result = job.result("interrupted" if interrupted else "error")
+    if isinstance(getattr(error, "result", result), Result):  # else the name is the user's own
+        vars(error)["result"] = result
     if not interrupted and (culprit := job.culprit()):
         error.add_note(culprit)
     if result.found:

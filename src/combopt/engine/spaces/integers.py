@@ -17,6 +17,7 @@ from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, Box, brief, coordinates, paired_bounds
 
 _MOST_CHOICES = 1_000_000
+_SAFE = 2**51
 
 
 class Lattice(NamedTuple):
@@ -170,7 +171,12 @@ def _shifted(value: int, low: int, high: int, step: float, correction: int) -> i
 
 @implements(box.displaced, Lattice)
 def _displaced(space: Lattice, x: Point, i: int, step: float, correction: int) -> Any:
-    return _shifted(x[i], space.low[i], space.high[i], step, correction)
+    value, low, high = x[i], space.low[i], space.high[i]
+    if abs(step) < _SAFE and abs(value) < _SAFE:  # the usual case, in which nothing can overflow
+        moved = value + int(step + math.copysign(0.5, step))
+        if low <= moved <= high:
+            return moved
+    return _shifted(value, low, high, step, correction)
 
 
 @implements(operations.change_gene, Lattice)
@@ -181,7 +187,7 @@ def _change_gene(space: Lattice, stream: Record, x: Point, i: int, change: Move)
         # Lengths are log-uniform, so every scale is tried. Wrapping keeps the proposal symmetric.
         span = float(np.uint64(width))
         step = np.floor((span + 1) ** uniform(stream)) * (2 * below(stream, 2) - 1)
-        change[1] = _shifted(x[i], space.low[i], space.high[i], step, WRAP)
+        change[1] = box.displaced(space, x, i, step, WRAP)
     else:
         option = below(stream, width)
         change[1] = min(option + (option >= x[i]), width)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy.typing import NDArray
 
 from combopt.compiled import implements, routine
 from combopt.compiled.memory import copy_into
@@ -19,6 +21,7 @@ from combopt.engine.spaces.space import MAX_LENGTH, Space
 class CompiledSubsets(NamedTuple):
     n: int
     k: int
+    marks: NDArray[np.int64]  # scratch, a bit for each item; all 0 between uses
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +61,7 @@ class Subsets(Space):
         return self.n
 
     def compiled(self) -> CompiledSubsets:
-        return CompiledSubsets(self.n, self.k)
+        return CompiledSubsets(self.n, self.k, np.zeros(self.n // 64 + 1, np.int64))
 
     def standard_form(self, x: Point) -> Point:
         return np.sort(x)
@@ -87,18 +90,24 @@ def _place_of(items: Point, item: int, slope: int) -> int:
 
 @implements(operations.sample, CompiledSubsets)
 def _sample(space: CompiledSubsets, stream: Record, x: Point) -> None:
-    if space.n > 16 * space.k and space.k < 4096:
+    if space.k**2 < len(space.marks):  # few items: insert each in order
         for held in range(space.k):
             rank = below(stream, space.n - held)
             place = _place_of(x[:held], rank + 1, 1)
             copy_into(x[place + 1 :], x[place:held])
             x[place] = rank + place
         return
-    held = item = 0
-    while held < space.k:
-        x[held] = item
-        held += uniform(stream) * (space.n - item) < space.k - held
-        item += 1
+    marks = space.marks
+    for newest in range(space.n - space.k, space.n):  # Floyd's algorithm
+        item = below(stream, newest + 1)
+        item += (newest - item) * ((marks[item >> 6] >> (item & 63)) & 1)
+        marks[item >> 6] |= 1 << (item & 63)
+    held = 0
+    for block in range(len(marks)):
+        word, marks[block] = marks[block], 0
+        while word:
+            x[held] = 64 * block + trailing_zeros(word)
+            word, held = word & (word - 1), held + 1
 
 
 @implements(operations.count_neighbours, CompiledSubsets)
