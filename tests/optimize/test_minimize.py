@@ -160,6 +160,34 @@ def test_an_exception_keeps_a_result_of_its_own():
     assert caught.value.result == "mine"
 
 
+@pytest.mark.parametrize(
+    "keep", [lambda x: x, lambda x: x[:], memoryview], ids=["array", "view", "buffer"]
+)
+def test_an_objective_may_keep_its_argument(keep):
+    kept = []
+    minimize(lambda x: kept.append(keep(x)) or 0, Bits(4))
+    assert [int("".join(map(str, x)), 2) for x in kept] == list(range(16))
+
+
+@pytest.mark.parametrize(
+    "mangle",
+    [
+        lambda x: x.setflags(write=False),
+        lambda x: x.resize(2, 2, refcheck=False),
+        lambda x: x.resize(3, refcheck=False),
+    ],
+    ids=["locked", "reshaped", "shortened"],
+)
+def test_an_objective_may_mangle_its_argument(mangle):
+    def objective(x):
+        assert (x.shape, x.flags.writeable) == ((4,), True)
+        value = -x.sum()
+        mangle(x)
+        return value
+
+    assert minimize(objective, Bits(4)).value == -4
+
+
 def test_an_objective_may_run_a_search_of_its_own():
     result = minimize(lambda x: minimize(lambda y: abs(x - y - 1).sum(), Bits(3)).value, Bits(3))
     assert result.x.tolist() == [1, 1, 1]

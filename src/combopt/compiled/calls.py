@@ -6,16 +6,52 @@ GIL and the kernel keeps it until `release_gil`: giving it up after each call wo
 `owner`, says whether the kernel has it.
 """
 
+import ctypes
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from combopt.compiled.records import Record
 
 _WORD = ir.IntType(64)
 _INT = ir.IntType(32)
 _OBJECT = cgutils.voidptr_t
+_HEADER_BYTES = np.ndarray.__basicsize__
+
+PYTHON_FIELDS = "address copier convert spare spare_data spare_header"
+
+
+class PythonTarget:
+    """Fills in the `PYTHON_FIELDS` of a record for `call_python`, and owns what they point to.
+
+    The function must get an array that it can keep or alter, but making one for each call would be
+    half the overhead. So a spare array is passed again for as long as its header, which includes
+    its reference count, is byte for byte what it was when new.
+    """
+
+    def __init__(
+        self,
+        target: Record,
+        function: Callable[..., Any],
+        argument: NDArray[Any],
+        convert: Callable[[Any], float],
+    ) -> None:
+        self._objects = (function, argument.copy, convert, argument.copy())
+        for field, address in zip(
+            ("address", "copier", "convert", "spare"), map(id, self._objects), strict=True
+        ):
+            target[field] = address
+        target["spare_data"] = self._objects[-1].ctypes.data
+        self._header = np.frombuffer(
+            ctypes.string_at(int(target["spare"]), _HEADER_BYTES), np.uint8
+        )
+        target["spare_header"] = self._header.ctypes.data
 
 
 def _python(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -23,9 +59,13 @@ def _python(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
+def _field(builder: Any, kind: Any, record: Any, name: str) -> Any:
+    return cgutils.get_record_member(builder, record, kind.offset(name), _WORD)
+
+
 def _gil_field(builder: Any, kind: Any, owner: Any) -> Any:
     """Point to the field, which is 0 or else 1 more than what `PyGILState_Ensure` returned."""
-    return cgutils.get_record_member(builder, owner, kind.offset("holds_gil"), _WORD)
+    return _field(builder, kind, owner, "holds_gil")
 
 
 def _acquire(builder: Any, field: Any) -> None:
@@ -53,16 +93,20 @@ def release_gil(typing: Any, owner: Any) -> Any:
 
 
 @intrinsic
-def call_python(typing: Any, owner: Any, function: Any, source: Any, convert: Any) -> Any:
-    """Return `function(source())` as a float, by way of `convert` if it is not a plain number.
+def call_python(typing: Any, owner: Any, target: Any, x: Any) -> Any:
+    """Call a `PythonTarget` on a copy of `x`, the array that it was made with.
 
-    The three callables are given by their `id`, and must be kept alive.
+    The answer is returned as a float, by way of `convert` if it is not a plain number.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         api = context.get_python_api(builder)
         field = _gil_field(builder, owner, arguments[0])
-        function, source, convert = (builder.inttoptr(word, _OBJECT) for word in arguments[1:])
+        function, copier, convert, spare, spare_data, spare_header = (
+            builder.inttoptr(builder.load(_field(builder, target, arguments[1], name)), _OBJECT)
+            for name in PYTHON_FIELDS.split()
+        )
+        array = context.make_array(x)(context, builder, arguments[2])
 
         def checked(result: Any) -> Any:
             with builder.if_then(cgutils.is_null(builder, result), likely=False):
@@ -76,8 +120,27 @@ def call_python(typing: Any, owner: Any, function: Any, source: Any, convert: An
             return checked(result)
 
         _acquire(builder, field)
-        argument = checked(_python(builder, "PyObject_CallNoArgs", _OBJECT, source))
-        result = consume(function, argument)
+        argument = cgutils.alloca_once_value(builder, spare)
+        reused = cgutils.alloca_once_value(builder, cgutils.false_bit)
+        differs = _python(builder, "memcmp", _INT, spare, spare_header, _WORD(_HEADER_BYTES))
+        with builder.if_then(cgutils.is_null(builder, differs), likely=True):
+            length = _python(builder, "PyObject_Size", _WORD, spare)  # the shape is held elsewhere
+            intact = builder.icmp_signed("==", length, builder.extract_value(array.shape, 0))
+            with builder.if_then(intact, likely=True):
+                cgutils.raw_memcpy(
+                    builder,
+                    builder.bitcast(spare_data, array.data.type),
+                    array.data,
+                    array.nitems,
+                    array.itemsize,
+                )
+                api.incref(spare)
+                builder.store(cgutils.true_bit, reused)
+        with builder.if_then(builder.not_(builder.load(reused))):
+            builder.store(
+                checked(_python(builder, "PyObject_CallNoArgs", _OBJECT, copier)), argument
+            )
+        result = consume(function, builder.load(argument))
         value = cgutils.alloca_once_value(builder, api.float_as_double(result))
         with builder.if_else(api.c_api_error(), likely=False) as (odd, plain):
             with odd:
@@ -89,7 +152,7 @@ def call_python(typing: Any, owner: Any, function: Any, source: Any, convert: An
                 api.decref(result)
         return builder.load(value)
 
-    return types.float64(owner, types.int64, types.int64, types.int64), generate
+    return types.float64(owner, target, x), generate
 
 
 @intrinsic

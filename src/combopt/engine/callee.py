@@ -1,5 +1,6 @@
 """A user's function of one point, in the form in which a kernel can call it."""
 
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ from numba import types
 from numba.extending import is_jitted
 
 from combopt.compiled import inline, kernel
-from combopt.compiled.calls import call_compiled, call_python
+from combopt.compiled.calls import PYTHON_FIELDS, PythonTarget, call_compiled, call_python
 from combopt.compiled.memory import float_of
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Point
@@ -21,7 +22,7 @@ _KINDS = {
     types.int64: COMPILED_INTEGER,
     types.boolean: COMPILED_BOOLEAN,
 }
-_CALLEE = layout(integers="kind address source convert")
+_CALLEE = layout(integers=f"kind {PYTHON_FIELDS}")
 _OWNER = layout(integers="holds_gil")
 
 
@@ -80,10 +81,9 @@ class Callee:
                 code.fndesc.llvm_func_name
             )
         elif function is not None:
-            self._alive = (function, argument.copy, lambda returned: as_number(role, returned))
+            convert = functools.partial(as_number, role)
+            self._alive = PythonTarget(self.record, function, argument, convert)
             self.record["kind"] = PYTHON
-            for field, value in zip(("address", "source", "convert"), self._alive, strict=True):
-                self.record[field] = id(value)
 
     def without_gil(self, x: Point) -> float:
         """Call a compiled function from Python, letting other threads run meanwhile."""
@@ -94,7 +94,7 @@ class Callee:
 def call(owner: Record, callee: Record, argument: Point) -> float:
     """Call the function on `argument`, which must be the array that the callee was made with."""
     if callee.kind == PYTHON:
-        return float(call_python(owner, callee.address, callee.source, callee.convert))
+        return float(call_python(owner, callee, argument))
     word = call_compiled(owner, callee.address, argument)
     return float(float_of(word) if callee.kind == COMPILED_FLOAT else word)
 

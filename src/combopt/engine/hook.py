@@ -42,5 +42,5 @@ def new_hook(
 def apply_hook(owner: Record, hook: Hook, x: Point) -> None:
     """Replace `x`, the first argument, by the function's answer."""
     copy_into(hook.points[0], x)
-    call_python(owner, hook.callee.address, hook.callee.source, hook.callee.convert)
+    call_python(owner, hook.callee, hook.points)
     copy_into(x, hook.points[0])
