@@ -30,6 +30,7 @@ _TALLY = layout(
 # The values of `calling`, by which an exception is traced to its function.
 ROLES = (None, "the objective", "constraint")
 _OBJECTIVE, _CONSTRAINT = 1, 2
+_IDLE_PER_EVALUATION = 1000
 
 
 class BlackBox(NamedTuple):
@@ -66,8 +67,8 @@ def new_black_box(
 ) -> tuple[BlackBox, object]:
     """Return the box, and what must be kept alive while it is used.
 
-    `capacity` is that of the cache, or 0 for none. The run stalls after `idle_limit` candidates in
-    a row that are cached or infeasible.
+    `capacity` is that of the cache, or 0 for none. The run stalls when cached or infeasible
+    candidates pile up to `idle_limit`; each evaluation takes a thousand off the pile.
     """
     x: Point = np.zeros(space.length, space.dtype)
     if constraint is not None and not is_compiled(constraint):
@@ -144,7 +145,7 @@ def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]
 
     tally.calling = _OBJECTIVE
     value = tally.sign * call(state, box.objective, box.x)
-    tally.calling = tally.idle = 0
+    tally.calling, tally.idle = 0, max(tally.idle - _IDLE_PER_EVALUATION, 0)
     if tally.capacity:
         slot.key, slot.check, slot.value = key, check, value
         tally.cached += 1

@@ -108,7 +108,7 @@ class Request:
 
     @property
     def idle_limit(self) -> int:
-        """How many cached or infeasible candidates in a row it takes to give up."""
+        """How large a backlog of cached or infeasible candidates ends the run."""
         if self.method.complete:
             return NEVER
         return min(max(10_000, 100 * (self.max_evals or NEVER)), 1_000_000)
