@@ -49,7 +49,9 @@ def ranking(top, names, limit):
         if name in names:
             frame = DATA[name]()
             call = f'lmSelect(y ~ ., data = d, penalty = "{criterion.upper()}", nbest = {top})'
-            rss, theirs = timed_in_r("lmSubsets", call, f"deviance(fit, best = {top})", frame, limit)
+            rss, theirs = timed_in_r(
+                "lmSubsets", call, f"deviance(fit, best = {top})", frame, limit
+            )
             result, seconds = ours(combopt.select, frame, limit, criterion=criterion, top=top)
             ratio = theirs / seconds if max(theirs, seconds) < math.inf else math.nan
             if math.isfinite(ratio):

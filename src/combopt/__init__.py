@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from combopt.selection.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
     from combopt.selection.select import select, select_by_size
+    from combopt.selection.significance import Significance
     from combopt.selection.stepwise import Efroymson
 
 # Where each public name lives. Modules load on first use, which keeps `import combopt` instant.
@@ -39,6 +40,7 @@ _HOMES: dict[str, str] = {
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
     "Efroymson": "combopt.selection.stepwise",
+    "Significance": "combopt.selection.significance",
     "example_homes": "combopt.selection.example",
     "minimize": "combopt.optimize.minimize",
     "maximize": "combopt.optimize.minimize",
@@ -86,6 +88,7 @@ __all__ = [
     "Search",
     "Selection",
     "SelectionBySize",
+    "Significance",
     "Subsets",
     "Tabu",
     "Together",

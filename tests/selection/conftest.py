@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from combopt.selection import finders
+
 
 @pytest.fixture
 def frame():
@@ -12,3 +14,11 @@ def frame():
     table["h"] = rng.choice(["u", "v"], 120)
     signal = 1 + 2 * table["a"] - table["b"] + 1.5 * (table["g"] == "q")
     return table.assign(y=signal + 0.5 * rng.standard_normal(120))
+
+
+@pytest.fixture
+def without_search(monkeypatch):
+    """Leave the tree to find every model itself, so that a good incumbent cannot hide a fault."""
+    for finder in (finders.TabuFinder, finders.PathFinder):
+        for stage in ("glance", "look", "hunt"):
+            monkeypatch.setattr(finder, stage, lambda self: None)

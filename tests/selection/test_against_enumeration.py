@@ -6,17 +6,18 @@ import pytest
 from enumeration import Case, random_case
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from likelihoods import PAIRS, random_glm_case
 
 import combopt
-from combopt.selection import finders, proof
+from combopt.selection import proof
 
 
 def run(case, function=combopt.select, **options):
     return function(case.frame, case.formula, rng=0, **case.options, **options)
 
 
-def solvable(seed):
-    case = random_case(seed)
+def solvable(seed, pair=None):
+    case = random_glm_case(seed, *pair) if pair else random_case(seed)
     expected = case.ranking()
     if not expected:
         with pytest.raises(ValueError, match=r"every model|kept terms|too few"):
@@ -30,17 +31,19 @@ def assert_ranking(result, case, expected):
     assert [model.score for model in result.models] == pytest.approx(expected, rel=1e-6, abs=1e-6)
     found = [(tuple(sorted(model.terms)), model.intercept) for model in result.models]
     assert len(set(found)) == len(found)
-    assert set(found) <= {(tuple(sorted(terms)), intercept) for terms, intercept in case.models()}
+    is_cox = result.family == "cox"
+    assert set(found) <= {
+        (tuple(sorted(terms)), one and not is_cox) for terms, one in case.models()
+    }
     for model in result.models:
         assert model.score == pytest.approx(case.score(model.terms, model.intercept), 1e-6, 1e-6)
 
 
 @pytest.fixture
-def without_search(monkeypatch):
-    """Leave the tree to find every model itself, so that a good incumbent cannot hide a fault."""
-    for finder in (finders.TabuFinder, finders.PathFinder):
-        for stage in ("glance", "look", "hunt"):
-            monkeypatch.setattr(finder, stage, lambda self: None)
+def split_everywhere(monkeypatch):
+    monkeypatch.setattr(proof, "_SHORTEST_SLICE", 1.0)
+    monkeypatch.setattr(proof, "_LONGEST_SLICE", 1.0)
+    monkeypatch.setattr("combopt.selection.strategy.MILLISECOND", 0.0)
 
 
 @pytest.mark.parametrize("seed", range(400))
@@ -66,10 +69,7 @@ def test_the_best_of_each_size_is_enumerations(seed, without_search):
 
 
 @pytest.mark.parametrize("seed", range(500, 560))
-def test_splitting_at_every_node_loses_no_model(seed, without_search, monkeypatch):
-    monkeypatch.setattr(proof, "_SHORTEST_SLICE", 1.0)
-    monkeypatch.setattr(proof, "_LONGEST_SLICE", 1.0)
-    monkeypatch.setattr("combopt.selection.strategy.MILLISECOND", 0.0)
+def test_splitting_at_every_node_loses_no_model(seed, without_search, split_everywhere):
     case, expected = solvable(seed)
     if expected:
         result = run(case, method="exact", top=2000, workers=3)
@@ -113,3 +113,52 @@ def test_the_bounds_hold_on_a_problem_large_enough_to_use_them(without_search):
     result = run(case, top=30)
     assert result.evaluations < 2**15 / 4
     assert_ranking(result, case, [score for score, _ in case.ranking()[:30]])
+
+
+# Two hundred problems for each family, shared among its links.
+GLM_SEEDS = [
+    (pair, seed)
+    for pair in PAIRS
+    for seed in range(-(-200 // sum(other[0] == pair[0] for other in PAIRS)))
+]
+
+
+@pytest.mark.parametrize(("pair", "seed"), GLM_SEEDS, ids=str)
+def test_other_families_rankings_are_enumerations(pair, seed, request):
+    case, expected = solvable(seed, pair)
+    if expected:
+        scores = [score for score, _ in expected]
+        assert run(case, method="search").score == pytest.approx(scores[0], 1e-6)
+        request.getfixturevalue("without_search")
+        top = [1, 3, 10][seed % 3]
+        assert_ranking(run(case, method="exact", top=top), case, scores[:top])
+
+
+@pytest.mark.parametrize("pair", PAIRS, ids=str)
+@pytest.mark.parametrize("seed", range(200, 204))
+def test_other_families_by_size_and_split_among_threads(
+    pair, seed, without_search, split_everywhere
+):
+    case, expected = solvable(seed, pair)
+    best = {len(terms): score for score, (terms, _) in reversed(expected)}
+    result = run(case, combopt.select_by_size, method="exact", workers=3)
+    assert_ranking(result, case, [best[size] for size in sorted(best)])
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [("binomial", "logit"), ("poisson", "log"), ("gamma", "log"), ("cox", "log")],
+)
+@pytest.mark.parametrize("seed", range(3))
+def test_dual_bounds_lose_nothing_on_larger_problems(family, link, seed, request):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(3 + 10 * seed, (300, 13)) + rng.standard_normal((300, 1))
+    mean = np.exp(np.clip(x @ (rng.normal(size=13) / np.arange(3, 16)), -3, 3))
+    draws = {"binomial": rng.random(300) < mean / (1 + mean), "poisson": rng.poisson(mean)}
+    y = draws.get(family, rng.gamma(2, mean))
+    options = {"family": family, "link": link, "criterion": "aic", "top": 5}
+    listed = combopt.select(x, y, method="exhaustive", **options)
+    request.getfixturevalue("without_search")
+    result = combopt.select(x, y, method="exact", **options)
+    assert result.models == listed.models
+    assert result.evaluations < 2**13 / 2

@@ -4,6 +4,7 @@ import json
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import combopt
@@ -27,14 +28,18 @@ def cases(shared):
 @pytest.mark.parametrize("number", range(42))
 def test_reference_case(shared, cases, number):
     case = cases[number]
-    if "family" in case["options"]:
-        pytest.skip("only the gaussian family exists")
+    is_linear = "family" not in case["options"]
     options = {"top": len(case["models"]), "rng": 0, **case["options"]}
-    result = combopt.select(shared / "data" / case["file"], case["formula"], **options)
+    data = shared / "data" / case["file"]
+    if data.name == "insurance.csv":  # R's locale sorts "<" before the digits
+        data = pd.read_csv(data)
+        for name in ("Group", "Age"):
+            data[name] = pd.Categorical(data[name], data[name].unique())
+    result = combopt.select(data, case["formula"], **options)
     assert result.proven
     assert result.n_rows == case["n_rows"]
     for found, expected in zip(result.models, case["models"], strict=True):
-        assert found.score == pytest.approx(expected["score"], abs=1e-6)
+        assert found.score == pytest.approx(expected["score"], abs=1e-6 if is_linear else 1e-5)
         assert list(found.terms) == expected["terms"]
     for ours, theirs in [
         (result.coefficients, "estimates"),
@@ -43,7 +48,7 @@ def test_reference_case(shared, cases, number):
         if theirs in case:
             renamed = {name_in_r(name): value for name, value in ours.items()}
             expected = {name.strip("`"): value for name, value in case[theirs].items()}
-            assert renamed == pytest.approx(expected, rel=1e-6)
+            assert renamed == pytest.approx(expected, rel=1e-6 if is_linear else 1e-4)
 
 
 def test_every_reference_case_is_covered(cases):

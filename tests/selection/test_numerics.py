@@ -74,7 +74,7 @@ def test_updated_fits_equal_fresh_ones_after_a_long_walk(seed):
     case.frame["x2"] = case.frame["x0"] - case.frame["x1"]
     task = prepare(case.frame, case.formula, hierarchy=False, max_terms=99)
     steps = np.random.default_rng(seed).integers(task.n_units, size=100_000 if seed < 3 else 3000)
-    walker, fitter = task.regression.walker(task.rules), task.scorer(task.ranking(1)).fitter
+    walker, fitter = task.regression.walker(task.rules, 0), task.scorer(task.ranking(1)).fitter
     worst, priced = _worst_error_on_a_walk(walker, fitter, np.zeros(task.n_units, np.uint8), steps)
     assert priced > 100
     assert worst < (1e-8 if len(case.frame) > 20 else 1e-5)

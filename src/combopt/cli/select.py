@@ -20,6 +20,7 @@ def select(
     formula: str | None = None,
     family: str | None = None,
     link: str | None = None,
+    positive: str | None = None,
     criterion: str | None = None,
     method: str = "auto",
     keep: list[str] | None = None,
@@ -29,14 +30,18 @@ def select(
     together: list[str] | None = None,
     requires: list[str] | None = None,
     hierarchy: bool = True,
+    expand: list[str] | None = None,
     intercept: Literal["true", "false", "optional"] = "true",
     weights: str | None = None,
     offset: str | None = None,
+    trials: str | None = None,
+    event: str | None = None,
     missing: Literal["drop", "raise"] | None = None,
     start: list[str] | None = None,
     top: int = 10,
     by_size: Flag = False,
     importance: Flag = False,
+    stability: int | None = None,
     time_limit: float | None = None,
     max_evals: int | None = None,
     seed: int = 0,
@@ -50,10 +55,12 @@ def select(
         file: A table as CSV, TSV, whitespace-separated text, Parquet or xlsx.
         response: The column to explain by all the others.
         formula: The response and the candidate terms as in R, such as "log(y) ~ . + a:b".
-        family: gaussian.
+        family: gaussian, binomial, poisson, negative_binomial, gamma or cox. By default binomial
+            for a response with two values, and otherwise gaussian.
         link: By default the family's usual one.
-        criterion: aic, aicc, bic, ebic, hqic, adjr2, cp, press, or a penalty for each parameter.
-            By default bic, or ebic when terms outnumber half the rows.
+        positive: The level that a binomial or Cox model takes as the event.
+        criterion: aic, aicc, bic, ebic, hqic, qaic, adjr2, cp, press, significance, or a penalty
+            for each parameter. By default bic, or ebic when terms outnumber half the rows.
         method: auto, exact, search, forward, backward, stepwise, efroymson, or a general method
             such as tabu.
         keep: A term that is in every model. May be repeated.
@@ -63,14 +70,18 @@ def select(
         together: Terms, separated by commas, that enter all together or not at all.
         requires: A term and, after commas, those that must be there with it.
         hierarchy: Whether an interaction needs the terms that it contains.
+        expand: Add derived terms: any of sqrt, square, inverse, log and products, with commas.
         intercept: Whether models have an intercept.
         weights: The column of precision weights.
         offset: The column of offsets.
+        trials: For grouped binomial data, the column of trials.
+        event: For a Cox model, the column that tells events from censored times.
         missing: What to do with incomplete rows. By default drop them, unless they are most.
         start: A term that a stepwise method begins with. May be repeated.
         top: How many models to rank.
         by_size: Give the best model of every size.
         importance: Also give each term's share of the weight of all models.
+        stability: Also give the share of this many bootstrap resamples that choose each term.
         time_limit: In seconds. 30 for auto.
         max_evals: How many models a general method may try.
         seed: The seed of the random numbers.
@@ -93,6 +104,10 @@ def select(
             response or formula,
             family=family,
             link=link,
+            positive=positive,
+            trials=trials,
+            event=event,
+            expand=[kind for text in expand or [] for kind in split_names(text)],
             criterion=penalty,
             method=method,
             keep=keep,
@@ -114,8 +129,12 @@ def select(
             workers=workers,
             progress=progress,
         )
+        shares = None
+        if stability is not None and result.stop_reason != "interrupted":
+            shares = result.stability(stability, workers=workers, progress=progress)
         if json:
-            print(json_module.dumps(result.to_dict(importance=importance), indent=2))
+            extra = {"stability": shares, "resamples": shares.resamples} if shares else {}
+            print(json_module.dumps(result.to_dict(importance=importance) | extra, indent=2))
         else:
-            print(result.summary(importance=importance))
+            print(result.summary(importance=importance, stability=shares))
     return result.stop_reason

@@ -25,6 +25,7 @@ Vector = Any
 
 _INT32 = ir.IntType(32)
 _IR_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_IR_WORDS = ir.VectorType(ir.IntType(64), LANES)
 _IR_INDICES = ir.VectorType(_INT32, LANES)
 
 
@@ -96,7 +97,7 @@ def _primitive(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], 
         def declaration(*arguments: Any) -> Any:
             raise TypeError(f"{emit.__name__} can only be called from compiled code")
 
-        def typer(first: Any, second: Any = None) -> Any:
+        def typer(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
             return result(*parameters)
 
         type_callable(declaration)(lambda context: typer)
@@ -152,11 +153,36 @@ def minimum(builder: Any, left: Any, right: Any) -> Any:
     return _smaller(builder, left, right)
 
 
+@_primitive(_VECTOR, _VECTOR, types.float64, _VECTOR, _VECTOR)
+def where_below(builder: Any, vector: Any, limit: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen` in the lanes where `vector` is below `limit`, and `otherwise` in the rest."""
+    below = builder.fcmp_ordered("<", vector, _broadcast(builder, limit))
+    return builder.select(below, chosen, otherwise)
+
+
+@_primitive(_VECTOR, _VECTOR, types.int64)
+def shifted_up(builder: Any, vector: Any, places: Any) -> Any:
+    """Each lane's bits, moved towards the top."""
+    words = builder.shl(builder.bitcast(vector, _IR_WORDS), _broadcast(builder, places))
+    return builder.bitcast(words, _IR_VECTOR)
+
+
 @_primitive(_VECTOR, _VECTOR)
-def square_root(builder: Any, vector: Any) -> Any:
-    signature = ir.FunctionType(_IR_VECTOR, [_IR_VECTOR])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.sqrt.v{LANES}f64")
-    return builder.call(function, [vector])
+def exponent_bits(builder: Any, vector: Any) -> Any:
+    """Each lane's sign and exponent field, as a number."""
+    words = builder.lshr(builder.bitcast(vector, _IR_WORDS), ir.Constant(_IR_WORDS, [52] * LANES))
+    return builder.sitofp(builder.trunc(words, _IR_INDICES), _IR_VECTOR)
+
+
+@_primitive(_VECTOR, _VECTOR)
+def erfc(builder: Any, vector: Any) -> Any:
+    """The C library's complementary error function, a lane at a time."""
+    signature = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
+    function = cgutils.get_or_insert_function(builder.module, signature, "erfc")
+    for lane in map(_INT32, range(LANES)):
+        value = builder.call(function, [builder.extract_element(vector, lane)])
+        vector = builder.insert_element(vector, value, lane)
+    return vector
 
 
 @_primitive(_VECTOR, _VECTOR, types.intp)

@@ -32,6 +32,8 @@ def printable(text: str) -> str:
 
 def figure(value: float, digits: int = 4) -> str:
     """A number to so many significant digits, without an exponent where that reads better."""
+    if isinstance(value, int):
+        return f"{value:,}"
     if not math.isfinite(value):
         return "" if math.isnan(value) else str(value)
     return (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from combopt.formats import Column, Labels, Numbers, Table, as_column
+from combopt.selection.expansion import derived_terms
 from combopt.selection.formula.algebra import Product, RightSide, resolved
 from combopt.selection.formula.syntax import (
     DOT,
@@ -32,6 +33,8 @@ class Candidates:
     offsets: list[Expression] = field(default_factory=list)
     products: list[Product] = field(default_factory=list)
     excluded: list[Product] = field(default_factory=list)
+    derived: list[Expression] = field(default_factory=list)
+    """The terms that `expand` made, to be skipped if their values turn out not to be finite."""
     intercept: bool | None = None
     given: dict[str, Column] = field(default_factory=dict)
     """Columns that came as values and not by name."""
@@ -46,16 +49,21 @@ def read_candidates(
     named: Sequence[str],
     exclude: Sequence[str],
     hierarchy: bool,
+    expand: Sequence[str],
 ) -> Candidates:
     """`named` are the terms that options mention, which `.` must therefore not leave out."""
     task = Candidates({})
     right: Expression = DOT
     if isinstance(response, str) and "~" in response and table.find(response) is None:
         left, right = _sides(response)
-        task.roles["response"] = resolved(left, table)
+        task.roles = _roles_of_left_side(resolved(left, table))
     else:
         roles = {"response": response, **roles}
     for role, source in roles.items():
+        if source is not None and (
+            role in task.roles or (role == "trials" and "failures" in task.roles)
+        ):
+            raise ValueError(f"the formula's left side already gives the {role}")
         if source is not None:
             task.roles[role] = _role(table, role, source, task.given)
     if "offset" in task.roles:
@@ -76,6 +84,14 @@ def read_candidates(
 
     if any(task.roles["response"] in product for product in products):
         raise ValueError(f"the response {label(task.roles['response'])} cannot also be a term")
+    _sort_main_effects(products, table)
+    if expand:
+        sources = [
+            product for product in products if excluded_columns.isdisjoint(columns_of(product))
+        ]
+        task.derived = derived_terms(table, sources, expand)
+        main_effects = sum(len(product) == 1 for product in products)
+        products[main_effects:main_effects] = [(term,) for term in task.derived]
     index = TermIndex(products, table)
     unwanted = [
         set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)
@@ -87,7 +103,6 @@ def read_candidates(
             or any(covers(term, set(product)) for term in unwanted)
         )
         (task.excluded if is_excluded else task.products).append(product)
-    _sort_main_effects(task.products, table)
     return task
 
 
@@ -102,6 +117,21 @@ def _sides(formula: str) -> tuple[Expression, Expression]:
         case Chain(left, (("~", right),)):
             return left, right
     raise ValueError("a formula has one ~, between the response and the terms")
+
+
+def _roles_of_left_side(left: Expression) -> dict[str, Expression]:
+    match left:
+        case Call("cbind", (successes, failures), ()):
+            return {"response": successes, "failures": failures}
+        case Call("Surv", (time, event), ()):
+            return {"response": time, "event": event}
+        case Call("Surv", (time,), ()):  # nothing is censored
+            return {"response": time, "event": Chain(time, (("==", time),))}
+        case Call("cbind" | "Surv"):
+            raise ValueError(
+                f"cannot use {label(left)}; write cbind(successes, failures) or Surv(time, event)"
+            )
+    return {"response": left}
 
 
 def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:

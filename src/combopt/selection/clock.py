@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import AbstractContextManager
 from typing import Any
 
 from numba.core import event
@@ -19,6 +20,10 @@ class Clock(event.Listener):  # type: ignore[misc]
         self._began = self._paused_at = time.perf_counter()
         self._pauses = 0
         self._preparation = 0.0
+
+    def counting(self) -> AbstractContextManager[Any]:
+        """Within this `with`, compilation stops the clock."""
+        return event.install_listener("numba:compiler_lock", self)  # type: ignore[no-any-return]
 
     def end_preparation(self) -> None:
         """However long the data took to read, leave the search half of the time limit."""

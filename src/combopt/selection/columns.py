@@ -22,7 +22,9 @@ MAX_CELLS = 500_000_000
 class Columns:
     """Column 0 is the intercept's. The terms' columns follow in order, and the response is last."""
 
-    def __init__(self, design: Design, relations: Relations, response: Floats) -> None:
+    def __init__(
+        self, design: Design, relations: Relations, response: Floats, *, weighted: bool
+    ) -> None:
         self.design, self.response = design, response
         self.blocks = [relations.block(position) for position in range(len(design.terms))]
         self._starts = list(accumulate([block.width for block in self.blocks], initial=1))
@@ -36,7 +38,7 @@ class Columns:
         self.centred = INTERCEPT in relations.kept
         self.optional_intercept = relations.optional_intercept
         self.has_intercept = self.centred or self.optional_intercept
-        self.compressed = compress(design, self.blocks, response)
+        self.compressed = compress(design, self.blocks, response, weighted=weighted)
 
     def of(self, terms: Iterable[int]) -> list[int]:
         """The columns of some terms, among which the intercept may be."""
@@ -93,6 +95,11 @@ class Columns:
         """The rank of the model with every term."""
         return len(self._spanning)
 
+    @property
+    def nullity(self) -> int:
+        """The most by which any model's rank can fall short of its number of columns."""
+        return self.count if self.is_wide else self.count + self.has_intercept - self.full_rank
+
     def full_misfit(self) -> float:
         """The length of the full model's residual, in the response's units."""
         if self.compressed.is_triangular and len(self._spanning) == self.count + 1:
@@ -105,7 +112,7 @@ class Columns:
 
     def aliasing_notes(self) -> list[str]:
         """Name the columns that are combinations of others. With p > n that goes without saying."""
-        if self.is_wide or self.full_rank == self.count + self.has_intercept:
+        if self.is_wide or not self.nullity:
             return []
         names = ["the intercept", *(name for block in self.blocks for name in block.column_names())]
         spanning = self._spanning

@@ -1,7 +1,7 @@
 """The rows and variables of a selection, fixed once so that every model sees the same data."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,9 +34,26 @@ class Design:
     n_rows: int
     n_dropped: int
 
+    def take(self, rows: NDArray[np.intp]) -> "Design":
+        """The same variables on some of the rows, which may repeat."""
+        values = {
+            key: Labels(part.codes[rows], part.levels)
+            if isinstance(part, Labels)
+            else part[..., rows]
+            for key, part in self.values.items()
+        }
+        weights, offset = (
+            None if part is None else part[rows] for part in (self.weights, self.offset)
+        )
+        return replace(
+            self, values=values, weights=weights, offset=offset, rows=None, n_rows=len(rows)
+        )
 
-def choose_rows(table: Table, task: Candidates, missing: str | None, notes: list[str]) -> Evaluator:
-    """Drop the incomplete rows and those of zero weight, and say so."""
+
+def choose_rows(
+    table: Table, task: Candidates, family: str | None, missing: str | None, notes: list[str]
+) -> Evaluator:
+    """Drop the incomplete rows and those that carry no information, and say so."""
     if missing not in (None, "drop", "raise"):
         raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
     variables = [variable for product in task.products for variable in product]
@@ -49,21 +66,34 @@ def choose_rows(table: Table, task: Candidates, missing: str | None, notes: list
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else np.ones(table.n_rows, bool)
     if gaps:
         notes.append(_account_for_gaps(table, gaps, usable, missing))
-    if "weights" in task.roles:
-        complete = Evaluator(table, task.given, np.flatnonzero(usable), {})
-        weights = finite_numbers(complete, task.roles["weights"])
-        if (weights < 0).any():
-            raise ValueError(
-                f"weights cannot be negative, as on {complete.locate(weights.argmin())}"
-            )
-        if weightless := int((weights == 0).sum()):
-            notes.append(f"Dropped {counted(weightless, 'row')} of weight zero.")
-            usable[usable] = weights > 0
+    if task.offsets or len(task.roles) > 1:
+        complete, is_empty = Evaluator(table, task.given, np.flatnonzero(usable), {}), False
+        for reason, empty in _empty_rows(complete, task, family):
+            if count := int((empty & ~np.asarray(is_empty)).sum()):
+                notes.append(f"Dropped {counted(count, 'row')} {reason}.")
+            is_empty = is_empty | empty
+        usable[usable] = np.logical_not(is_empty)
     if np.count_nonzero(usable) < 3:
         raise ValueError(
             f"a selection needs 3 usable rows, but there are {np.count_nonzero(usable)}"
         )
     return Evaluator(table, task.given, None if usable.all() else np.flatnonzero(usable), {})
+
+
+def _empty_rows(
+    rows: Evaluator, task: Candidates, family: str | None
+) -> Iterable[tuple[str, Mask]]:
+    roles = task.roles
+    if "weights" in roles:
+        weights = finite_numbers(rows, roles["weights"])
+        if (weights < 0).any():
+            raise ValueError(f"weights cannot be negative, as on {rows.locate(weights.argmin())}")
+        yield "of weight zero", weights == 0
+    if others := roles.get("trials") or roles.get("failures"):
+        yield "with no trials", (rows.numbers(others) == 0) & (rows.numbers(roles["response"]) == 0)
+    if family in ("poisson", "negative_binomial") and task.offsets:
+        unexposed = np.logical_or.reduce([rows.numbers(part) == -np.inf for part in task.offsets])
+        yield "with no exposure and no count", unexposed & (rows.numbers(roles["response"]) == 0)
 
 
 def _sources(
@@ -129,10 +159,16 @@ def _require_finite(rows: Evaluator, expression: Expression, values: Values) -> 
 
 
 def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
+    """Derived terms that these rows forbid are moved to the task's excluded ones."""
     variables: dict[Expression, Variable] = {}
     values: dict[Expression, Values] = {}
+    derived, forbidden = set(task.derived), []
     for expression in dict.fromkeys(part for product in task.products for part in product):
-        column = values[expression] = rows.values(expression)
+        column = rows.values(expression)
+        if expression in derived and not np.isfinite(column).all():  # type: ignore[arg-type]
+            forbidden.append((expression,))
+            continue
+        values[expression] = column
         _require_finite(rows, expression, column)
         if isinstance(column, Labels):
             values[expression] = observed = without_empty_levels(column)
@@ -141,6 +177,13 @@ def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
                 notes += _lost_levels(expression, observed, rows.table)
         else:
             variables[expression] = Variable(expression, None, len(column) * (column.ndim > 1))
+    if forbidden:
+        task.products = [product for product in task.products if product[0] in values]
+        task.excluded += forbidden
+        names = listed(label(term) for (term,) in forbidden)
+        notes.append(
+            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or negative values forbid: {names}."
+        )
     offsets = [finite_numbers(rows, offset) for offset in task.offsets]
     return Design(
         terms=[Term(tuple([variables[part] for part in product])) for product in task.products],

@@ -1,8 +1,11 @@
 """The fitted coefficients of one model."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+from combopt.compiled.vector import Floats
 from combopt.selection.terms import Block
+from combopt.selection.wording import listed
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,33 @@ class Estimates:
     """By column name. Aliased columns have no entry, and predict as zero."""
     standard_errors: dict[str, float]
     p_values: dict[str, float]
+    baseline: float
+    """What the linear predictor has beyond the blocks' columns: usually the intercept."""
     statistics: dict[str, float]
     """Measures of fit, such as R²."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
+    infinite: tuple[str, ...]
+    """The coefficients that separation makes infinite."""
+
+
+def collect_estimates(
+    blocks: list[Block],
+    names: list[str],
+    live: Sequence[int],
+    columns: tuple[Floats, Floats, Floats],
+    baseline: float,
+    statistics: dict[str, float],
+    notes: list[str],
+    infinite: Sequence[str] = (),
+) -> Estimates:
+    """`columns` are the estimates, errors and p-values for the `names` at the places `live`."""
+    if aliased := sorted(set(range(len(names))) - set(live)):
+        lost = listed(names[place] for place in aliased)
+        notes = [*notes, f"Aliased in this model, so without a coefficient: {lost}."]
+    values, errors, tails = (
+        dict(zip([names[place] for place in live], column.tolist(), strict=True))
+        for column in columns
+    )
+    return Estimates(
+        blocks, values, errors, tails, float(baseline), statistics, notes, tuple(infinite)
+    )

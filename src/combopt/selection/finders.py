@@ -16,8 +16,7 @@ class TabuFinder:
     def __init__(self, task: Task, ranking: Ranking, clock: Clock, seed: int) -> None:
         self._search, self._units = Search(task, ranking, Tabu(), clock, seed), task.n_units
         self._clock = clock
-        # A step is a pass over all columns; large problems get fewer steps.
-        self._most_steps = 2e9 / max(task.columns.compressed.vectors.size, 1e5)
+        self._steps_a_second = 1e9 / task.regression.step_cost(task.rules)  # by count, not clock
 
     @property
     def evaluations(self) -> int:
@@ -30,11 +29,11 @@ class TabuFinder:
         self._take(min(self._units, 50))
 
     def look(self) -> None:
-        self._take(min(10 * self._units, self._most_steps / 20))
+        self._take(min(10 * self._units, 0.05 * self._steps_a_second))
 
     def hunt(self) -> None:
         """Go on until the best has stood for as long as it took to find, and some more."""
-        steps = min(100 * self._units, self._most_steps / 4)
+        steps = min(100 * self._units, self._steps_a_second)
         while not self._clock.stop_reason and self.evaluations < steps * self._units:
             self._take(steps)
             steps = max(steps, 2 * self._search.improved_at / self._units)

@@ -162,7 +162,11 @@ def compute_importance(task: Task, best: Model, best_score: float, seed: int) ->
     status = np.full(task.n_units, FREE, np.uint8)
     exact = could_enumerate and _sum_weights(scorer, best_score, most, status, totals)
     if not exact or not np.isfinite(totals[-1]):
-        walker, stream, model = task.regression.walker(task.rules), new_stream(seed), best.copy()
+        walker, stream, model = (
+            task.regression.walker(task.rules, confirmed=60),
+            new_stream(seed),
+            best.copy(),
+        )
         sweeps = int(np.clip(2e9 / (cost * task.n_units), 200, 20_000))
         for length in (sweeps // 10, sweeps):  # the first run only forgets the start
             totals[:], exact = 0.0, False

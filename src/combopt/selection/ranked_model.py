@@ -10,11 +10,15 @@ from combopt.compiled.vector import Floats
 from combopt.formats import Numbers, as_column, as_table
 from combopt.selection.constraints import Model
 from combopt.selection.estimates import Estimates
+from combopt.selection.families import inverse_link
 from combopt.selection.formula.syntax import names_in, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.prediction import linear_predictor
 from combopt.selection.task import Task
 from combopt.selection.units import INTERCEPT
+
+_REPORTED = """terms intercept score delta weight formula coefficients standard_errors p_values
+    statistics separated"""
 
 
 @dataclass(frozen=True)
@@ -54,19 +58,26 @@ class RankedModel:
         return dict(self.estimates.statistics)
 
     @property
+    def separated(self) -> tuple[str, ...]:
+        """The coefficients that are infinite because the outcomes are partly separated."""
+        return self.estimates.infinite
+
+    @property
     def formula(self) -> str:
         """The model as R reads it. Weights are not part of a formula."""
         design, terms = self._task.design, self._task.units.terms_of(self._units)
         parts = [design.terms[term].in_r for term in terms if term != INTERCEPT]
         parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
-        if not self.intercept or not self.terms:
-            parts.insert(0, str(int(self.intercept)))
-        return f"{written(design.roles['response'], for_r=True)} ~ {' + '.join(parts)}"
+        if INTERCEPT not in terms or not self.terms:
+            parts.insert(0, str(int(INTERCEPT in terms)))
+        return f"{self._task.response.left_side(design)} ~ {' + '.join(parts)}"
 
     def predict(self, new: Any, *, offset: Any = None) -> Floats:
         """The expected value of the formula's left side for each row of the table `new`.
 
-        `offset` gives the new rows' offsets, if the fitted ones came as values and not by name.
+        For the binomial that is the chance of a success, and for Cox the hazard relative to that
+        of the average fitted row. `offset` gives the new rows' offsets, if the fitted ones came as
+        values and not by name.
         """
         design, table = self._task.design, as_table(new)
         given = {name for part in design.offsets for name in names_in(part) if name in design.given}
@@ -82,10 +93,10 @@ class RankedModel:
             raise ValueError(f"offset must be {table.n_rows:,} numbers, one for each new row")
         rows, estimates = Evaluator(table, supplied, None, design.memory), self.estimates
         predictor = linear_predictor(estimates.blocks, estimates.coefficients, rows)
-        predictor += estimates.coefficients["Intercept"] if self.intercept else 0.0
+        predictor += estimates.baseline
         for part in design.offsets:
             predictor += rows.numbers(part)
-        return self._task.regression.mean(predictor)
+        return inverse_link(self._task.response.link, predictor)
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""
@@ -94,12 +105,7 @@ class RankedModel:
         return to_statsmodels(self._task, self.estimates, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
-        names = (
-            "intercept score delta weight formula coefficients standard_errors p_values statistics"
-        )
-        return {"terms": list(self.terms)} | {
-            name: plain(getattr(self, name)) for name in names.split()
-        }
+        return {name: plain(getattr(self, name)) for name in _REPORTED.split()}
 
 
 def plain(value: Any) -> Any:

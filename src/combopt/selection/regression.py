@@ -38,21 +38,26 @@ class Yardstick(NamedTuple):
 
 
 class Regression(Protocol):
-    family: str
-    link: str
     yardstick: Yardstick
 
     def fitter(self, rules: Constraints) -> Any:
         """A new named tuple for `fit_model`."""
 
-    def walker(self, rules: Constraints) -> Any:
-        """A new named tuple for `move_to` and `fit_flip`."""
+    def walker(self, rules: Constraints, confirmed: int) -> Any:
+        """A new named tuple for `move_to` and `fit_flip`.
+
+        At least the `confirmed` most promising additions, and as many deletions, get exact prices.
+        """
 
     def tree(self, scorer: Scorer) -> Tree: ...
 
     def fit_cost(self, rules: Constraints) -> float:
         """Rough nanoseconds to fit a model that differs a little from the last."""
 
+    def step_cost(self, rules: Constraints) -> float:
+        """Rough nanoseconds to move to a model and price all its flips."""
+
+    @property
     def promise(self) -> Floats:
         """For each unit, a rough measure of how much it explains by itself."""
 
@@ -64,5 +69,5 @@ class Regression(Protocol):
 
     def estimate(self, terms: list[int]) -> Estimates: ...
 
-    def mean(self, predictor: Floats) -> Floats:
-        """The expected response at a linear predictor."""
+    def notes(self) -> list[str]:
+        """What a user must know about the models that were not chosen."""

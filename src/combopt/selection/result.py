@@ -6,9 +6,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from combopt.compiled.vector import Floats
+from combopt.engine.checks import number, whole
+from combopt.engine.interrupt import Interrupt
+from combopt.engine.seeds import resolve_seed
+from combopt.engine.workers import resolve_workers
+from combopt.formats import as_table
 from combopt.report.page import Part, as_html, as_text
+from combopt.report.progress import ProgressLine
+from combopt.selection.clock import Clock
 from combopt.selection.ranked_model import RankedModel, plain
+from combopt.selection.running import Procedure
+from combopt.selection.stability import Stability, measure_stability
 from combopt.selection.strategy import Step
 from combopt.selection.task import Task
 
@@ -19,8 +30,8 @@ if TYPE_CHECKING:
     from combopt.selection.importance import Importance
 
 _REPORTED = """terms intercept score criterion proven bound proven_places formula coefficients
-    standard_errors p_values statistics family link n_rows n_dropped n_candidates max_terms notes
-    method stop_reason evaluations seconds seed"""
+    standard_errors p_values statistics family link positive n_rows n_dropped n_candidates max_terms
+    notes method stop_reason evaluations seconds seed"""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,7 +46,6 @@ class Selection:
     """No admissible model scores lower than this; None if the method gives no bound."""
     proven_places: int
     """How many of `models` are certainly in their true place."""
-    method: str
     path: tuple[Step, ...]
     """The steps that a stepwise method took."""
     stop_reason: str
@@ -43,6 +53,11 @@ class Selection:
     seconds: float
     seed: int
     _task: Task = field(repr=False)
+    _procedure: Procedure = field(repr=False)
+
+    @property
+    def method(self) -> str:
+        return self._procedure.name
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -82,11 +97,16 @@ class Selection:
 
     @property
     def family(self) -> str:
-        return self._task.regression.family
+        return self._task.response.family
 
     @property
     def link(self) -> str:
-        return self._task.regression.link
+        return self._task.response.link
+
+    @property
+    def positive(self) -> str | None:
+        """The level that a binomial or Cox model takes as the event."""
+        return self._task.response.positive
 
     @property
     def n_rows(self) -> int:
@@ -108,7 +128,7 @@ class Selection:
     @property
     def notes(self) -> list[str]:
         """What was done to the data, and what else a reader of this model must know."""
-        notes = [*self._task.notes, *self.best.estimates.notes]
+        notes = [*self._task.notes, *self.best.estimates.notes, *self._task.regression.notes()]
         if len(self.terms) == self.max_terms and self._task.rules.max_size < self.n_candidates:
             notes.append(
                 f"The best model sits on the cap of {self.max_terms} terms; "
@@ -128,9 +148,47 @@ class Selection:
             return None
         return compute_importance(self._task, self.best._units, self.score, self.seed)
 
-    def predict(self, new: Any, *, offset: Any = None) -> Floats:
-        """The best model's predictions, on the scale of the formula's left side."""
-        return self.best.predict(new, offset=offset)
+    def stability(
+        self,
+        resamples: int = 200,
+        *,
+        time_limit: float = 1.0,
+        rng: Any = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> Stability:
+        """The share of bootstrap resamples of the rows in which each term is chosen.
+
+        Each repeats this selection within `time_limit` seconds. `rng` defaults to its seed.
+        """
+        limit = number("time_limit", time_limit, 0)
+
+        def choose(task: Task, seed: int, interrupt: Interrupt) -> tuple[str, ...]:
+            ranking, clock = task.ranking(1), Clock(limit, interrupt, ProgressLine(False))
+            with clock.counting():
+                self._procedure.run(task, ranking, clock, seed, workers=1)
+            return task.names(task.units.terms_of(ranking.models[0, 0]))
+
+        seed = self.seed if rng is None else resolve_seed(rng)
+        count, threads = whole("resamples", resamples), resolve_workers(workers)
+        return measure_stability(self._task, choose, count, seed, threads, progress)
+
+    def predict(self, new: Any, *, offset: Any = None, average: bool = False) -> Floats:
+        """The best model's predictions, on the scale of the formula's left side.
+
+        With `average`, the mean of the ranked models' predictions under their weights.
+        """
+        if not average:
+            return self.best.predict(new, offset=offset)
+        if self.best.weight is None:
+            raise ValueError(f"{self._task.criterion.title} gives models no weights to average by")
+        table = as_table(new)
+        parts = (
+            model.weight * model.predict(table, offset=offset)
+            for model in self.models
+            if model.weight
+        )
+        return sum(parts, start=np.zeros(table.n_rows))
 
     def to_statsmodels(self) -> Any:
         return self.best.to_statsmodels()
@@ -156,13 +214,14 @@ class Selection:
             result["importance_is_exact"] = self.importance is not None and self.importance.exact
         return result
 
-    def _page(self, importance: bool = False) -> list[Part]:
+    def _page(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
         from combopt.selection.summary import describe
 
-        return describe(self, self._task, importance)
+        return describe(self, self._task, importance, stability)
 
-    def summary(self, *, importance: bool = False) -> str:
-        return as_text(self._page(importance))
+    def summary(self, *, importance: bool = False, stability: Stability | None = None) -> str:
+        """The result as text, optionally with importance and the answer of `stability()`."""
+        return as_text(self._page(importance, stability))
 
     def plot(self) -> "Figure":
         """Draw which terms each ranked model holds, beside its score."""

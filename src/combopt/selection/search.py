@@ -1,5 +1,7 @@
 """Searching for good models with a method of the engine."""
 
+import math
+
 import numpy as np
 
 from combopt.engine.checks import whole
@@ -52,7 +54,7 @@ class Search:
         runner, clock = self.runner, self._clock
         while runner.evaluations < until and runner.state["stop"] == RUNNING:
             before, best = clock.elapsed, runner.value
-            runner.advance(int(min(self._quota, until - runner.evaluations)))
+            runner.advance(math.ceil(min(self._quota, until - runner.evaluations)))
             if runner.value < best:
                 self.improved_at = runner.evaluations
             if clock.stop_reason:

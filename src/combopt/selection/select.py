@@ -6,36 +6,28 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
-from numba.core import event
 
-from combopt.engine.checks import number, one_of, whole
+from combopt.engine.checks import number, whole
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.workers import resolve_workers
-from combopt.methods.names import METHOD_NAMES, resolve_method
 from combopt.report.progress import ProgressLine
 from combopt.selection.clock import Clock
-from combopt.selection.finders import PathFinder, TabuFinder
 from combopt.selection.ranked_model import RankedModel
 from combopt.selection.ranking import Ranking
 from combopt.selection.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
-from combopt.selection.search import run_method
+from combopt.selection.running import Procedure
 from combopt.selection.stepwise import (
-    DIRECTIONS,
     Efroymson,
-    record_model,
-    run_efroymson,
-    run_stepwise,
 )
-from combopt.selection.strategy import Outcome, Prover
+from combopt.selection.strategy import Outcome
 from combopt.selection.task import Task, prepare
 from combopt.selection.units import INTERCEPT
 
 AUTO_SECONDS = 30.0
 MAX_TOP = 10_000
-_OWN_METHODS = ("auto", "exact", "search", *DIRECTIONS, "efroymson")
 
 Result = TypeVar("Result", bound=Selection)
 
@@ -46,6 +38,7 @@ def select(
     *,
     family: str | None = None,
     link: str | None = None,
+    positive: Any = None,
     criterion: Any = None,
     method: str | Method | Efroymson = "auto",
     keep: str | Iterable[str] | None = None,
@@ -53,9 +46,12 @@ def select(
     max_terms: int | None = None,
     rules: Rule | Iterable[Rule] | None = None,
     hierarchy: bool = True,
+    expand: str | Iterable[str] | None = None,
     intercept: bool | str = True,
     weights: Any = None,
     offset: Any = None,
+    trials: Any = None,
+    event: Any = None,
     missing: str | None = None,
     start: str | Iterable[str] | None = None,
     top: int = 10,
@@ -70,10 +66,13 @@ def select(
     Args:
         data: A path, a pandas or Polars frame, a dict of columns or a 2-D array.
         response: A column's name, the response's values, or a formula as in R.
-        family: "gaussian".
+        family: "gaussian", "binomial", "poisson", "negative_binomial", "gamma" or "cox". By default
+            binomial for a response with two values, and otherwise gaussian.
         link: The family's usual one by default.
-        criterion: "aic", "aicc", "bic", "ebic", "hqic", "adjr2", "cp", "press", or a penalty for
-            each parameter. By default BIC, or EBIC when terms outnumber half the rows.
+        positive: The level that a binomial or Cox model takes as the event.
+        criterion: "aic", "aicc", "bic", "ebic", "hqic", "qaic", "adjr2", "cp", "press", a
+            `Significance`, or a penalty for each parameter. By default BIC, or EBIC when terms
+            outnumber half the rows.
         method: "auto" searches, then proves while time remains. "exact" never gives up the proof,
             and "search" never starts it. Also "forward", "backward", "stepwise", "efroymson", and
             any method of `minimize`.
@@ -82,9 +81,12 @@ def select(
         max_terms: The most terms in a model, kept ones included.
         rules: Any of `AtMostOne`, `Together` and `Requires`.
         hierarchy: Whether an interaction needs the lower-order terms that it contains.
+        expand: Derived terms to add: any of "sqrt", "square", "inverse", "log" and "products".
         intercept: True, False, or "optional" to let the search decide.
         weights: Precision weights, by name or as values.
         offset: A known part of the linear predictor, by name or as values.
+        trials: For grouped binomial data, the trials in each row, by name or as values.
+        event: For a Cox model, which times are events and not censored, by name or as values.
         missing: "drop" or "raise". By default incomplete rows are dropped, unless they are most.
         start: The terms that a stepwise method or a search begins with.
         top: How many models to rank.
@@ -116,14 +118,7 @@ def _select(
     progress: bool | None,
     **modelling: Any,
 ) -> Result:
-    if isinstance(method, str):
-        one_of("method", method, (*_OWN_METHODS, *METHOD_NAMES))
-    if not (method in _OWN_METHODS or isinstance(method, Efroymson)):
-        method = resolve_method(method)
-    if max_evals is not None and not isinstance(method, Method):
-        raise ValueError(
-            f"max_evals applies to the methods of minimize, not {method!r}; use time_limit"
-        )
+    procedure = Procedure.of(method, max_evals)
     if time_limit is not None:
         time_limit = number("time_limit", time_limit, 0)
     elif method == "auto":
@@ -135,43 +130,14 @@ def _select(
     )
 
     clock = Clock(time_limit, Interrupt(), ProgressLine(progress))
-    with event.install_listener("numba:compiler_lock", clock):
+    with clock.counting():
         task = prepare(**modelling)
         by_size = kind is SelectionBySize
         ranking = task.ranking(1 if by_size else top, by_size=by_size)
         clock.end_preparation()
         with clock.interrupt, clock.progress:
-            outcome = _run(task, ranking, clock, method, seed, workers, max_evals)
-        if ranking.scores.min() == math.inf:
-            record_model(task, ranking, clock, np.zeros(task.n_units, np.uint8))
-    name = method if isinstance(method, str) else type(method).__name__
-    return _result(kind, task, ranking, outcome, name, clock.seconds, seed)
-
-
-def _run(
-    task: Task,
-    ranking: Ranking,
-    clock: Clock,
-    method: Any,
-    seed: int,
-    workers: int,
-    max_evals: int | None,
-) -> Outcome:
-    if method in DIRECTIONS:
-        return run_stepwise(task, ranking, clock, method)
-    if method == "efroymson" or isinstance(method, Efroymson):
-        return run_efroymson(task, ranking, clock, Efroymson() if method == "efroymson" else method)
-    if task.n_units == 0:
-        return Outcome("proven", 1, math.inf)
-    if isinstance(method, Method):
-        return run_method(task, ranking, clock, method, seed, max_evals)
-    by_size = len(ranking.scores) > 1
-    finder = PathFinder(task, ranking, clock) if by_size else TabuFinder(task, ranking, clock, seed)
-    if method != "search":
-        return Prover(task, ranking, clock, workers, gives_up=method == "auto").run(finder)
-    for stage in (finder.glance, finder.look, finder.hunt):
-        stage()
-    return Outcome(clock.stop_reason or "converged", finder.evaluations)
+            outcome = procedure.run(task, ranking, clock, seed, workers)
+    return _result(kind, task, ranking, outcome, procedure, clock.seconds, seed)
 
 
 def _result(
@@ -179,16 +145,12 @@ def _result(
     task: Task,
     ranking: Ranking,
     outcome: Outcome,
-    method: str,
+    procedure: Procedure,
     seconds: float,
     seed: int,
 ) -> Result:
     filled = np.isfinite(ranking.scores)
     scores, members = ranking.scores[filled], ranking.models[filled]
-    if not len(scores):
-        raise ValueError(
-            f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model"
-        )
     first = int(np.argmax(scores <= scores.min() + ranking.resolution))
     deltas = np.maximum(scores - scores[first], 0.0)
     weights = np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()
@@ -197,9 +159,10 @@ def _result(
         members, scores.tolist(), deltas.tolist(), weights.tolist(), strict=True
     ):
         terms = task.units.terms_of(units)
+        has_intercept = INTERCEPT in terms and task.response.family != "cox"
         share = weight if task.criterion.is_likelihood else None
         models.append(
-            RankedModel(task.names(terms), INTERCEPT in terms, score, delta, share, task, units)
+            RankedModel(task.names(terms), has_intercept, score, delta, share, task, units)
         )
     best, bound = models[first], outcome.bound
     places = len(models) if bound == math.inf else int(bound is not None and scores.min() <= bound)
@@ -209,11 +172,11 @@ def _result(
         proven=bound == math.inf if kind is SelectionBySize else places > 0,
         bound=None if bound is None else best.score if places else bound,
         proven_places=places,
-        method=method,
         path=tuple(outcome.path),
         stop_reason=outcome.stop_reason,
         evaluations=int(outcome.evaluations),
         seconds=seconds,
         seed=seed,
         _task=task,
+        _procedure=procedure,
     )

@@ -75,7 +75,10 @@ class Walk:
     def __init__(self, task: Task, ranking: Ranking, clock: Clock, *, capped: bool = True) -> None:
         self._task, self._clock = task, clock
         rules = task.rules if capped else task.units.constraints
-        self._scorer, self._walker = task.scorer(ranking, rules), task.regression.walker(rules)
+        self._scorer, self._walker = (
+            task.scorer(ranking, rules),
+            task.regression.walker(rules, confirmed=60),
+        )
         self._tie = ranking.resolution
         self.model = np.zeros(task.n_units, np.uint8)
         self.losses, self.scores = np.zeros((2, task.n_units + 1))

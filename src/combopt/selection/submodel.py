@@ -40,8 +40,8 @@ def new_objective(task: Task, ranking: Ranking) -> SubmodelObjective:
     model, wanted, trial = np.zeros((3, task.n_units), np.uint8)
     objective = SubmodelObjective(
         task.scorer(ranking),
-        regression.walker(task.rules),
-        np.argsort(-regression.promise(), kind="stable"),
+        regression.walker(task.rules, confirmed=2),
+        np.argsort(-regression.promise, kind="stable"),
         0.02 * regression.yardstick.step,
         model,
         record(_CURRENT),

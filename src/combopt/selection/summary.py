@@ -1,17 +1,26 @@
 """A selection on one screen."""
 
+from collections.abc import Mapping
+
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.selection.ranked_model import RankedModel
 from combopt.selection.result import Selection, SelectionBySize
+from combopt.selection.stability import Stability
 from combopt.selection.task import Task
 from combopt.selection.wording import counted
 
-_MOST_RIVALS = 10
+_MOST_RIVALS, _MOST_SHARES = 10, 100
 _STATISTICS = {
     "r_squared": "R²",
     "adjusted_r_squared": "adjusted R²",
     "residual_sd": "residual standard deviation",
+    "events": "events",
+    "log_likelihood": "log-likelihood",
+    "deviance": "deviance",
+    "null_deviance": "null deviance",
+    "theta": "theta",
 }
+_KINDS = {"gaussian": "Linear model", "cox": "Cox model"}
 _REASONS = {
     "too_large": "a proof would take far longer than the time limit",
     "time_limit": "time ran out",
@@ -19,31 +28,44 @@ _REASONS = {
 }
 
 
-def describe(result: Selection, task: Task, importance: bool) -> list[Part]:
+def describe(
+    result: Selection, task: Task, importance: bool, stability: Stability | None
+) -> list[Part]:
     title, statistics = task.criterion.title, result.statistics
     measures = [
         f"{name} {figure(statistics[key])}"
         for key, name in _STATISTICS.items()
         if key in statistics
     ]
-    kind = "Linear" if result.family == "gaussian" else f"{result.family} ({result.link} link)"
+    kind = (
+        _KINDS.get(result.family)
+        or f"{result.family.replace('_', ' ').capitalize()} model ({result.link} link)"
+    )
+    kind += "" if result.positive is None else f" of the event {result.positive!r}"
     parts: list[Part] = [
         result.formula,
         f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. "
         + _verdict(result, task),
-        f"{kind} model on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
+        f"{kind} on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
     ]
     if result.coefficients:
         parts.append(_coefficients(result.best))
     if len(result.models) > 1:
         parts += _ranking(result, task)
     if importance and (shares := result.importance) is not None:
-        rows = [
-            [name, f"{shares[name]:.3f}"] for name in sorted(shares, key=lambda name: -shares[name])
+        parts += [f"Importance, {shares.method}:", _shares(shares)]
+    if stability is not None:
+        parts += [
+            f"Chosen in {counted(stability.resamples, 'bootstrap resample')}:",
+            _shares(stability),
         ]
-        parts += [f"Importance, {shares.method}:", Grid(["term", "importance"], rows, "<>")]
     caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
     return [*parts, Bullets([*result.notes, caveat])]
+
+
+def _shares(shares: Mapping[str, float]) -> Grid:
+    leading = sorted(shares, key=lambda name: -shares[name])[:_MOST_SHARES]
+    return Grid(["term", "share"], [[name, f"{shares[name]:.3f}"] for name in leading], "<>")
 
 
 def _score(score: float, task: Task) -> str:

@@ -8,26 +8,42 @@ from typing import Any
 import numpy as np
 
 from combopt.compiled.packed import packed
-from combopt.engine.checks import one_of, whole
-from combopt.formats import Labels, as_table
+from combopt.engine.checks import whole
+from combopt.formats import as_table
 from combopt.selection.candidates import TermIndex, read_candidates
 from combopt.selection.columns import Columns
 from combopt.selection.constraints import Constraints, Model
 from combopt.selection.criteria import Criterion, resolve_criterion
-from combopt.selection.design import Design, build_design, choose_rows, finite_numbers
+from combopt.selection.design import Design, build_design, choose_rows
+from combopt.selection.families import resolve_link
 from combopt.selection.formula.syntax import label
 from combopt.selection.linear.regression import LinearRegression
 from combopt.selection.ranking import Ranking, new_ranking
 from combopt.selection.regression import Regression
+from combopt.selection.response import Response, family_of_roles, looks_like_counts, read_response
 from combopt.selection.rules import Rule
 from combopt.selection.scorer import Scorer
-from combopt.selection.units import INTERCEPT, Units, form_units, relate
+from combopt.selection.terms import blocks_of_model
+from combopt.selection.units import INTERCEPT, Relations, Units, form_units, relate
 from combopt.selection.wording import listed
 
 
 @dataclass(frozen=True)
-class Task:
+class Specification:
+    """The data and the choices, with names resolved but nothing fitted."""
+
     design: Design
+    response: Response
+    relations: Relations
+    criterion: Any
+    max_terms: int | None
+    start: set[int] | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Task:
+    specification: Specification
     columns: Columns
     units: Units
     rules: Constraints
@@ -38,6 +54,14 @@ class Task:
     """The cap in force, kept terms included."""
     start: Model | None
     notes: list[str]
+
+    @property
+    def design(self) -> Design:
+        return self.specification.design
+
+    @property
+    def response(self) -> Response:
+        return self.specification.response
 
     @property
     def n_units(self) -> int:
@@ -62,20 +86,24 @@ def prepare(
     *,
     family: str | None = None,
     link: str | None = None,
+    positive: Any = None,
     criterion: Any = None,
     keep: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] | None = None,
     max_terms: int | None = None,
     rules: Rule | Iterable[Rule] | None = None,
     hierarchy: bool = True,
+    expand: str | Iterable[str] | None = None,
     intercept: bool | str = True,
     weights: Any = None,
     offset: Any = None,
+    trials: Any = None,
+    event: Any = None,
     missing: str | None = None,
     start: str | Iterable[str] | None = None,
 ) -> Task:
-    one_of("family", family or "gaussian", ["gaussian"])
-    one_of("link", link or "identity", ["identity"])
+    if family is not None:
+        resolve_link(family, link)
     if intercept not in (True, False, "optional"):
         raise ValueError(f"intercept must be True, False or 'optional', not {intercept!r}")
     kept_names, start_names = _names("keep", keep), _names("start", start)
@@ -84,13 +112,20 @@ def prepare(
     candidates = read_candidates(
         table,
         response,
-        {"weights": weights, "offset": offset},
+        {"weights": weights, "offset": offset, "trials": trials, "event": event},
         named=[*kept_names, *start_names, *(name for rule in rule_list for name in rule.terms)],
         exclude=_names("exclude", exclude),
         hierarchy=hierarchy,
+        expand=_names("expand", expand),
     )
     notes = [*table.notes, *candidates.notes]
-    rows = choose_rows(table, candidates, missing, notes)
+    family = family_of_roles(candidates.roles, family)
+    rows = choose_rows(table, candidates, family, missing, notes)
+    outcome = read_response(rows, candidates.roles, family, link, positive)
+    if family is None and outcome.family == "gaussian" and looks_like_counts(outcome.y):
+        notes.append(
+            "The response looks like counts; consider the poisson or negative_binomial family."
+        )
     design = build_design(candidates, rows, notes)
 
     index = TermIndex([*candidates.products, *candidates.excluded], table)
@@ -99,6 +134,10 @@ def prepare(
             raise ValueError(f"{name} cannot be both kept and excluded")
     if candidates.intercept is False and intercept != "optional":
         intercept = False
+    if (
+        outcome.family == "cox"
+    ):  # which has no intercept, but is blind to a constant like one that has
+        intercept = True
     relations = relate(
         design.terms,
         [index.find(name, "keep") for name in kept_names],
@@ -107,32 +146,66 @@ def prepare(
         intercept=intercept if intercept == "optional" else bool(intercept),
     )
 
-    name = label(design.roles["response"])
-    if isinstance(rows.values(design.roles["response"]), Labels):
-        raise ValueError(f"the response {name} is a factor, but a linear model needs numbers")
-    observed = finite_numbers(rows, design.roles["response"])
-    target = observed if design.offset is None else observed - design.offset
-    columns = Columns(design, relations, target)
-    if columns.compressed.lengths[-1] == 0:
-        raise ValueError(f"the response {name} is constant, so there is nothing to explain")
+    first = (
+        None if start is None else {INTERCEPT, *(index.find(name, "start") for name in start_names)}
+    )
+    return assemble(Specification(design, outcome, relations, criterion, max_terms, first, notes))
+
+
+def assemble(specification: Specification) -> Task:
+    design, response, relations = (
+        specification.design,
+        specification.response,
+        specification.relations,
+    )
+    is_linear, notes = response.family == "gaussian", list(specification.notes)
+    target = response.y - design.offset if is_linear and design.offset is not None else response.y
+    columns = Columns(design, relations, target, weighted=is_linear)
+    is_constant = columns.compressed.lengths[-1] == 0 and (design.offset is None or is_linear)
+    if (is_constant and response.trials is None and response.events is None) or not target.any():
+        raise ValueError(
+            f"the response {label(design.roles['response'])} is constant, so there is nothing to explain"
+        )
     constant = columns.constant_terms()
     if constant:
         notes.append(f"Constant, so of no use: {listed(design.terms[at].name for at in constant)}.")
     units = form_units(relations, [term for term in constant if not relations.is_linked(term)])
     notes += columns.aliasing_notes()
 
-    chosen = resolve_criterion(criterion, units.constraints.max_size, design.n_rows)
-    n_kept = len(set(units.kept) - {INTERCEPT})
-    cap = _cap(max_terms, n_kept, chosen, columns, units.constraints.max_size)
-    constraints = units.constraints
+    criterion = resolve_criterion(
+        specification.criterion, units.constraints.max_size, design.n_rows
+    )
+    _check_combination(criterion, response, columns)
+    n_kept, rules = len(set(units.kept) - {INTERCEPT}), units.constraints
+    cap = _cap(specification.max_terms, n_kept, criterion, columns, rules.max_size)
     if cap is not None:
-        constraints = constraints._replace(max_size=min(cap - n_kept, constraints.max_size))
-    first = None
-    if start is not None:
-        wanted = {INTERCEPT, *(index.find(name, "start") for name in start_names)}
-        first = np.array([not wanted.isdisjoint(unit) for unit in units.members], np.uint8)
-    regression = LinearRegression(columns, units, target, chosen)
-    return Task(design, columns, units, constraints, chosen, regression, cap, first, notes)
+        rules = rules._replace(max_size=min(cap - n_kept, rules.max_size))
+    start, wanted = None, specification.start
+    if wanted is not None:
+        start = np.array([not wanted.isdisjoint(unit) for unit in units.members], np.uint8)
+    if is_linear and not criterion.significance:
+        regression: Regression = LinearRegression(columns, units, criterion)
+    else:
+        from combopt.selection.glm.regression import GlmRegression
+
+        regression = GlmRegression(columns, units, response, criterion)
+    return Task(specification, columns, units, rules, criterion, regression, cap, start, notes)
+
+
+def _check_combination(criterion: Criterion, response: Response, columns: Columns) -> None:
+    criterion.check_suits(response.family)
+    if (
+        not columns.centred
+        and response.family != "gaussian"
+        and response.link in ("identity", "inverse")
+    ):
+        raise ValueError(f"the {response.link} link needs an intercept to keep the means positive")
+    if criterion.significance and not columns.centred:
+        raise ValueError("Significance tests a model against the intercept alone, so it needs one")
+    if criterion.significance and blocks_of_model(columns.design.terms, True) != columns.blocks:
+        raise ValueError(
+            "Significance needs hierarchy here, or a factor's z-scores would depend on the other terms"
+        )
 
 
 def _names(option: str, names: str | Iterable[str] | None) -> Sequence[str]:

@@ -1,10 +1,7 @@
 """Tests that no model under a node can enter the ranking.
 
-`limits[k]` is the RSS that a model of rank k must get below. It never rises with k, and it is
-padded with -inf. Working with it in place of scores spares every node a logarithm.
+`limits[k]` is the RSS that a model of rank k must get below; see `combopt.selection.limits`.
 """
-
-import numpy as np
 
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import (
@@ -18,10 +15,7 @@ from combopt.compiled.vector import (
     store,
     total,
 )
-from combopt.selection.constraints import Indices
 from combopt.selection.linear.node import COEFFICIENTS, COSTS, DIAGONAL, MATRIX, Node, row_at
-from combopt.selection.ranking import Ranking, cutoff
-from combopt.selection.scoring import Scoring, loss_to_beat
 
 # Room for rounding. Updates of V lose about 1e-16 of its largest entry, which is at most 1e8 times
 # its smallest diagonal entry. The response has unit length.
@@ -29,14 +23,10 @@ _RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1e-6, 1e-16
 _TINY = 1e-300
 
 
-@routine
-def set_limits(limits: Floats, scoring: Scoring, ranking: Ranking, size_range: Indices) -> None:
-    """Translate the ranking's cut-off. A model of rank k has size_range[k] terms, inclusive."""
-    limit = -np.inf
-    for rank in range(len(size_range) - 1, -1, -1):
-        for size in range(size_range[rank, 0], size_range[rank, 1] + 1):
-            limit = max(limit, loss_to_beat(scoring, cutoff(ranking, size), rank, size))
-        limits[rank] = min(limit, 2.0) * (1 + _RELATIVE_MARGIN) + _ABSOLUTE_MARGIN  # RSS <= 1
+@inline
+def add_margin(limits: Floats) -> None:
+    for rank in range(len(limits)):  # no RSS exceeds 1, and the bounds need finite limits
+        limits[rank] = min(limits[rank], 2.0) * (1 + _RELATIVE_MARGIN) + _ABSOLUTE_MARGIN
 
 
 @inline

@@ -27,8 +27,21 @@ class Compressed:
     means: Floats
     is_triangular: bool
 
-    def rows(self, wanted: Sequence[int] | Indices, *, centred: bool) -> tuple[Floats, Floats]:
-        """Unit-length copies of some vectors, and their lengths in the data's units."""
+    @property
+    def noise(self) -> float:
+        """The residual that rounding the stored response, and the QR, can leave of an exact fit."""
+        return float(1e-11 * self.lengths[-1] + 1e-14 * abs(self.means[-1]) * self.lengths[0])
+
+    def rows(
+        self, wanted: Sequence[int] | Indices, *, centred: bool, shared: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Some vectors at unit length, and their lengths in the data's units.
+
+        They are copies, unless the caller will not change them and says so with `shared`.
+        """
+        wanted = np.asarray(wanted, np.int64) % len(self.vectors)
+        if shared and centred and len(wanted) and (np.diff(wanted) == 1).all():
+            return self.vectors[wanted[0] : wanted[-1] + 1], self.lengths[wanted]
         rows, lengths = aligned_zeros(len(wanted), self.vectors.shape[1]), self.lengths[wanted]
         np.take(self.vectors, wanted, axis=0, out=rows, mode="wrap")
         if not centred:
@@ -49,7 +62,12 @@ def normalise(rows: Floats) -> Floats:
 
 
 def compress(
-    design: Design, blocks: Sequence[Block], response: Floats, *, keep_rows: bool = False
+    design: Design,
+    blocks: Sequence[Block],
+    response: Floats,
+    *,
+    weighted: bool = True,
+    keep_rows: bool = False,
 ) -> Compressed:
     """The rows stream through in chunks, so the design matrix never exists whole.
 
@@ -68,7 +86,7 @@ def compress(
         if first == 0:  # any value near the mean avoids cancellation; the rest comes off below
             means[1:] = chunk[1:].mean(axis=1)
         chunk -= means[:, None]
-        if design.weights is not None:
+        if weighted and design.weights is not None:
             chunk *= np.sqrt(design.weights[rows])
         if reduce:
             triangle = np.linalg.qr(stack[:, : filled + chunk.shape[1]].T, mode="r")

@@ -23,8 +23,10 @@ def arrange(compressed: Compressed, columns: Columns, units: Units) -> Arrangeme
     """Project out the kept terms, and give each unit orthonormal columns, none of them aliased."""
     of_units = [columns.of(members) for members in units.members]
     wanted = [column for unit in of_units for column in unit]
-    rows, lengths = compressed.rows([*wanted, -1], centred=columns.centred)
+    starts = np.cumsum([0, *map(len, of_units)])
     kept_axes = compressed.rows(columns.of(units.kept), centred=columns.centred)[0]
+    is_final = len(kept_axes) == 1 and np.diff(starts).max(initial=0) <= 1
+    rows, lengths = compressed.rows([*wanted, -1], centred=columns.centred, shared=is_final)
     misfit = float(lengths[-1])
     if len(kept_axes) > columns.centred:  # centring has already taken out the intercept
         kept_axes = orthonormalise(kept_axes)[0]
@@ -34,7 +36,6 @@ def arrange(compressed: Compressed, columns: Columns, units: Units) -> Arrangeme
         misfit *= lengths[-1]
         lengths[lengths <= ALIASED] = 0.0
 
-    starts = np.cumsum([0, *map(len, of_units)])
     adds_rank = lengths[:-1] > 0
     for unit in np.flatnonzero(np.diff(starts) > 1):
         live = starts[unit] + np.flatnonzero(adds_rank[starts[unit] : starts[unit + 1]])

@@ -8,29 +8,26 @@ import numpy as np
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
 from combopt.selection.columns import Columns
-from combopt.selection.constraints import Constraints, Indices
+from combopt.selection.constraints import Constraints
 from combopt.selection.criteria import Criterion
 from combopt.selection.estimates import Estimates
-from combopt.selection.linear.basis import LeastSquares, new_least_squares, orthonormalise
+from combopt.selection.limits import sizes_by_rank, widest_model
+from combopt.selection.linear.basis import LeastSquares, new_least_squares
 from combopt.selection.linear.compression import compress
 from combopt.selection.linear.geometry import arrange
+from combopt.selection.linear.report import estimate_linear
 from combopt.selection.linear.tree import LinearTree
 from combopt.selection.linear.walker import LinearWalker, new_walker
 from combopt.selection.regression import Yardstick
 from combopt.selection.scorer import Scorer
 from combopt.selection.scoring import Scoring
-from combopt.selection.units import INTERCEPT, Units
-from combopt.selection.wording import listed
+from combopt.selection.units import Units
 
 
 class LinearRegression:
     """Losses are RSS, or PRESS, as a share of the RSS of the model with only the kept terms."""
 
-    family, link = "gaussian", "identity"
-
-    def __init__(
-        self, columns: Columns, units: Units, response: Floats, criterion: Criterion
-    ) -> None:
+    def __init__(self, columns: Columns, units: Units, criterion: Criterion) -> None:
         self._columns, self._sizes = columns, units.constraints.sizes
         self._n = columns.design.n_rows
         self._geometry, kept_axes, misfit = arrange(columns.compressed, columns, units)
@@ -40,14 +37,12 @@ class LinearRegression:
         if self._kept_rank >= self._n:
             raise ValueError(f"the kept terms alone use up all {self._n} rows; keep fewer")
 
-        # What rounding the stored response and the QR can leave of an exact fit.
-        lengths, means = columns.compressed.lengths, columns.compressed.means
-        self._noise = float(1e-11 * lengths[-1] + 1e-14 * abs(means[-1]) * lengths[0])
+        self._noise = columns.compressed.noise
         self._misfit = max(misfit, self._noise)
 
         self._scored_geometry, self._leverage = self._geometry, None
         if criterion.name == "press":  # leaving rows out needs the rows themselves
-            rows = compress(columns.design, columns.blocks, response, keep_rows=True)
+            rows = compress(columns.design, columns.blocks, columns.response, keep_rows=True)
             self._scored_geometry, row_axes, _ = arrange(rows, columns, units)
             self._leverage = np.einsum("ij,ij->j", row_axes, row_axes)
         self.yardstick = self._yardstick(criterion, has_intercept=columns.has_intercept)
@@ -88,31 +83,19 @@ class LinearRegression:
         )
 
     def _max_rank(self, rules: Constraints) -> int:
-        widest = np.sort(self._widths)[::-1][: rules.max_size + self._columns.optional_intercept]
-        return min(int(widest.sum()), self._full_rank)
+        return min(widest_model(self._widths, rules), self._full_rank)
 
     def fitter(self, rules: Constraints) -> LeastSquares:
         return new_least_squares(self._scored_geometry, self._max_rank(rules), self._leverage)
 
-    def walker(self, rules: Constraints) -> LinearWalker:
+    def walker(self, rules: Constraints, confirmed: int) -> LinearWalker:
         return packed(new_walker(self._geometry, self._max_rank(rules), self._leverage is None))
 
     def tree(self, scorer: Scorer) -> LinearTree:
         dimension = self._n - self._kept_rank
-        return LinearTree(self._geometry, dimension, self._size_range(scorer.rules), scorer)
-
-    def _size_range(self, rules: Constraints) -> Indices:
-        """For each rank, the fewest and the most terms that a model of that rank can have."""
-        ranks = np.arange(self._max_rank(rules) + 1)
-        lost = len(self._geometry.columns)  # the most by which rank can fall short of width
-        if not self._columns.is_wide:
-            lost = self._columns.count + self._columns.has_intercept - self._columns.full_rank
-        widths, sizes = np.sort(self._widths), np.sort(self._sizes)
-        fewest_units = np.searchsorted(np.cumsum(widths[::-1]), ranks) + (ranks > 0)
-        most_units = np.searchsorted(np.cumsum(widths), ranks + lost, side="right")
-        fewest = np.concatenate([[0], np.cumsum(sizes)])[fewest_units]
-        most = np.concatenate([[0], np.cumsum(sizes[::-1])])[most_units]
-        return np.column_stack([fewest, np.minimum(most, rules.max_size)])
+        max_rank, nullity = self._max_rank(scorer.rules), self._columns.nullity
+        sizes = sizes_by_rank(self._widths, scorer.rules, max_rank, nullity)
+        return LinearTree(self._geometry, dimension, sizes, scorer)
 
     def fit_cost(self, rules: Constraints) -> float:
         length, rank = len(self._scored_geometry.response), min(self._max_rank(rules), 100)
@@ -122,6 +105,12 @@ class LinearRegression:
             else 100.0
         )
 
+    def step_cost(self, rules: Constraints) -> float:
+        if self._leverage is not None:
+            return len(self._widths) * self.fit_cost(rules)
+        return 1000 + 20 * len(self._geometry.columns) + 0.5 * self._geometry.columns.size
+
+    @property
     def promise(self) -> Floats:
         explained = np.einsum("ij,j->i", self._geometry.columns, self._geometry.response) ** 2
         totals = np.concatenate([[0.0], np.cumsum(explained)])[self._geometry.starts]
@@ -140,55 +129,8 @@ class LinearRegression:
         spare = self._n - self._kept_rank - larger[1]
         return (small_rss - large_rss) / np.maximum(larger[1] - smaller[1], 1) * spare / large_rss
 
-    def mean(self, predictor: Floats) -> Floats:
-        return predictor
-
     def estimate(self, terms: list[int]) -> Estimates:
-        from scipy.linalg import solve_triangular
-        from scipy.special import stdtr
+        return estimate_linear(self._columns, terms)
 
-        compressed, centred = self._columns.compressed, INTERCEPT in terms
-        blocks, wanted, names = self._columns.of_model(terms)
-        rows, lengths = compressed.rows([*wanted, -1], centred=centred)
-        axes, triangle, live = orthonormalise(rows[:-1])
-        along = axes @ rows[-1]
-        misfit = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])
-        spare = self._n - len(live)
-        deviation = misfit / math.sqrt(spare)
-
-        # Coefficients are `effects @ along`, and `along` has independent errors.
-        effects = solve_triangular(triangle.T, np.eye(len(live)), check_finite=False)
-        effects /= lengths[live, None]
-        if centred:
-            effects[0] -= compressed.means[np.array(wanted)[live]] @ effects
-        values = (
-            solve_triangular(triangle.T, along, check_finite=False) / lengths[live] * lengths[-1]
-        )
-        if centred:
-            values[0] += compressed.means[-1] - compressed.means[np.array(wanted)[live]] @ values
-        errors = deviation * np.hypot.reduce(effects, axis=1)
-        is_exact = misfit <= self._noise
-        p_values = (
-            np.full(len(live), np.nan) if is_exact else 2 * stdtr(spare, -abs(values / errors))
-        )
-
-        notes, kept_names = [], [names[column] for column in live]
-        if is_exact:
-            parts = listed(block.term.name for block in blocks) or "the intercept"
-            notes.append(f"The fit is exact: the response is a function of {parts}.")
-        if aliased := sorted(set(range(len(names))) - set(live)):
-            lost = listed(names[at] for at in aliased)
-            notes.append(f"Aliased in this model, so without a coefficient: {lost}.")
-        unexplained = (misfit / lengths[-1]) ** 2 if lengths[-1] else 0.0
-        statistics = {
-            "r_squared": float(1 - unexplained),
-            "adjusted_r_squared": float(1 - unexplained * (self._n - centred) / spare),
-            "residual_sd": deviation,
-            "residual_df": spare,
-            "rss": misfit * misfit,
-        }
-        coefficients, standard_errors, tails = (
-            dict(zip(kept_names, column.tolist(), strict=True))
-            for column in (values, errors, p_values)
-        )
-        return Estimates(blocks, coefficients, standard_errors, tails, statistics, notes)
+    def notes(self) -> list[str]:
+        return []

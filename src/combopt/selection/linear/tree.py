@@ -11,6 +11,7 @@ from combopt.compiled.records import record
 from combopt.compiled.vector import Floats
 from combopt.selection.constraints import FREE, IN, OUT, Indices, Model
 from combopt.selection.effort import EFFORT, Effort
+from combopt.selection.limits import set_limits
 from combopt.selection.linear.adding import (
     ALL_IN_MODEL,
     FINISHED,
@@ -22,7 +23,7 @@ from combopt.selection.linear.adding import (
     new_adding_tree,
 )
 from combopt.selection.linear.basis import Geometry
-from combopt.selection.linear.bounds import set_limits
+from combopt.selection.linear.bounds import add_margin
 from combopt.selection.linear.dropping import DroppingTree, descend, new_dropping_tree
 from combopt.selection.scorer import Scorer, consider
 
@@ -55,6 +56,7 @@ def _advance(
             effort.spent += 200.0 + scorer.fitter.basis.columns.shape[1] * 4.0
         if changed:
             set_limits(limits, scorer.scoring, scorer.ranking, size_range)
+            add_margin(limits)
             changed = False
         if effort.spent >= effort.allowed:
             return False

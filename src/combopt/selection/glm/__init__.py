@@ -1,0 +1,1 @@
+"""Models fitted by Newton's method: generalised linear models and Cox regression."""

@@ -1,0 +1,192 @@
+"""Every family but the gaussian, and any family under `Significance`."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.packed import packed
+from combopt.compiled.vector import Floats
+from combopt.selection.columns import Columns
+from combopt.selection.constraints import Constraints, Model
+from combopt.selection.criteria import Criterion
+from combopt.selection.estimates import Estimates
+from combopt.selection.glm.fitter import GlmFitter
+from combopt.selection.glm.judge import TESTS
+from combopt.selection.glm.memo import new_memo
+from combopt.selection.glm.newton import CONVERGED, SEPARATED, new_newton
+from combopt.selection.glm.report import estimate_glm
+from combopt.selection.glm.sample import Fit, Sample
+from combopt.selection.glm.tree import MAX_COLUMNS, GlmTree
+from combopt.selection.glm.walker import GlmWalker, new_walker
+from combopt.selection.limits import sizes_by_rank, widest_model
+from combopt.selection.linear.report import estimate_linear
+from combopt.selection.regression import Yardstick
+from combopt.selection.response import Response
+from combopt.selection.scorer import Scorer
+from combopt.selection.scoring import Scoring
+from combopt.selection.units import Units
+from combopt.selection.wording import counted, listed
+
+
+class GlmRegression:
+    """Losses are -2 ln L, or under `Significance` the score but for its penalty on size."""
+
+    def __init__(
+        self, columns: Columns, units: Units, response: Response, criterion: Criterion
+    ) -> None:
+        self._columns, self._units, self._criterion = columns, units, criterion
+        self._sample = sample = Sample(columns, response)
+        regressors = sample.regressors(
+            columns.of(units.kept), [columns.of(unit) for unit in units.members]
+        )
+        self._widths, self._kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
+        self._full_rank = min(int(self._widths.sum()), columns.design.n_rows - self._kept_rank)
+        self._failures = np.zeros(1, np.int64)
+
+        self._base = sample.fit(regressors, np.zeros(len(self._widths), np.uint8))
+        if self._base.status != CONVERGED:
+            problem = (
+                "separate the outcomes completely"
+                if self._base.status == SEPARATED
+                else "cannot be fitted"
+            )
+            raise ValueError(
+                f"the terms that are in every model {problem}; keep fewer, or change the link"
+            )
+        self._regressors = regressors._replace(cold_loss=self._base.loss + 1.0)
+        self._judge = sample.judge
+        if settings := criterion.significance:
+            test = settings.test or ("F" if response.family == "gaussian" else "likelihood_ratio")
+            self._judge = self._judge._replace(
+                test=TESTS.index(test),
+                null_loss=sample.null_loss,
+                threshold=settings.threshold,
+                weak_penalty=settings.weak_penalty,
+            )
+        self.yardstick = self._yardstick(response.family, len(units.kept) - columns.centred)
+
+    def _yardstick(self, family: str, kept_terms: int) -> Yardstick:
+        criterion, n = self._criterion, int(self._judge.n)
+        coefficients = self._kept_rank + np.arange(self._full_rank + 2.0)
+        slope, by_rank = np.ones_like(coefficients), np.zeros_like(coefficients)
+        if criterion.name == "qaic":
+            slope /= self._overdispersion()
+        if criterion.is_likelihood:
+            extra = family in ("negative_binomial", "gamma") or criterion.name == "qaic"
+            by_rank += criterion.parameter_penalties(coefficients + extra, n)
+        if family in ("gaussian", "gamma") or self._judge.test == TESTS.index("F"):
+            by_rank[coefficients >= n] = np.inf
+        by_size = criterion.size_penalties(self._units.constraints.max_size, kept_terms)
+        resolution = 1e-7 + 1e-9 * n + 100 * self._sample.data.noise
+        return Yardstick(Scoring(False, -np.inf, slope, by_rank, by_size), 2.0, resolution)
+
+    def _overdispersion(self) -> float:
+        """Pearson's statistic for each degree of freedom in the full model, and at least one."""
+        full = self._full_fit
+        if full is None or full.status != CONVERGED or len(full.chosen) >= self._judge.n:
+            raise ValueError(
+                "criterion 'qaic' takes its dispersion from the full model, which is saturated or separated here"
+            )
+        return max(full.pearson / (self._judge.n - len(full.chosen)), 1.0)
+
+    @cached_property
+    def _full_fit(self) -> Fit | None:
+        if self._columns.is_wide or (
+            self._full_rank > 2 * MAX_COLUMNS and self._criterion.name != "qaic"
+        ):
+            return None
+        return self._sample.fit(self._regressors, np.ones(len(self._widths), np.uint8))
+
+    def _max_rank(self, rules: Constraints) -> int:
+        return min(widest_model(self._widths, rules), self._full_rank)
+
+    def fitter(self, rules: Constraints) -> GlmFitter:
+        newton = new_newton(
+            self._sample.data, self._regressors, self._kept_rank + self._max_rank(rules)
+        )
+        return GlmFitter(newton, self._judge, new_memo(len(self._widths)), self._failures)
+
+    def walker(self, rules: Constraints, confirmed: int) -> GlmWalker:
+        capacity = self._kept_rank + self._max_rank(rules)
+        return packed(
+            new_walker(self._sample.data, self._regressors, self._judge, capacity, confirmed)
+        )
+
+    def tree(self, scorer: Scorer) -> GlmTree:
+        max_rank, nullity = self._max_rank(scorer.rules), self._columns.nullity
+        capacity = self._kept_rank + max(max_rank, min(self._full_rank, MAX_COLUMNS))
+        newton = new_newton(self._sample.data, self._regressors, capacity)
+        sizes = sizes_by_rank(self._widths, scorer.rules, max_rank, nullity)
+        order = np.argsort(-self.promise, kind="stable")
+        return GlmTree(newton, self._judge, order, sizes, nullity, scorer)
+
+    def fit_cost(self, rules: Constraints) -> float:
+        count = self._kept_rank + min(self._max_rank(rules) / 2, 30)
+        return 1000 + 5 * len(self._sample.data.y) * (3 + count * (0.4 + count / 60))
+
+    def step_cost(self, rules: Constraints) -> float:
+        return 3 * self.fit_cost(rules) + 0.5 * self._regressors.columns.size
+
+    @cached_property
+    def promise(self) -> Floats:
+        explained = np.einsum("ij,j->i", self._regressors.columns, self._base.slopes) ** 2
+        totals = np.concatenate([[0.0], np.cumsum(explained)])[self._regressors.starts]
+        return np.diff(totals) / np.maximum(self._widths, 1)
+
+    def least_score(self, rules: Constraints) -> float:
+        if not self._criterion.is_likelihood:
+            return -math.inf
+        full, scoring = self._full_fit, self.yardstick.scoring
+        loss = full.loss if full is not None and full.status == CONVERGED else self._judge.saturated
+        return float(
+            scoring.slope[0] * self._sample.minus_two_log_likelihood(loss) + scoring.by_rank.min()
+        )
+
+    def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
+        """The likelihood ratio for each degree of freedom, which is F when rows are many."""
+        with np.errstate(invalid="ignore"):
+            return (smaller[0] - larger[0]) / np.maximum(larger[1] - smaller[1], 1)
+
+    def estimate(self, terms: list[int]) -> Estimates:
+        if self._sample.response.family == "gaussian":
+            return estimate_linear(self._columns, terms)
+        return estimate_glm(self._columns, self._sample, terms)
+
+    def notes(self) -> list[str]:
+        notes = list(self._separation_notes)
+        if failures := int(self._failures[0]):
+            notes.append(
+                f"{counted(failures, 'fit')} did not converge, and those models were passed over."
+            )
+        return notes
+
+    @cached_property
+    def _separation_notes(self) -> list[str]:
+        """Name a set of terms that separates the outcomes, and from which none can be spared."""
+        if not self._sample.data.separated_below > -math.inf:
+            return []
+        order = np.argsort(-self.promise, kind="stable")
+        room = min(MAX_COLUMNS, self._full_rank // 4) if self._full_fit is None else math.inf
+        order = order[np.cumsum(self._widths[order]) <= room]
+        model: Model = np.zeros(len(self._widths), np.uint8)
+        model[order] = 1
+
+        def separates() -> bool:
+            return self._sample.fit(self._regressors, model).status == SEPARATED
+
+        if (self._full_fit.status != SEPARATED) if self._full_fit else not separates():
+            return []
+        for unit in order[::-1]:
+            model[unit] = 0
+            model[unit] = not separates()
+        terms = [
+            self._columns.design.terms[term].name
+            for term in self._units.terms_of(model)
+            if term >= 0
+        ]
+        return [
+            "Models that separate the outcomes completely have no finite estimates, and do not "
+            f"compete. One such has {counted(len(terms), 'term')}: {listed(terms, 30)}."
+        ]

@@ -1,0 +1,39 @@
+"""Translating a ranking's last score into the loss that a model of each rank must get below.
+
+Working with these limits in place of scores lets one tree serve every criterion, and spares each
+of its nodes a logarithm.
+"""
+
+import numpy as np
+
+from combopt.compiled import routine
+from combopt.compiled.vector import Floats
+from combopt.selection.constraints import Constraints, Indices
+from combopt.selection.ranking import Ranking, cutoff
+from combopt.selection.scoring import Scoring, loss_to_beat
+
+
+def widest_model(widths: Indices, rules: Constraints) -> int:
+    """The most columns that a model within the cap can have."""
+    units = rules.max_size + np.count_nonzero(rules.sizes == 0)
+    return int(np.sort(widths)[::-1][:units].sum())
+
+
+def sizes_by_rank(widths: Indices, rules: Constraints, max_rank: int, nullity: int) -> Indices:
+    """For each rank, the fewest and the most terms that a model of that rank can have."""
+    ranks, widths, sizes = np.arange(max_rank + 1), np.sort(widths), np.sort(rules.sizes)
+    fewest_units = np.searchsorted(np.cumsum(widths[::-1]), ranks) + (ranks > 0)
+    most_units = np.searchsorted(np.cumsum(widths), ranks + nullity, side="right")
+    fewest = np.concatenate([[0], np.cumsum(sizes)])[fewest_units]
+    most = np.concatenate([[0], np.cumsum(sizes[::-1])])[most_units]
+    return np.column_stack([fewest, np.minimum(most, rules.max_size)])
+
+
+@routine
+def set_limits(limits: Floats, scoring: Scoring, ranking: Ranking, size_range: Indices) -> None:
+    """Fill in limits that never rise with the rank, so that each also covers all larger models."""
+    limit = -np.inf
+    for rank in range(len(size_range) - 1, -1, -1):
+        for size in range(size_range[rank, 0], size_range[rank, 1] + 1):
+            limit = max(limit, loss_to_beat(scoring, cutoff(ranking, size), rank, size))
+        limits[rank] = limit

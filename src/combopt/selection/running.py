@@ -1,0 +1,83 @@
+"""Running the chosen method on a task."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.checks import one_of
+from combopt.engine.method import Method
+from combopt.methods.names import METHOD_NAMES, resolve_method
+from combopt.selection.clock import Clock
+from combopt.selection.finders import PathFinder, TabuFinder
+from combopt.selection.ranking import Ranking
+from combopt.selection.search import run_method
+from combopt.selection.stepwise import (
+    DIRECTIONS,
+    Efroymson,
+    record_model,
+    run_efroymson,
+    run_stepwise,
+)
+from combopt.selection.strategy import Outcome, Prover
+from combopt.selection.task import Task
+
+_OWN_METHODS = ("auto", "exact", "search", *DIRECTIONS)
+
+
+@dataclass(frozen=True)
+class Procedure:
+    method: str | Method | Efroymson
+    max_evals: int | None
+
+    @classmethod
+    def of(cls, method: Any, max_evals: int | None) -> "Procedure":
+        if isinstance(method, str):
+            one_of("method", method, (*_OWN_METHODS, "efroymson", *METHOD_NAMES))
+        if method == "efroymson":
+            method = Efroymson()
+        if not (method in _OWN_METHODS or isinstance(method, Efroymson)):
+            method = resolve_method(method)
+        if max_evals is not None and not isinstance(method, Method):
+            raise ValueError(
+                f"max_evals applies to the methods of minimize, not {method!r}; use time_limit"
+            )
+        return cls(method, max_evals)
+
+    @property
+    def name(self) -> str:
+        return self.method if isinstance(self.method, str) else type(self.method).__name__
+
+    def run(self, task: Task, ranking: Ranking, clock: Clock, seed: int, workers: int) -> Outcome:
+        """Fill `ranking`, which then holds at least one model."""
+        outcome = self._search(task, ranking, clock, seed, workers)
+        if ranking.scores.min() == math.inf:
+            record_model(task, ranking, clock, np.zeros(task.n_units, np.uint8))
+        if ranking.scores.min() == math.inf:
+            raise ValueError(
+                f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model"
+            )
+        return outcome
+
+    def _search(
+        self, task: Task, ranking: Ranking, clock: Clock, seed: int, workers: int
+    ) -> Outcome:
+        method = self.method
+        if isinstance(method, Efroymson):
+            return run_efroymson(task, ranking, clock, method)
+        if isinstance(method, str) and method in DIRECTIONS:
+            return run_stepwise(task, ranking, clock, method)
+        if task.n_units == 0:
+            return Outcome("proven", 1, math.inf)
+        if isinstance(method, Method):
+            return run_method(task, ranking, clock, method, seed, self.max_evals)
+        by_size = len(ranking.scores) > 1
+        finder = (
+            PathFinder(task, ranking, clock) if by_size else TabuFinder(task, ranking, clock, seed)
+        )
+        if method != "search":
+            return Prover(task, ranking, clock, workers, gives_up=method == "auto").run(finder)
+        for stage in (finder.glance, finder.look, finder.hunt):
+            stage()
+        return Outcome(clock.stop_reason or "converged", finder.evaluations)
