@@ -23,7 +23,10 @@ def first_columns(name, response, count, step=1):
 
 DATA = {
     **{
-        f"{family}{p}": (family, lambda family=family, p=p: simulated(1000, p, family=family, true=8))
+        f"{family}{p}": (
+            family,
+            lambda family=family, p=p: simulated(1000, p, family=family, true=8),
+        )
         for family in ("binomial", "poisson")
         for p in (30, 35, 40, 45)
     },
@@ -34,8 +37,9 @@ DATA = {
     "wdbc": ("binomial", lambda: first_columns("wdbc", "y", 30)),
 }
 
-_CALL = """VariableSelection(y ~ ., data = d, family = "{family}", link = "{link}", metric = "{metric}",
-    type = "switch branch and bound", parallel = TRUE, nthreads = 2, showprogress = FALSE)"""
+_CALL = """VariableSelection(y ~ ., data = d, family = "{family}", link = "{link}",
+    metric = "{metric}", type = "switch branch and bound", parallel = TRUE, nthreads = 2,
+    showprogress = FALSE)"""
 
 
 def main(names, limit):
@@ -49,7 +53,9 @@ def main(names, limit):
             score, theirs = timed_in_r("BranchGLM", call, "fit$bestmetrics[1]", frame, limit)
             options = {"family": family, "criterion": criterion, "time_limit": limit, "workers": 2}
             result, seconds = timed(
-                lambda frame=frame, options=options: combopt.select(frame, "y", method="exact", top=1, **options)
+                lambda frame=frame, options=options: combopt.select(
+                    frame, "y", method="exact", top=1, **options
+                )
             )
             ours = seconds if result.proven else math.inf
             ratio = theirs / ours if max(theirs, ours) < math.inf else math.nan

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from combopt.compiled import kernel, vector
+from combopt.compiled import elementary, kernel, vector
 from combopt.compiled.packed import packed
 from combopt.compiled.records import layout, record
 
@@ -79,3 +79,22 @@ merge(new_ranking(1, 1, 1, 1.0), new_ranking(1, 1, 1, 1.0))
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run([sys.executable, "-c", script], check=True, env=environment)
     assert not list(tmp_path.iterdir())
+
+
+@kernel
+def _elementary_functions(row, out):
+    lanes = vector.load(row, 0)
+    vector.store(out[0], 0, elementary.exp(lanes))
+    vector.store(out[1], 0, elementary.log(lanes))
+    vector.store(out[2], 0, elementary.log1p(lanes))
+
+
+@given(st.lists(st.floats(-700, 700) | st.floats(1e-300, 1e300), min_size=8, max_size=8))
+def test_exp_and_log_are_accurate(values):
+    row, out = np.array(values), np.empty((3, 8))
+    _elementary_functions(row, out)
+    positive = row > 1e-300
+    assert out[0] == pytest.approx(np.exp(np.minimum(row, 700)), rel=1e-15, abs=0)
+    assert out[1, positive] == pytest.approx(np.log(row[positive]), rel=1e-15, abs=0)
+    assert out[2, positive] == pytest.approx(np.log1p(row[positive]), rel=1e-15, abs=0)
+    assert np.isnan(out[1, row <= 0]).all()

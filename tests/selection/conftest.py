@@ -21,4 +21,4 @@ def without_search(monkeypatch):
     """Leave the tree to find every model itself, so that a good incumbent cannot hide a fault."""
     for finder in (finders.TabuFinder, finders.PathFinder):
         for stage in ("glance", "look", "hunt"):
-            monkeypatch.setattr(finder, stage, lambda self: None)
+            monkeypatch.setattr(finder, stage, lambda *_: None)

@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import Counter
 
 import matplotlib
 import numpy as np
@@ -90,3 +91,28 @@ def test_names_stay_text(frame):
 
 def test_every_public_name_resolves():
     assert all(getattr(combopt, name) for name in combopt.__all__)
+
+
+def test_averaged_predictions_weigh_the_ranked_models(frame):
+    result = select(frame.assign(y=frame["y"] > 1), "y ~ a + c + d", top=8)
+    fits = [model.to_statsmodels() for model in result.models]
+    weights = np.exp([-fit.bic_llf / 2 for fit in fits])
+    expected = np.average([fit.fittedvalues for fit in fits], axis=0, weights=weights)
+    assert result.predict(frame, average=True) == pytest.approx(expected, 1e-5)
+    with pytest.raises(ValueError, match="no weights"):
+        select(frame, "y", criterion="cp").predict(frame, average=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"method": "forward"}, {"family": "gamma", "link": "log"}])
+def test_stability_is_selection_repeated_on_resampled_rows(frame, options):
+    frame["y"] += 10
+    options |= {"criterion": "aic", "weights": "I(1 + c^2)", "offset": "I(d / 100)"}
+    result, counts = select(frame, "y ~ a + c + d + g + h", **options), Counter()
+    for number in range(25):
+        rows = np.random.default_rng([3, number]).integers(120, size=120)
+        counts.update(select(frame.iloc[rows], "y ~ a + c + d + g + h", **options).terms)
+    stability = result.stability(25, rng=3)
+    assert stability == {term: counts[term] / 25 for term in "acdgh"}
+    assert stability == result.stability(25, rng=3, workers=1)
+    assert stability["a"] == 1 > stability["h"]
+    assert "25 bootstrap resamples" in result.summary(stability=stability)

@@ -10,7 +10,7 @@ import numpy as np
 from combopt.formats.arrays import read_array, read_objects
 from combopt.formats.files import read_file
 from combopt.formats.frames import pandas_table, polars_table, read_pandas, read_polars
-from combopt.formats.table import Column, Reading, Table
+from combopt.formats.table import Column, Numbers, Reading, Table
 
 
 def as_table(data: Any) -> Table:
@@ -65,6 +65,9 @@ def _matrix_table(data: Any) -> Table:
             f"but this one has shape {matrix.shape}"
         )
     names = [f"x{position}" for position in range(matrix.shape[1])]
+    with np.errstate(all="ignore"):  # one pass along the rows beats one down each column
+        if type(matrix) is np.ndarray and matrix.dtype == float and np.isfinite(matrix.sum()):
+            return Table(names, len(matrix), lambda at: Numbers(matrix[:, at], True))
     return Table(names, len(matrix), lambda at: read_array(matrix[:, at], names[at]))
 
 

@@ -16,6 +16,8 @@ class Numbers:
     """A numeric column; NaN is missing. It may share memory with the user's data: never write."""
 
     values: NDArray[np.float64]
+    known_finite: bool = False
+    """True spares a reader the search for missing and infinite values."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Working out the response and the candidate terms from what the user wrote."""
 
-import contextlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,6 +35,8 @@ class Candidates:
     excluded: list[Product] = field(default_factory=list)
     derived: list[Expression] = field(default_factory=list)
     """The terms that `expand` made, to be skipped if their values turn out not to be finite."""
+    finite: set[str] = field(default_factory=set)
+    """The numeric columns found to hold no missing or infinite value."""
     intercept: bool | None = None
     given: dict[str, Column] = field(default_factory=dict)
     """Columns that came as values and not by name."""
@@ -84,7 +86,8 @@ def read_candidates(
 
     if any(task.roles["response"] in product for product in products):
         raise ValueError(f"the response {label(task.roles['response'])} cannot also be a term")
-    _sort_main_effects(products, table)
+    if right != DOT:
+        _sort_main_effects(products, table)
     if expand:
         sources = [
             product for product in products if excluded_columns.isdisjoint(columns_of(product))
@@ -159,9 +162,11 @@ def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Exp
 
 def _column_equal_to(table: Table, column: Column) -> str | None:
     for name in table.names:
-        with contextlib.suppress(ValueError, TypeError):  # an unreadable column is not the one
+        try:
             if _same(table.column(name), column):
                 return name
+        except (ValueError, TypeError):  # an unreadable column is not the one
+            continue
     return None
 
 
@@ -199,7 +204,11 @@ def _why_not_a_predictor(table: Table, name: str) -> str | None:
         return "row labels"
     column = table.column(name)
     if isinstance(column, Numbers):
-        is_empty = column.values[0] != column.values[0] and np.isnan(column.values).all()
+        is_empty = (
+            not column.known_finite
+            and math.isnan(column.values[0])
+            and np.isnan(column.values).all()
+        )
         return "no values" if is_empty else None
     if column.is_date:
         return "dates"

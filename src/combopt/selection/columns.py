@@ -1,12 +1,13 @@
 """All candidate columns of a selection: where each term's lie, and which depend on others."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain
 
 import numpy as np
 
 from combopt.compiled.vector import Floats
+from combopt.selection.constraints import Indices
 from combopt.selection.design import Design
 from combopt.selection.linear.basis import ALIASED, orthonormalise
 from combopt.selection.linear.compression import compress
@@ -40,14 +41,14 @@ class Columns:
         self.has_intercept = self.centred or self.optional_intercept
         self.compressed = compress(design, self.blocks, response, weighted=weighted)
 
-    def of(self, terms: Iterable[int]) -> list[int]:
-        """The columns of some terms, among which the intercept may be."""
-        starts = self._starts
-        return [
-            column
-            for term in terms
-            for column in ([0] if term == INTERCEPT else range(starts[term], starts[term + 1]))
-        ]
+    def of_groups(self, groups: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
+        """The columns of each group of terms in turn, and where each group starts among them."""
+        terms = np.fromiter(chain.from_iterable(groups), np.int64)
+        edges = np.array([0, *self._starts])  # with the intercept as the term before the first
+        firsts, widths = edges[terms + 1], np.diff(edges)[terms + 1]
+        ends = np.concatenate([[0], np.cumsum(widths)])
+        columns = np.arange(ends[-1]) + np.repeat(firsts - ends[:-1], widths)
+        return columns, ends[np.cumsum([0, *map(len, groups)])]
 
     def of_model(self, terms: Sequence[int]) -> tuple[list[Block], list[int], list[str]]:
         """One model's blocks, columns and their names, in the coding that R would give it."""

@@ -72,11 +72,13 @@ class Criterion:
     def check_suits(self, family: str) -> None:
         if self.name in _LEAST_SQUARES_ONLY and family != "gaussian":
             raise ValueError(
-                f"criterion {self.name!r} is for least squares, not the {family} family; use 'aic' or 'bic'"
+                f"criterion {self.name!r} is for least squares, not the {family} "
+                "family; use 'aic' or 'bic'"
             )
         if self.name == "qaic" and family not in ("binomial", "poisson"):
             raise ValueError(
-                f"criterion 'qaic' is for the binomial and poisson families, not the {family}; use 'aic'"
+                "criterion 'qaic' is for the binomial and poisson families, "
+                f"not the {family}; use 'aic'"
             )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.formats import Column, Labels, Numbers, Table
+from combopt.formats import Column, Labels, Table
 from combopt.selection.candidates import Candidates
 from combopt.selection.formula.syntax import Call, Expression, Name, label, names_in
 from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator, Values
@@ -59,20 +59,27 @@ def choose_rows(
     variables = [variable for product in task.products for variable in product]
     gaps: dict[str, Mask] = {}
     for name, column in _sources(table, task, [*task.roles.values(), *task.offsets, *variables]):
-        if isinstance(column, Labels) and column.note:
-            notes.append(f"{name} {column.note}")
-        if (gap := _gaps(column)) is not None:
+        if isinstance(column, Labels):
+            notes += [f"{name} {column.note}"] if column.note else []
+            gap = column.codes < 0
+        elif column.known_finite or np.isfinite(column.values).all():
+            task.finite.add(name)
+            continue
+        else:
+            gap = np.isnan(column.values)
+        if gap.any():
             gaps[name] = gap
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else np.ones(table.n_rows, bool)
     if gaps:
         notes.append(_account_for_gaps(table, gaps, usable, missing))
     if task.offsets or len(task.roles) > 1:
-        complete, is_empty = Evaluator(table, task.given, np.flatnonzero(usable), {}), False
+        complete = Evaluator(table, task.given, np.flatnonzero(usable), {})
+        is_empty = np.zeros(complete.n_rows, bool)
         for reason, empty in _empty_rows(complete, task, family):
-            if count := int((empty & ~np.asarray(is_empty)).sum()):
+            if count := int((empty & ~is_empty).sum()):
                 notes.append(f"Dropped {counted(count, 'row')} {reason}.")
-            is_empty = is_empty | empty
-        usable[usable] = np.logical_not(is_empty)
+            is_empty |= empty
+        usable[usable] = ~is_empty
     if np.count_nonzero(usable) < 3:
         raise ValueError(
             f"a selection needs 3 usable rows, but there are {np.count_nonzero(usable)}"
@@ -103,6 +110,8 @@ def _sources(
     columns: dict[str, Column] = {}
     for expression in expressions:
         match expression:
+            case Name(name) if name not in task.given:
+                columns[name] = table.column(name)
             case Call(function, (Name(name),), _) if function in FACTOR_FUNCTIONS:
                 labels = table.labels(name)
                 columns.setdefault(name, Labels(labels.codes, labels.levels))
@@ -110,13 +119,6 @@ def _sources(
                 for name in names_in(expression):
                     columns[name] = task.given[name] if name in task.given else table.column(name)
     return columns.items()
-
-
-def _gaps(column: Column) -> Mask | None:
-    if isinstance(column, Numbers):
-        least = column.values.min()
-        return np.isnan(column.values) if least != least else None
-    return column.codes < 0 if column.codes.min() < 0 else None
 
 
 def _account_for_gaps(
@@ -165,6 +167,9 @@ def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
     derived, forbidden = set(task.derived), []
     for expression in dict.fromkeys(part for product in task.products for part in product):
         column = rows.values(expression)
+        if isinstance(expression, Name) and expression.text in task.finite:
+            values[expression], variables[expression] = column, Variable(expression)
+            continue
         if expression in derived and not np.isfinite(column).all():  # type: ignore[arg-type]
             forbidden.append((expression,))
             continue
@@ -182,7 +187,8 @@ def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
         task.excluded += forbidden
         names = listed(label(term) for (term,) in forbidden)
         notes.append(
-            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or negative values forbid: {names}."
+            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or "
+            f"negative values forbid: {names}."
         )
     offsets = [finite_numbers(rows, offset) for offset in task.offsets]
     return Design(

@@ -21,10 +21,10 @@ def spend(effort: Effort, work: float, weight: float) -> None:
 
 
 @inline
-def sampled_out(effort: Effort) -> bool:
+def sampled_out(effort: Effort, survival: float) -> bool:
     """Whether to pass over the next child. The draws are evenly spread, which lowers variance."""
-    if effort.survival >= 1.0:
+    if survival >= 1.0:
         return False
     draw: float = effort.draw + _GOLDEN
     effort.draw = draw = draw - 1.0 if draw >= 1.0 else draw
-    return bool(draw >= effort.survival)
+    return bool(draw >= survival)

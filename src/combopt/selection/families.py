@@ -1,5 +1,7 @@
 """The families and links by name, and the inverse links for predictions."""
 
+import math
+
 import numpy as np
 
 from combopt.compiled.vector import Floats
@@ -33,15 +35,14 @@ def inverse_link(link: str, predictor: Floats) -> Floats:
         "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
     }
     with np.errstate(over="ignore", divide="ignore"):
-        return np.asarray(inverses[link](predictor))  # type: ignore[operator]
+        return np.asarray(inverses[link](predictor))
 
 
 def link_of_mean(link: str, mean: float) -> float:
-    """Roughly the predictor that gives this mean: good enough to start a fit from."""
-    if link in ("logit", "probit", "cloglog"):
-        mean = min(max(mean, 1e-9), 1 - 1e-9)
-        log_odds = np.log(mean / (1 - mean))
-        return float(
-            {"logit": log_odds, "probit": log_odds / 1.8}.get(link, np.log(-np.log1p(-mean)))
-        )
-    return float({"identity": mean, "inverse": 1 / mean}.get(link, np.log(mean)))
+    """Roughly the predictor that gives this mean, under any link but the log."""
+    if link in ("identity", "inverse"):
+        return mean if link == "identity" else 1 / mean
+    chance = min(max(mean, 1e-9), 1 - 1e-9)
+    if link == "cloglog":
+        return math.log(-math.log1p(-chance))
+    return math.log(chance / (1 - chance)) / (1.8 if link == "probit" else 1.0)

@@ -1,5 +1,7 @@
 """Where `auto` and `exact` get the models that their proofs start from."""
 
+import math
+
 import numpy as np
 
 from combopt.methods.tabu import Tabu
@@ -31,11 +33,14 @@ class TabuFinder:
     def look(self) -> None:
         self._take(min(10 * self._units, 0.05 * self._steps_a_second))
 
-    def hunt(self) -> None:
-        """Go on until the best has stood for as long as it took to find, and some more."""
-        steps = min(100 * self._units, self._steps_a_second)
-        while not self._clock.stop_reason and self.evaluations < steps * self._units:
-            self._take(steps)
+    def hunt(self, seconds: float = math.inf) -> None:
+        """Search for about a second, and longer if the best has not stood for half of the time."""
+        steps, most = (
+            min(100 * self._units, self._steps_a_second),
+            min(seconds, 3) * self._steps_a_second,
+        )
+        while not self._clock.stop_reason and self.evaluations < min(steps, most) * self._units:
+            self._take(min(steps, most))
             steps = max(steps, 2 * self._search.improved_at / self._units)
 
 
@@ -45,6 +50,7 @@ class PathFinder:
     def __init__(self, task: Task, ranking: Ranking, clock: Clock) -> None:
         self._task, self._ranking, self._clock = task, ranking, clock
         self.evaluations = 0
+        self._surveyed: set[bytes] = set()
 
     def _follow(self, method: str) -> None:
         self.evaluations += run_stepwise(self._task, self._ranking, self._clock, method).evaluations
@@ -57,8 +63,8 @@ class PathFinder:
             self._follow("backward")
         self.hunt()
 
-    def hunt(self) -> None:
-        walk, surveyed = Walk(self._task, self._ranking, self._clock), set[bytes]()
+    def hunt(self, seconds: float = math.inf) -> None:
+        walk, surveyed = Walk(self._task, self._ranking, self._clock), self._surveyed
         while not self._clock.stop_reason:
             ranked = self._ranking.models[np.isfinite(self._ranking.scores)]
             fresh = [model for model in ranked if model.tobytes() not in surveyed]

@@ -118,15 +118,15 @@ class Proof:
         A sample misses rare deep branches more often than it overweights them, so the estimate
         tends to be low, and a proof is seldom given up wrongly.
         """
-        tree, survival, estimates = self._new_tree(), 0.05, [math.inf]
+        tree, survival, weighted, weights = self._new_tree(), 0.05, 0.0, 0.0
         effort = tree.effort
         while effort["spent"] < budget and survival < 1 and not self._clock.stop_reason:
             before, effort["projected"], done = effort["spent"], 0.0, False
             tree.begin(self._root, survival)
             while not done and effort["spent"] < budget and not self._clock.stop_reason:
-                done = tree.advance(_LONGEST_SLICE)
-            if done or effort["projected"] > estimates[-1]:
-                estimates.append(float(effort["projected"]))
-            survival *= 1.2 if effort["spent"] - before < budget / 200 else 1.05
-        recent = estimates[1:][-3:] or estimates
-        return sum(recent) / len(recent)
+                done = tree.advance(min(_LONGEST_SLICE, budget / 8))
+            cost = effort["spent"] - before
+            if done or effort["projected"] * weights > weighted:  # a part can show it to be larger
+                weighted, weights = weighted + cost * effort["projected"], weights + cost
+            survival *= 1.2 if cost < budget / 200 else 1.05
+        return float(weighted / weights) if weights else math.inf

@@ -39,6 +39,8 @@ class Yardstick(NamedTuple):
 
 class Regression(Protocol):
     yardstick: Yardstick
+    listing_cost: float
+    """The fewest nanoseconds that a tree spends on a model which no bound spares it."""
 
     def fitter(self, rules: Constraints) -> Any:
         """A new named tuple for `fit_model`."""
@@ -61,8 +63,8 @@ class Regression(Protocol):
     def promise(self) -> Floats:
         """For each unit, a rough measure of how much it explains by itself."""
 
-    def least_score(self, rules: Constraints) -> float:
-        """A score that no model can be below, found without searching."""
+    def least_scores(self) -> Floats:
+        """By rank, a score that no model can be below, found without searching."""
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
         """The F statistics between nested models, each given as losses and ranks."""

@@ -89,7 +89,8 @@ def read_response(
         return _binomial(rows, roles, link, positive)
     if isinstance(values, Labels) and not set(values.levels) <= {"False", "True"}:
         raise ValueError(
-            f"the response {name} is a factor with the levels {listed(values.levels)}; the {family} "
+            f"the response {name} is a factor with the levels "
+            f"{listed(values.levels)}; the {family} "
             "family needs numbers. To model one level against the rest, give it as positive"
         )
     y = finite_numbers(rows, expression)

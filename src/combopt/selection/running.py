@@ -56,7 +56,8 @@ class Procedure:
             record_model(task, ranking, clock, np.zeros(task.n_units, np.uint8))
         if ranking.scores.min() == math.inf:
             raise ValueError(
-                f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model"
+                f"{task.design.n_rows} rows are too few for "
+                f"{task.criterion.title} to score any model"
             )
         return outcome
 
@@ -77,7 +78,7 @@ class Procedure:
             PathFinder(task, ranking, clock) if by_size else TabuFinder(task, ranking, clock, seed)
         )
         if method != "search":
-            return Prover(task, ranking, clock, workers, gives_up=method == "auto").run(finder)
+            return Prover(task, ranking, clock, finder, workers, gives_up=method == "auto").run()
         for stage in (finder.glance, finder.look, finder.hunt):
             stage()
         return Outcome(clock.stop_reason or "converged", finder.evaluations)

@@ -163,15 +163,20 @@ def _largest_model(task: Task, clock: Clock) -> Walk:
 
 
 def run_stepwise(task: Task, ranking: Ranking, clock: Clock, method: str) -> Outcome:
-    """With a ranking by size, forward and backward go on to the end of their path."""
+    """The last model is ranked with the neighbours that it beat.
+
+    With a ranking by size, forward and backward go on to the end of their path.
+    """
     adds, drops = DIRECTIONS[method]
-    walk = Walk(task, ranking, clock)
+    by_size = len(ranking.scores) > 1
+    walk = Walk(task, ranking if by_size else task.ranking(1), clock)
     if task.start is not None or not drops:
         walk.begin(walk.model if task.start is None else task.start)
     else:
         walk.continue_from(_largest_model(task, clock))
-    while walk.step(adds, drops, uphill=len(ranking.scores) > 1 and adds != drops):
+    while walk.step(adds, drops, uphill=by_size and adds != drops):
         pass
+    record_model(task, ranking, clock, walk.model, adds, drops)
     return Outcome(clock.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
@@ -202,7 +207,15 @@ def run_efroymson(task: Task, ranking: Ranking, clock: Clock, method: Efroymson)
     return Outcome(clock.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
-def record_model(task: Task, ranking: Ranking, clock: Clock, model: Model) -> None:
+def record_model(
+    task: Task,
+    ranking: Ranking,
+    clock: Clock,
+    model: Model,
+    adds: bool = False,
+    drops: bool = False,
+) -> None:
+    """Offer a model to the ranking, and optionally its neighbours."""
     walk = Walk(task, ranking, clock)
     walk.begin(model)
-    walk.survey(False, False)
+    walk.survey(adds, drops)

@@ -44,8 +44,8 @@ class Finder(Protocol):
     def look(self) -> None:
         """Search long enough that a hard proof should start from the optimum."""
 
-    def hunt(self) -> None:
-        """Search as the last word."""
+    def hunt(self, seconds: float = math.inf) -> None:
+        """Search as the last word, or until about this long has been spent searching in all."""
 
 
 class Prover:
@@ -55,44 +55,62 @@ class Prover:
     """
 
     def __init__(
-        self, task: Task, ranking: Ranking, clock: Clock, workers: int, *, gives_up: bool
+        self,
+        task: Task,
+        ranking: Ranking,
+        clock: Clock,
+        finder: Finder,
+        workers: int,
+        *,
+        gives_up: bool,
     ) -> None:
-        self._task, self._ranking, self._clock = task, ranking, clock
+        self._task, self._ranking, self._clock, self._finder = task, ranking, clock, finder
         self._workers, self._gives_up = workers, gives_up
         self._reserve = _BOUND_SHARE * clock.limit if clock.limit < math.inf else 0.0
         self._proofs: list[Proof] = []
 
-    def run(self, finder: Finder) -> Outcome:
-        reason, bound = self._climb_down(finder)
+    def run(self) -> Outcome:
+        clock, finder, reason = self._clock, self._finder, "proven"
+        finder.glance()
+        is_tried = not (self._is_out_of_time() or (self._gives_up and self._is_beyond_reach()))
+        bound = self._prove() if is_tried else None
+        if bound != math.inf:
+            reason = "time_limit" if self._is_out_of_time() else "too_large"
+            bound = self._raise_bound(_BOUND_ROUNDS * is_tried) if bound is None else bound
+            finder.hunt()
+            reason = "interrupted" if clock.interrupt.requested else reason
         return Outcome(
             reason, finder.evaluations + sum(proof.models for proof in self._proofs), bound
         )
 
-    def _climb_down(self, finder: Finder) -> tuple[str, float]:
-        ranking, clock = self._ranking, self._clock
-        finder.glance()
-        whole = self._proof(ranking)
+    def _prove(self) -> float | None:
+        """The bound reached: infinite if the whole ranking is proven, None if no place is."""
+        ranking, whole = self._ranking, self._proof(self._ranking)
         if whole.run(1, lambda: whole.work >= 2 * MILLISECOND or self._is_out_of_time()):
-            return "proven", math.inf
-        finder.look()
+            return math.inf
+        self._finder.look()
         if self._run_for(whole, _FIRST_ESTIMATE):
-            return "proven", math.inf
-
-        first_is_proven = False
+            return math.inf
         can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
-        if can_settle_for_first and self._seconds_left(whole) > clock.remaining / 3:
-            first = self._proof(self._first_place())
-            first_is_proven = self._run_for(first, _FIRST_ESTIMATE) or self._pursue(first)
-            merge(ranking, first.ranking)
-            if first_is_proven and self._pursue(whole, hope=0.5):
-                return "proven", math.inf
-        elif self._pursue(whole):
-            return "proven", math.inf
+        if not (can_settle_for_first and self._seconds_left(whole) > self._clock.remaining / 10):
+            return math.inf if self._pursue(whole) else None
+        first = self._proof(self._first_place())
+        first_is_proven = self._run_for(first, _FIRST_ESTIMATE) or self._pursue(first)
+        merge(ranking, first.ranking)
+        if not first_is_proven:
+            return None
+        return math.inf if self._pursue(whole, hope=0.5) else self._best
 
-        reason = clock.stop_reason or ("time_limit" if self._is_out_of_time() else "too_large")
-        bound = self._best if first_is_proven else self._raise_bound()
-        finder.hunt()
-        return "interrupted" if clock.interrupt.requested else reason, bound
+    def _is_beyond_reach(self) -> bool:
+        """With more columns than rows no fit bounds anything, so count the models to list."""
+        task, scoring = self._task, self._task.regression.yardstick.scoring
+        if not task.columns.is_wide:
+            return False
+        sizes = min(task.rules.max_size + 1, len(scoring.slope))
+        could_win = task.regression.least_scores()[:sizes] + scoring.by_size[:sizes] < self._best
+        unbounded, size = max(task.n_units - task.design.n_rows, 0), int(could_win.sum()) - 1
+        models = math.comb(unbounded, max(min(size, unbounded // 2, 20), 0))
+        return models * task.regression.listing_cost * 1e-9 > self._clock.limit * self._workers
 
     @property
     def _best(self) -> float:
@@ -129,8 +147,9 @@ class Prover:
         return proof.run(self._workers, should_pause)
 
     def _seconds_left(self, proof: Proof) -> float:
-        total = proof.estimate_work(max(0.03 * proof.work, 40 * MILLISECOND))
-        return max(total - proof.work, 0.0) * proof.seconds / max(proof.work, 1.0)
+        fits = 50 * self._task.regression.fit_cost(self._task.rules)
+        total = proof.estimate_work(max(0.03 * proof.work, 40 * MILLISECOND, fits))
+        return max(total - proof.work, proof.work / 10) * proof.seconds / max(proof.work, 1.0)
 
     def _pursue(self, proof: Proof, hope: float = 2.0) -> bool:
         """Run a proof to its end, checking at ever longer intervals that it can get there.
@@ -139,26 +158,29 @@ class Prover:
         """
         while not self._is_out_of_time():
             total_work = math.inf
+            if self._gives_up:  # estimates can be far too low, so the search keeps up its share
+                self._finder.hunt(2 * proof.seconds)
+                merge(proof.ranking, self._ranking)
             if self._gives_up or self._clock.progress.enabled:
                 left = self._seconds_left(proof)
                 if self._gives_up and left > hope * self._clock.remaining:
                     return False
                 total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
-            if self._run_for(proof, max(2 * proof.seconds, 1.0), total_work):
+            if self._run_for(proof, max(2 * proof.seconds, 0.4), total_work):
                 return True
         return False
 
-    def _raise_bound(self) -> float:
+    def _raise_bound(self, rounds: int) -> float:
         """Bisect for a score that a short proof can show no model to be below.
 
         The tree shrinks exponentially as that score falls, so this gives a far better bound than
         the unexplored nodes of the unfinished proof would.
         """
         clock = self._clock
-        low, high = self._task.regression.least_score(self._task.rules), self._best
+        low, high = float(self._task.regression.least_scores().min()), self._best
         share = max(_BOUND_SHARE * clock.elapsed, 0.06) / _BOUND_ROUNDS
         allowance = min(share, 0.03) if clock.interrupt.requested else share
-        for _ in range(_BOUND_ROUNDS if high < math.inf else 0):
+        for _ in range(rounds if high - low < math.inf else 0):
             if clock.remaining <= 0:
                 break
             middle, until = (low + high) / 2, min(clock.elapsed + allowance, clock.limit)

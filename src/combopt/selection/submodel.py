@@ -19,7 +19,7 @@ from combopt.selection.scorer import Scorer, consider
 from combopt.selection.scoring import fit_flip, move_to, score_of
 from combopt.selection.task import Task
 
-_CURRENT = layout(integers="size overruled", floats="score")
+_CURRENT = layout(integers="size overruled surpassed", floats="score")
 
 
 class SubmodelObjective(NamedTuple):
@@ -105,6 +105,7 @@ def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
     current.size, current.overruled = _decode(
         scorer.rules, objective.order, objective.wanted, objective.model
     )
+    current.surpassed = False
     if current.overruled:
         current.score = consider(scorer, objective.model)[0]
     else:
@@ -130,6 +131,7 @@ def _take(objective: SubmodelObjective, x: Point, move: Move) -> None:
 def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
     """A single flip is priced from the current fit, and refitted only if it may win a place."""
     scorer, current, unit = objective.scorer, objective.current, move[0]
+    leading = scorer.ranking.scores[0, 0] if len(scorer.ranking.scores) == 1 else np.inf
     if len(move) == 1:
         if current.overruled:  # first let the point catch up with its model
             mends = x[unit] != objective.model[unit]
@@ -138,8 +140,12 @@ def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
         if may_flip(scorer.rules, unit, objective.model, current.size):
             loss, rank = fit_flip(objective.walker, unit)
             score = score_of(scorer.scoring, loss, rank, size)
-            if not np.isnan(loss) and score > cutoff(scorer.ranking, size):
+            # Once one neighbour has set a record, the lesser ones would only be pushed out again.
+            wanted = leading if current.surpassed else cutoff(scorer.ranking, size)
+            if not np.isnan(loss) and score > wanted:
                 return score
         elif x[unit] or size > scorer.rules.max_size:
             return np.inf
-    return _value(objective, x, move)
+    value = _value(objective, x, move)
+    current.surpassed |= value < leading < np.inf
+    return value

@@ -1,5 +1,6 @@
 """A selection on one screen."""
 
+import math
 from collections.abc import Mapping
 
 from combopt.report.page import Bullets, Grid, Part, figure
@@ -87,9 +88,9 @@ def _verdict(result: Selection, task: Task) -> str:
     reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
     tried = counted(result.evaluations, "model")
     verdict = f"Not proven best of {field}: {reason} ({tried} tried in {took})."
-    if result.bound is None or task.columns.is_wide:
+    if result.bound in (None, -math.inf) or task.columns.is_wide:
         return verdict
-    return f"{verdict} No model scores below {_score(result.bound, task)}."
+    return f"{verdict} No model scores below {_score(result.bound or 0.0, task)}."
 
 
 def _coefficients(model: RankedModel) -> Grid:

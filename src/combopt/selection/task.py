@@ -164,7 +164,8 @@ def assemble(specification: Specification) -> Task:
     is_constant = columns.compressed.lengths[-1] == 0 and (design.offset is None or is_linear)
     if (is_constant and response.trials is None and response.events is None) or not target.any():
         raise ValueError(
-            f"the response {label(design.roles['response'])} is constant, so there is nothing to explain"
+            f"the response {label(design.roles['response'])} is constant, so "
+            "there is nothing to explain"
         )
     constant = columns.constant_terms()
     if constant:
@@ -204,7 +205,8 @@ def _check_combination(criterion: Criterion, response: Response, columns: Column
         raise ValueError("Significance tests a model against the intercept alone, so it needs one")
     if criterion.significance and blocks_of_model(columns.design.terms, True) != columns.blocks:
         raise ValueError(
-            "Significance needs hierarchy here, or a factor's z-scores would depend on the other terms"
+            "Significance needs hierarchy here, or a factor's z-scores would "
+            "depend on the other terms"
         )
 
 

@@ -1,6 +1,7 @@
 """Terms and their columns: the one encoder behind fitting, reporting and prediction."""
 
 import itertools
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -70,10 +71,7 @@ class Block(NamedTuple):
 
     @property
     def width(self) -> int:
-        width = 1
-        for choices in [] if self.term.is_plain else self._ranges():
-            width *= len(choices)
-        return width
+        return 1 if self.term.is_plain else math.prod(map(len, self._ranges()))
 
     def cells(self) -> list[Cell]:
         """The columns, with the first variable changing fastest."""

@@ -129,8 +129,11 @@ def form_units(relations: Relations, useless: Collection[int]) -> Units:
     members: list[tuple[int, ...]] = []
     unit_of: dict[int, int] = {}
     for term in range(-relations.optional_intercept, len(relations.terms)):
-        if term not in decided and term not in unit_of:
-            mutual = [other for other in needs.get(term, ()) if term in needs.get(other, ())]
+        if term not in decided and term not in needs:
+            unit_of[term] = len(members)
+            members.append((term,))
+        elif term not in decided and term not in unit_of:
+            mutual = [other for other in needs[term] if term in needs.get(other, ())]
             members.append(tuple(sorted({term, *mutual})))
             unit_of.update(dict.fromkeys(members[-1], len(members) - 1))
 

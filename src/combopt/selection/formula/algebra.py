@@ -56,6 +56,8 @@ class RightSide:
 
     def products(self, expression: Expression) -> list[Product]:
         """The terms, those of lower order first."""
+        if expression == DOT:  # the usual case, and with thousands of columns worth a short cut
+            return [(Name(name),) for name in self.dot()]
         terms = sorted(self._expand(expression, True), key=len)
         variables = list(self._numbers)
         return [tuple(variables[number] for number in sorted(term)) for term in terms]

@@ -25,12 +25,14 @@ ENOUGH = 0.03
 _MARGIN = 1e-6
 
 NODE = layout(
-    integers="fresh closed mark cursor slot free size width lost dropped start_slot start_row",
+    integers="fresh closed mark cursor slot free alive size width lost dropped start_slot "
+    "start_row",
     floats="lower weight",
 )
 """`size` and `width` count the terms and columns forced in, whose rank is at least `width - lost`.
 
-`slot` is where its `Children` are, or -1 if it was not fitted; `cursor` is the next to visit.
+`slot` is where its `Children` are, or -1 if it was not fitted; `cursor` is the next to visit,
+and `alive` how many were not ruled out at once.
 """
 
 
@@ -129,7 +131,7 @@ def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
     _sort_by_cost(bounder, status, children.units[slot])
     # With aliasing, dropping one unit may bring another's columns to life, and the dual is no good.
     can_bound = has_dual_bound(newton.data) and node.lost == 0 and state.least_pivot > 1e-8
-    rank, bounds = node.width - node.lost, 0
+    rank, bounds, node.alive = node.width - node.lost, 0, 0
     for child in range(node.free):
         if is_hopeless(bounder, node.lower, rank):
             break
@@ -143,5 +145,6 @@ def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
                 node.lower, _bound_on_dropping(bounder, statistic, rank)
             )
             bounds += 1
+        node.alive += not is_hopeless(bounder, children.lowers[slot, child], rank)
         rank += end - first
     return bounds

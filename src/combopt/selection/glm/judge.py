@@ -16,22 +16,21 @@ F_TEST, LIKELIHOOD_RATIO, WALD, NO_TEST = range(4)
 
 
 class Judge(NamedTuple):
+    """`n`, `constant` and `saturated` are those of `Observations`; the last three serve a test."""
+
     family: int
     test: int
     n: float
-    """The rows, or for Cox the events."""
     total_weight: float
     constant: float
-    """What -2 ln L has beyond twice the loss."""
     saturated: float
-    """The loss at which the deviance is zero."""
     floor: float
     """Deviances below this are rounding noise."""
-    null_loss: float
     intercepts: int
     """1, or 0 for Cox. A test covers all later coefficients."""
-    threshold: float
-    weak_penalty: float
+    null_loss: float = 0.0
+    threshold: float = 0.0
+    weak_penalty: float = 0.0
 
 
 @inline

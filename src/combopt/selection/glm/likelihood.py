@@ -27,7 +27,7 @@ from combopt.selection.glm.links import IDENTITY, Curve, log_chances, positive_m
 FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
 GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, COX = range(6)
 
-LAST_BARRIER = 1e-8
+_LAST_BARRIER = 2e-8
 _LOG_SHAPES = -12.0, 30.0
 _FLAT, _PROBES = 8.0, 7
 NEAR_POISSON = 18.0
@@ -133,7 +133,7 @@ def better_nuisance(
 ) -> float:
     """The nuisance parameter after a step of its own; the same if it has settled."""
     if data.family == POISSON and data.link == IDENTITY:
-        return 0.1 * nuisance if gap < 0.1 * nuisance and nuisance > LAST_BARRIER else nuisance
+        return 0.1 * nuisance if gap < 0.1 * nuisance and nuisance > _LAST_BARRIER else nuisance
     if data.family != NEGATIVE_BINOMIAL:
         return nuisance
     # Towards the Poisson end the loss levels off like 1 / theta, and slopes lead nowhere.

@@ -33,14 +33,14 @@ from combopt.selection.wording import counted, listed
 class GlmRegression:
     """Losses are -2 ln L, or under `Significance` the score but for its penalty on size."""
 
+    listing_cost = 1000.0
+
     def __init__(
         self, columns: Columns, units: Units, response: Response, criterion: Criterion
     ) -> None:
         self._columns, self._units, self._criterion = columns, units, criterion
         self._sample = sample = Sample(columns, response)
-        regressors = sample.regressors(
-            columns.of(units.kept), [columns.of(unit) for unit in units.members]
-        )
+        regressors = sample.regressors(columns.of_groups([units.kept])[0].tolist(), units.members)
         self._widths, self._kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
         self._full_rank = min(int(self._widths.sum()), columns.design.n_rows - self._kept_rank)
         self._failures = np.zeros(1, np.int64)
@@ -87,7 +87,8 @@ class GlmRegression:
         full = self._full_fit
         if full is None or full.status != CONVERGED or len(full.chosen) >= self._judge.n:
             raise ValueError(
-                "criterion 'qaic' takes its dispersion from the full model, which is saturated or separated here"
+                "criterion 'qaic' takes its dispersion from the full model, which is "
+                "saturated or separated here"
             )
         return max(full.pearson / (self._judge.n - len(full.chosen)), 1.0)
 
@@ -135,14 +136,12 @@ class GlmRegression:
         totals = np.concatenate([[0.0], np.cumsum(explained)])[self._regressors.starts]
         return np.diff(totals) / np.maximum(self._widths, 1)
 
-    def least_score(self, rules: Constraints) -> float:
-        if not self._criterion.is_likelihood:
-            return -math.inf
+    def least_scores(self) -> Floats:
         full, scoring = self._full_fit, self.yardstick.scoring
+        if not self._criterion.is_likelihood:
+            return np.full_like(scoring.slope, -np.inf)
         loss = full.loss if full is not None and full.status == CONVERGED else self._judge.saturated
-        return float(
-            scoring.slope[0] * self._sample.minus_two_log_likelihood(loss) + scoring.by_rank.min()
-        )
+        return scoring.slope * self._sample.minus_two_log_likelihood(loss) + scoring.by_rank
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
         """The likelihood ratio for each degree of freedom, which is F when rows are many."""

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
 from combopt.selection.columns import Columns
 from combopt.selection.estimates import Estimates, collect_estimates
 from combopt.selection.glm.likelihood import NEAR_POISSON
@@ -29,20 +28,22 @@ def estimate_glm(columns: Columns, sample: Sample, terms: list[int]) -> Estimate
     reach = np.abs(rows).max(axis=1, initial=0.0) * lengths
     reach[: sample.has_intercept] = 1.0
     is_infinite = (np.abs(drift) * reach > 1e-2) & (np.abs(fit.step @ rows).max() > 1e-2)
-    values = units @ fit.beta + (0.0 if is_infinite.any() else drift)
+    predictor = (fit.beta @ rows + sample.data.offset)[: columns.design.n_rows]
+    is_at_edge = sample.response.link == "identity" and predictor.min() < 1e-5
+    values = units @ fit.beta + (0.0 if is_infinite.any() or is_at_edge else drift)
     errors = np.sqrt(fit.dispersion * np.abs(np.einsum("ij,jk,ik->i", units, fit.inverse, units)))
     spare, z = sample.judge.n - len(live), -np.abs(values / errors)
     tails = 2 * (stdtr(spare, z) if sample.response.family == "gamma" else ndtr(z))
 
     places = [wanted.index(column) for column in live]
     infinite = [names[place] for place, flag in zip(places, is_infinite, strict=True) if flag]
-    notes = _warnings(sample, fit, spare, fit.beta @ rows)
+    notes = _warnings(sample, fit, spare, is_at_edge)
     if infinite:
         notes.append(
             f"The outcomes are partly separated, so the estimates of {listed(infinite)} are really "
             "infinite. The score is at the limit; their standard errors and p-values mean nothing."
         )
-    baseline = values[0] if wanted[:1] == [0] else -means @ values
+    baseline = values[0] if wanted[:1] == [0] else float(-means @ values)
     estimates = values, errors, tails
     return collect_estimates(
         blocks, names, places, estimates, baseline, _statistics(sample, fit, spare), notes, infinite
@@ -65,7 +66,7 @@ def _statistics(sample: Sample, fit: Fit, spare: float) -> dict[str, float]:
     }
 
 
-def _warnings(sample: Sample, fit: Fit, spare: float, predictor: Floats) -> list[str]:
+def _warnings(sample: Sample, fit: Fit, spare: float, is_at_edge: bool) -> list[str]:
     from scipy.special import chdtrc
 
     response, notes = sample.response, []
@@ -80,13 +81,15 @@ def _warnings(sample: Sample, fit: Fit, spare: float, predictor: Floats) -> list
     ):
         other = " or the family 'negative_binomial'" * (response.family == "poisson")
         notes.append(
-            f"The counts are overdispersed (Pearson's χ² is {fit.pearson / spare:.3g} times its degrees "
+            "The counts are overdispersed (Pearson's χ² is "
+            f"{fit.pearson / spare:.3g} times its degrees "
             f"of freedom), so too many terms may look useful. Try the criterion 'qaic'{other}."
         )
     if response.family == "negative_binomial" and fit.nuisance > NEAR_POISSON:
         notes.append("The counts are not overdispersed: theta is infinite, as in a Poisson model.")
-    if response.link == "identity" and (predictor + sample.data.offset).min() < 1e-5:
+    if is_at_edge:
         notes.append(
-            "Some fitted means are zero, the edge of the identity link; standard errors are unreliable."
+            "Some fitted means are zero, the edge of the identity link; "
+            "standard errors are unreliable."
         )
     return notes

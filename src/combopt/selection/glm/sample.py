@@ -1,4 +1,4 @@
-"""A selection's rows as the fitter takes them, and single fits for Python to read."""
+"""A selection's columns as the fitter takes them, and single fits for Python to read."""
 
 import math
 from collections.abc import Sequence
@@ -9,15 +9,14 @@ import numpy as np
 
 from combopt.compiled import kernel
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats, aligned_zeros
+from combopt.compiled.vector import Floats
 from combopt.selection.columns import Columns
 from combopt.selection.constraints import Indices, Model
 from combopt.selection.families import link_of_mean
 from combopt.selection.glm.fitter import fit_for_report
 from combopt.selection.glm.judge import NO_TEST, Judge, minus_two_log_likelihood
-from combopt.selection.glm.likelihood import FAMILIES, Likelihood
-from combopt.selection.glm.links import LINKS
 from combopt.selection.glm.newton import Regressors, new_newton
+from combopt.selection.glm.observations import observe
 from combopt.selection.linear.basis import orthonormalise
 from combopt.selection.linear.compression import compress
 from combopt.selection.response import Response
@@ -42,119 +41,32 @@ def _minus_two_log_likelihood(judge: Judge, loss: float) -> float:
     return minus_two_log_likelihood(judge, loss)
 
 
-def _padded(values: Floats, padding: float = 0.0) -> Floats:
-    row = aligned_zeros(len(values))
-    row[: len(values)], row[len(values) :] = values, padding
-    return row
-
-
-def _log_factorial(counts: Floats) -> Floats:
-    from scipy.special import gammaln
-
-    return np.asarray(gammaln(counts + 1))
-
-
 class Sample:
     def __init__(self, columns: Columns, response: Response) -> None:
-        design, family = columns.design, response.family
-        self._columns, self.response, self._order = columns, response, None
-        self.has_intercept = columns.centred and family != "cox"
-        self._rows = columns.compressed
-        if family == "gaussian":  # least squares is the same on the compressed rows
-            y = self._rows.vectors[-1]
-            self.data = self._likelihood(y, np.ones(len(y)), np.zeros(len(y)))
-            self.judge = self._judge(design.n_rows, 0.0, floor=1e-22)
-            return
-        if self._rows.is_triangular:
-            self._rows = compress(
-                design, columns.blocks, response.y, weighted=False, keep_rows=True
-            )
-        weights = response.row_weights(design)
-        offset = np.zeros(design.n_rows) if design.offset is None else design.offset
-        if response.events is not None:
-            self._survival(response.y, response.events, weights, offset)
-        elif family == "binomial":
-            self._trials(response.y, weights, offset)
-        else:
-            self._amounts(response.y, weights, offset)
-
-    def _likelihood(self, y: Floats, weights: Floats, offset: Floats) -> Likelihood:
-        log_y = np.log(np.where(y > 0, y, 1.0))
-        return Likelihood(
-            FAMILIES.index(self.response.family),
-            LINKS.index(self.response.link),
-            _padded(y),
-            _padded(log_y),
-            _padded(weights),
-            _padded(offset, 1.0),  # a predictor that every link accepts
-            counts=np.zeros((0, 2)),
-            tie_ends=np.zeros(0, np.int64),
-            first_nuisance=0.0,
-            separated_below=-math.inf,
-            noise=1e-14 * float(weights.sum()),
+        self._columns, self.response, self._rows = columns, response, columns.compressed
+        self.has_intercept = columns.centred and response.family != "cox"
+        observed = observe(columns.design, response, self._rows.vectors[-1])
+        self.data, self._order, is_linear = (
+            observed.data,
+            observed.order,
+            response.family == "gaussian",
         )
-
-    def _judge(
-        self, n: float, constant: float, *, saturated: float = 0.0, floor: float = 0.0
-    ) -> Judge:
-        total_weight, floor = float(self.data.weights.sum()), floor or 10 * self.data.noise
-        settings = 0.0, int(self.has_intercept), 0.0, 0.0
-        return Judge(
+        if self._rows.is_triangular and not is_linear:
+            self._rows = compress(
+                columns.design, columns.blocks, response.y, weighted=False, keep_rows=True
+            )
+        self.judge = Judge(
             self.data.family,
             NO_TEST,
-            float(n),
-            total_weight,
-            float(constant),
-            float(saturated),
-            floor,
-            *settings,
+            float(observed.n),
+            float(self.data.weights.sum()),
+            observed.constant,
+            observed.saturated,
+            floor=1e-22 if is_linear else 10 * self.data.noise,
+            intercepts=int(self.has_intercept),
         )
 
-    def _trials(self, y: Floats, weights: Floats, offset: Floats) -> None:
-        trials, constant = self.response.trials, 0.0
-        if trials is not None:
-            successes = np.rint(y * trials)
-            ways = (
-                _log_factorial(trials)
-                - _log_factorial(successes)
-                - _log_factorial(trials - successes)
-            )
-            constant = -2 * (weights / trials) @ ways
-        mixed = (y > 0) & (y < 1)
-        share = y[mixed]
-        saturated = -weights[mixed] @ (share * np.log(share) + (1 - share) * np.log1p(-share))
-        # A row on the wrong side of eta = 0 costs over 0.45 of its weight, under any of the links.
-        separated = -math.inf if mixed.any() else (1e-7 if offset.any() else 0.45) * weights.min()
-        self.data = self._likelihood(y, weights, offset)._replace(separated_below=float(separated))
-        self.judge = self._judge(len(y), constant, saturated=saturated)
-
-    def _amounts(self, y: Floats, weights: Floats, offset: Floats) -> None:
-        data, family = self._likelihood(y, weights, offset), self.response.family
-        log_y = data.log_y[: len(y)]
-        if family == "gamma":
-            constant = 2 * weights @ log_y
-        else:
-            data = data._replace(noise=data.noise + 1e-15 * float(weights @ (y * (1 + log_y))))
-            constant = 2 * weights @ (_log_factorial(y) - y * log_y + y * (family == "poisson"))
-        if family == "negative_binomial":
-            counts, which = np.unique(y, return_inverse=True)
-            data = data._replace(counts=np.column_stack([counts, np.bincount(which, weights)]))
-        elif self.response.link == "identity":
-            data = data._replace(first_nuisance=0.01)
-        # No negative binomial fits better than the saturated Poisson model.
-        self.data, saturated = data, weights @ y * (family == "negative_binomial")
-        self.judge = self._judge(len(y), constant, saturated=saturated)
-
-    def _survival(self, times: Floats, events: Floats, weights: Floats, offset: Floats) -> None:
-        self._order = order = np.argsort(-times, kind="stable")
-        tie_ends = np.append(np.flatnonzero(np.diff(times[order])) + 1, len(order))
-        data = self._likelihood(events[order], weights[order], offset[order])
-        self.data = data._replace(
-            tie_ends=tie_ends.astype(np.int64), separated_below=1e-7, noise=20 * data.noise
-        )
-        self.judge = self._judge(events.sum(), 0.0)
-
-    def standardised(self, wanted: Sequence[int]) -> tuple[Floats, Floats, Floats]:
+    def standardised(self, wanted: Sequence[int] | Indices) -> tuple[Floats, Floats, Floats]:
         """Some columns as they are fitted, and the lengths and means that were taken out."""
         centred = self._columns.centred
         rows, lengths = self._rows.rows(wanted, centred=centred, shared=self._order is None)
@@ -162,11 +74,12 @@ class Sample:
             rows[:, : len(self._order)] = rows[:, self._order]
         return rows, lengths, self._rows.means[wanted] * centred
 
-    def regressors(self, kept: list[int], units: Sequence[list[int]] = ()) -> Regressors:
-        """Of the `kept` columns, those that add no rank are left out."""
+    def regressors(self, kept: list[int], units: Sequence[Sequence[int]] = ()) -> Regressors:
+        """`kept` are columns, left out if they add no rank; `units` are groups of terms."""
         compressed, centred = self._columns.compressed, self._columns.centred
         kept = self.independent(kept)
-        wanted = [*kept, *(column for unit in units for column in unit)]
+        of_units, starts = self._columns.of_groups(units)
+        wanted, starts = np.array([*kept, *of_units.tolist()], np.int64), starts + len(kept)
         rows, lengths, _ = self.standardised(wanted)
         skeleton = np.zeros((0, 0))
         if self._columns.nullity and units:
@@ -175,7 +88,6 @@ class Sample:
                 if compressed.is_triangular
                 else rows
             )
-        starts = np.cumsum([len(kept), *map(len, units)]).astype(np.int64)
         return Regressors(
             rows,
             starts,

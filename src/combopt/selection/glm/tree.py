@@ -95,6 +95,7 @@ def _enter(tree: Branches, rules: Constraints, node: Record, effort: Effort) -> 
             free_size += rules.sizes[unit]
             free_width += starts[unit + 1] - starts[unit]
     node.closed |= room < 0
+    node.alive = min(node.free, room + 1)
     width, newton, work = node.width + free_width, bounder.newton, 200.0 + 10.0 * len(status)
     if not node.closed and _is_worth_fitting(tree, node, width, room):
         iterations, rows = newton.state.iterations, len(newton.eta)
@@ -152,11 +153,13 @@ def _branch(tree: Branches, rules: Constraints, effort: Effort) -> None:
     node.closed = node.size > rules.max_size or not may_enter(rules, unit, status)
     _decide(tree, unit, IN)
     spend(effort, 30.0, node.weight)
-    if alive and not sampled_out(effort):
+    # Fits are too dear for a broad sample, so follow about one child of each node (Knuth, 1975).
+    survival = min((1 + effort.survival) / max(node.alive, 1), 1.0) if effort.survival < 1 else 1.0
+    if alive and not sampled_out(effort, survival):
         status[unit] = OUT
         child.fresh, child.closed, child.mark, child.dropped = 1, 0, tree.trail[-1], unit
         child.start_slot, child.start_row = node.slot, max(node.cursor - 1, 0) * (node.slot >= 0)
-        child.lost, child.weight = node.lost, node.weight / effort.survival
+        child.lost, child.weight = node.lost, node.weight / survival
         effort.depth += 1
 
 

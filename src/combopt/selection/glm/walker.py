@@ -128,7 +128,7 @@ def _score_statistic(walker: GlmWalker, unit: int, row: int) -> float:
         block[width, one] = dot(newton.slopes, x)
     block[width, width] = 0.0
     eliminate(block, width, 1e-10 * scale)
-    return max(-block[width, width], 0.0)  # type: ignore[no-any-return]
+    return max(-block[width, width], 0.0)
 
 
 @routine

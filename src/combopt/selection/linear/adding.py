@@ -208,7 +208,7 @@ def ascend(
         return ALL_IN_MODEL
     if unit == _CLOSED:
         return NOTHING
-    if sampled_out(effort):
+    if sampled_out(effort, effort.survival):
         _decide(tree, status, unit, OUT)
         return NOTHING
 

@@ -57,7 +57,7 @@ def normalise(rows: Floats) -> Floats:
         lengths: Floats = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     for row in np.flatnonzero((lengths < 1e-140) | (lengths > 1e140)):
         lengths[row] = np.hypot.reduce(rows[row])
-    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
+    rows *= 1 / np.where(lengths > 1e-300, lengths, np.inf)[:, None]
     return lengths
 
 
@@ -83,9 +83,10 @@ def compress(
         chunk = stack[:, filled : filled + rows.stop - first]
         chunk[0], chunk[-1] = 1.0, response[rows]
         encode(blocks, design.values, rows, chunk[1:-1])
-        if first == 0:  # any value near the mean avoids cancellation; the rest comes off below
-            means[1:] = chunk[1:].mean(axis=1)
-        chunk -= means[:, None]
+        if reduce:
+            if first == 0:  # any value near the mean avoids cancellation; the rest comes off below
+                means[1:] = chunk[1:].mean(axis=1)
+            chunk -= means[:, None]
         if weighted and design.weights is not None:
             chunk *= np.sqrt(design.weights[rows])
         if reduce:
@@ -96,13 +97,20 @@ def compress(
     vectors = aligned_zeros(count, count) if reduce else stack
     if reduce:
         vectors[:, :count] = stack[:, :count]
-    (ones_length,) = normalise(vectors[:1])
-    for first in range(1, count, 256):
-        part = vectors[first : first + 256]
-        along = np.einsum("ij,j->i", part, vectors[0])
-        part -= np.outer(along, vectors[0])
-        means[first : first + 256] += along / ones_length
-    lengths = normalise(vectors)
-    constant = lengths <= _CONSTANT * np.abs(means) * ones_length
-    vectors[constant], lengths[constant], lengths[0] = 0.0, 0.0, ones_length
-    return Compressed(vectors, lengths, means, reduce)
+    return Compressed(vectors, _standardise(vectors, means), means, reduce)
+
+
+def _standardise(vectors: Floats, means: Floats) -> Floats:
+    """Centre and scale in place, a cached band at a time. Adds to `means`; returns the lengths."""
+    ones, lengths, band = vectors[0], np.empty(len(vectors)), 2**15 // vectors.shape[1] + 1
+    lengths[:1] = normalise(vectors[:1])
+    for first in range(1, len(vectors), band):
+        part = slice(first, first + band)
+        for _ in range(2):  # the second pass removes what rounding left of a large mean
+            along = np.einsum("ij,j->i", vectors[part], ones)
+            vectors[part] -= along[:, None] * ones
+            means[part] += along / lengths[0]
+        lengths[part] = normalise(vectors[part])
+    constant = lengths <= _CONSTANT * np.abs(means) * lengths[0]
+    vectors[constant], lengths[constant] = 0.0, 0.0
+    return lengths

@@ -231,7 +231,7 @@ def descend(
         spend(effort, work, node.weight)
 
         status[unit] = IN
-        if alive and not sampled_out(effort):
+        if alive and not sampled_out(effort, effort.survival):
             status[unit] = OUT
             child.born_free, child.weight = child.free, node.weight / effort.survival
             promising = child.rss < limits[child.forced + child.free]

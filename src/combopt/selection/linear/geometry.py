@@ -21,12 +21,10 @@ class Arrangement(NamedTuple):
 
 def arrange(compressed: Compressed, columns: Columns, units: Units) -> Arrangement:
     """Project out the kept terms, and give each unit orthonormal columns, none of them aliased."""
-    of_units = [columns.of(members) for members in units.members]
-    wanted = [column for unit in of_units for column in unit]
-    starts = np.cumsum([0, *map(len, of_units)])
-    kept_axes = compressed.rows(columns.of(units.kept), centred=columns.centred)[0]
+    wanted, starts = columns.of_groups(units.members)
+    kept_axes = compressed.rows(columns.of_groups([units.kept])[0], centred=columns.centred)[0]
     is_final = len(kept_axes) == 1 and np.diff(starts).max(initial=0) <= 1
-    rows, lengths = compressed.rows([*wanted, -1], centred=columns.centred, shared=is_final)
+    rows, lengths = compressed.rows(np.append(wanted, -1), centred=columns.centred, shared=is_final)
     misfit = float(lengths[-1])
     if len(kept_axes) > columns.centred:  # centring has already taken out the intercept
         kept_axes = orthonormalise(kept_axes)[0]

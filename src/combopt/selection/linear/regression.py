@@ -27,6 +27,8 @@ from combopt.selection.units import Units
 class LinearRegression:
     """Losses are RSS, or PRESS, as a share of the RSS of the model with only the kept terms."""
 
+    listing_cost = 5.0
+
     def __init__(self, columns: Columns, units: Units, criterion: Criterion) -> None:
         self._columns, self._sizes = columns, units.constraints.sizes
         self._n = columns.design.n_rows
@@ -116,12 +118,11 @@ class LinearRegression:
         totals = np.concatenate([[0.0], np.cumsum(explained)])[self._geometry.starts]
         return np.diff(totals) / np.maximum(self._widths, 1)
 
-    def least_score(self, rules: Constraints) -> float:
+    def least_scores(self) -> Floats:
         scoring = self.yardstick.scoring
         misfit = 0.0 if self._columns.is_wide else self._columns.full_misfit()
         loss = max((misfit / self._misfit) ** 2, scoring.floor)
-        scores = scoring.slope * (math.log(loss) if scoring.logarithmic else loss) + scoring.by_rank
-        return float(scores.min())
+        return scoring.slope * (math.log(loss) if scoring.logarithmic else loss) + scoring.by_rank
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
         floor = self.yardstick.scoring.floor

@@ -1,0 +1,150 @@
+"""Selection where there is no proof: search quality, wide data and derived terms.
+
+python benchmarks/glm_use.py [search] [wide] [derived]
+"""
+
+import importlib.util
+import math
+import sys
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from selection_common import header, public, row, simulated, timed
+
+import combopt
+
+# The lowest BIC known with finite estimates, and the seconds allowed for reaching it.
+LOWEST_KNOWN = [
+    ("wdbc", "y", 110.19, 0.5),
+    ("sonar", "Class", 193.06, 3),
+    ("spambase", "spam", 2154.70, 3),
+]
+
+
+def search():
+    header("Data", "Lowest known BIC", "Seconds", "Seeds of 10 that reach it", "Our lowest")
+    for name, response, lowest, seconds in LOWEST_KNOWN:
+        frame = public(name, response)
+        scores = [
+            combopt.select(frame, "y", time_limit=seconds, rng=seed).score for seed in range(10)
+        ]
+        row(
+            name,
+            f"{lowest:.2f}",
+            seconds,
+            sum(round(s, 2) <= lowest for s in scores),
+            f"{min(scores):.2f}",
+        )
+
+
+def wide_cases():
+    frame = public("riboflavin")
+    yield "riboflavin", "gaussian", frame
+    yield (
+        "riboflavin, above median",
+        "binomial",
+        frame.assign(y=1.0 * (frame["y"] > frame["y"].median())),
+    )
+    for family in ("gaussian", "binomial"):
+        yield "500 × 5,000", family, simulated(500, 5000, snr=3, family=family)
+        yield "1,000 × 20,000", family, simulated(1000, 20_000, true=20, snr=3, family=family)
+
+
+def ebic_of(x, y, family, columns):
+    if not len(columns):
+        return combopt.select(x[:, :1], y, family=family, criterion="bic", exclude="x0").score
+    names = [f"x{place}" for place in range(len(columns))]
+    bic = combopt.select(x[:, columns], y, family=family, criterion="bic", keep=names).score
+    return bic + 2 * math.log(math.comb(x.shape[1], len(columns)))
+
+
+def seconds_to_reach(x, y, family, score):
+    """The least wall time, over ever longer time limits, of a call that reaches the score."""
+    for limit in 0.002 * 1.5 ** np.arange(22):
+        call = partial(combopt.select, x, y, family=family, time_limit=limit, rng=0)
+        if call().score <= score + 1e-6:
+            result, seconds = timed(call)
+            if result.score <= score + 1e-6:
+                return seconds
+    return math.inf
+
+
+def wide():
+    if importlib.util.find_spec("abess") is None:
+        print("abess is not installed, so the comparison on wide data is left out.")
+        return
+    import abess
+
+    header(
+        "Data",
+        "Family",
+        "abess: EBIC",
+        "Seconds",
+        "Ours to reach it (s)",
+        "Ratio",
+        "Default call: EBIC",
+        "Seconds",
+        "Extra memory / data",
+    )
+    for name, family, frame in wide_cases():
+        x, y = np.ascontiguousarray(frame.drop(columns="y")), frame["y"].to_numpy()
+        kind = abess.LinearRegression if family == "gaussian" else abess.LogisticRegression
+        peer, theirs = timed(lambda kind=kind, x=x, y=y: kind(ic_type="ebic").fit(x, y))
+        score = ebic_of(x, y, family, np.flatnonzero(peer.coef_))
+        ours = seconds_to_reach(x, y, family, score)
+        result, seconds = timed(
+            lambda x=x, y=y, family=family: combopt.select(x, y, family=family, rng=0)
+        )
+        tracemalloc.start()
+        combopt.select(x, y, family=family, rng=0).summary()
+        memory = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        row(
+            name,
+            family,
+            f"{score:.1f}",
+            theirs,
+            ours,
+            theirs / ours,
+            f"{result.score:.1f}",
+            seconds,
+            f"{memory / 1e6:.0f} / {x.nbytes / 1e6:.0f} MB",
+        )
+
+
+def derived():
+    rng = np.random.default_rng(0)
+    x = np.exp(0.5 * rng.standard_normal((162, 50)) + 0.3 * rng.standard_normal((162, 1)))
+    planted = {
+        "log(x4)": np.log(x[:, 4]),
+        "I(x7 * x21)": x[:, 7] * x[:, 21],
+        "sqrt(x12 * x40)": np.sqrt(x[:, 12] * x[:, 40]),
+        "I(1/(x30 * x33))": 1 / (x[:, 30] * x[:, 33]),
+        "I(x45^2)": x[:, 45] ** 2,
+    }
+    y = sum(term / term.std() for term in planted.values()) + 0.1 * rng.standard_normal(162)
+    expand = ["sqrt", "square", "inverse", "log", "products"]
+    criteria = {name: name for name in ["ebic", "bic", "aic", "aicc", "hqic", "adjr2", "press"]}
+    criteria |= {
+        f"Significance, {test}": combopt.Significance(test=test)
+        for test in ("F", "likelihood_ratio", "wald")
+    }
+    header("Criterion", "Candidates", "Seconds", "Terms", "Planted terms found, of 5")
+    for name, criterion in criteria.items():
+        result = combopt.select(x, y, expand=expand, criterion=criterion, rng=0)
+        row(
+            name,
+            result.n_candidates,
+            result.seconds,
+            len(result.terms),
+            len(planted.keys() & result.terms),
+        )
+
+
+if __name__ == "__main__":
+    for response in ("price", "garden"):  # compile or load the kernels
+        combopt.select(combopt.example_homes(), response)
+    for part in (search, wide, derived):
+        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            part()
