@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from combopt.compiled.records import Record
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Constraints, Model
+from combopt.selection.constraints import Constraints, Indices, Model
 from combopt.selection.estimates import Estimates
 from combopt.selection.scorer import Scorer
 from combopt.selection.scoring import Scoring
@@ -27,6 +29,12 @@ class Tree(Protocol):
 
     def split(self) -> Model | None:
         """Give up the unexplored branch nearest the root, as a task of its own."""
+
+
+def mean_squares(values: Floats, starts: Indices) -> Floats:
+    """For each unit, the mean square of its columns' values."""
+    totals = np.concatenate([[0.0], np.cumsum(values**2)])[starts]
+    return np.diff(totals) / np.maximum(np.diff(starts), 1)
 
 
 class Yardstick(NamedTuple):

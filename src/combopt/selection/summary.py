@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from combopt.report.page import Bullets, Grid, Part, figure
+from combopt.selection.formula.syntax import label
 from combopt.selection.ranked_model import RankedModel
 from combopt.selection.result import Selection, SelectionBySize
 from combopt.selection.stability import Stability
@@ -42,7 +43,7 @@ def describe(
         _KINDS.get(result.family)
         or f"{result.family.replace('_', ' ').capitalize()} model ({result.link} link)"
     )
-    kind += "" if result.positive is None else f" of the event {result.positive!r}"
+    kind += "" if result.positive is None else f" for {_event(task)}"
     parts: list[Part] = [
         result.formula,
         f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. "
@@ -62,6 +63,12 @@ def describe(
         ]
     caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
     return [*parts, Bullets([*result.notes, caveat])]
+
+
+def _event(task: Task) -> str:
+    roles = task.design.roles
+    column = roles.get("event", roles["response"])
+    return f"the event {task.response.positive!r} of {label(column)}"
 
 
 def _shares(shares: Mapping[str, float]) -> Grid:

@@ -22,7 +22,7 @@ from combopt.selection.glm.tree import MAX_COLUMNS, GlmTree
 from combopt.selection.glm.walker import GlmWalker, new_walker
 from combopt.selection.limits import sizes_by_rank, widest_model
 from combopt.selection.linear.report import estimate_linear
-from combopt.selection.regression import Yardstick
+from combopt.selection.regression import Yardstick, mean_squares
 from combopt.selection.response import Response
 from combopt.selection.scorer import Scorer
 from combopt.selection.scoring import Scoring
@@ -132,9 +132,8 @@ class GlmRegression:
 
     @cached_property
     def promise(self) -> Floats:
-        explained = np.einsum("ij,j->i", self._regressors.columns, self._base.slopes) ** 2
-        totals = np.concatenate([[0.0], np.cumsum(explained)])[self._regressors.starts]
-        return np.diff(totals) / np.maximum(self._widths, 1)
+        gradient = np.einsum("ij,j->i", self._regressors.columns, self._base.slopes)
+        return mean_squares(gradient, self._regressors.starts)
 
     def least_scores(self) -> Floats:
         full, scoring = self._full_fit, self.yardstick.scoring

@@ -58,7 +58,7 @@ def new_adding_tree(geometry: Geometry, dimension: int, max_size: int) -> Adding
     units, columns = len(geometry.starts) - 1, len(geometry.columns)
     levels = min(units, max_size + 1) + 2
     outside, common = np.empty((levels, columns)), np.empty((levels, columns))
-    outside[0], common[0] = 1.0, geometry.columns @ geometry.response
+    outside[0], common[0] = 1.0, geometry.covariances
     return AddingTree(
         new_basis(geometry, min(dimension, columns)),
         dimension,

@@ -22,6 +22,8 @@ class Geometry(NamedTuple):
     starts: Indices
     """Unit u has columns starts[u] to starts[u + 1]."""
     response: Floats
+    covariances: Floats
+    """x'y for every column."""
 
 
 class Basis(NamedTuple):

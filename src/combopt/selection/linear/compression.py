@@ -8,6 +8,7 @@ import numpy as np
 from combopt.compiled.vector import Floats, aligned_zeros
 from combopt.selection.constraints import Indices
 from combopt.selection.design import Design
+from combopt.selection.linear.householder import absorb_rows
 from combopt.selection.terms import Block, encode
 
 _CHUNK_CELLS = 2**18
@@ -69,35 +70,39 @@ def compress(
     weighted: bool = True,
     keep_rows: bool = False,
 ) -> Compressed:
-    """The rows stream through in chunks, so the design matrix never exists whole.
-
-    With no more rows than columns there is nothing to gain, and the vectors are the columns.
-    """
+    """With no more rows than columns there is nothing to gain, and the vectors are the columns."""
     n, count = design.n_rows, sum(block.width for block in blocks) + 2
-    reduce = n > count and not keep_rows
-    step = min(n, max(_CHUNK_CELLS // count, 4 * count)) if reduce else n
-    stack = np.zeros((count, count + step)) if reduce else aligned_zeros(count, n)
-    means, filled = np.zeros(count), 0
-    for first in range(0, n, step):
-        rows = slice(first, min(first + step, n))
-        chunk = stack[:, filled : filled + rows.stop - first]
+    roots = np.sqrt(design.weights) if weighted and design.weights is not None else None
+
+    def fill(chunk: Floats, rows: slice) -> None:
         chunk[0], chunk[-1] = 1.0, response[rows]
         encode(blocks, design.values, rows, chunk[1:-1])
-        if reduce:
-            if first == 0:  # any value near the mean avoids cancellation; the rest comes off below
-                means[1:] = chunk[1:].mean(axis=1)
-            chunk -= means[:, None]
-        if weighted and design.weights is not None:
-            chunk *= np.sqrt(design.weights[rows])
-        if reduce:
-            triangle = np.linalg.qr(stack[:, : filled + chunk.shape[1]].T, mode="r")
-            stack[:, :count] = np.transpose(triangle)
-            filled = count
 
-    vectors = aligned_zeros(count, count) if reduce else stack
-    if reduce:
-        vectors[:, :count] = stack[:, :count]
-    return Compressed(vectors, _standardise(vectors, means), means, reduce)
+    means = np.zeros(count)
+    if keep_rows or n <= count:
+        vectors = aligned_zeros(count, n)
+        fill(vectors[:, :n], slice(None))
+        if roots is not None:
+            vectors[:, :n] *= roots
+        return Compressed(vectors, _standardise(vectors, means), means, False)
+
+    # The rows stream through in chunks, so the design matrix never exists whole.
+    vectors, scales = aligned_zeros(count, count), np.ones(count)
+    buffer = aligned_zeros(count, min(n, max(_CHUNK_CELLS // count, 2000)))
+    for first in range(0, n, buffer.shape[1]):
+        rows = slice(first, min(first + buffer.shape[1], n))
+        chunk, buffer[:, rows.stop - first :] = buffer[:, : rows.stop - first], 0.0
+        fill(chunk, rows)
+        if first == 0:  # a rough centre avoids cancellation, and a rough scale overflow
+            means[1:] = chunk[1:].mean(axis=1)
+            scales = np.ldexp(1.0, np.frexp(np.abs(chunk).max(axis=1))[1] - 1)
+        chunk -= means[:, None]
+        chunk *= 1 / scales[:, None]
+        if roots is not None:
+            chunk *= roots[rows]
+        absorb_rows(vectors, buffer)
+    vectors *= scales[:, None]
+    return Compressed(vectors, _standardise(vectors, means), means, True)
 
 
 def _standardise(vectors: Floats, means: Floats) -> Floats:

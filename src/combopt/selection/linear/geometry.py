@@ -44,4 +44,5 @@ def arrange(compressed: Compressed, columns: Columns, units: Units) -> Arrangeme
         starts = np.concatenate([[0], np.cumsum(adds_rank)])[starts]
         vectors = aligned_zeros(starts[-1], rows.shape[1])
         np.compress(adds_rank, rows[:-1], axis=0, out=vectors)
-    return Arrangement(Geometry(vectors, starts.astype(np.int64), rows[-1]), kept_axes, misfit)
+    covariances = np.einsum("ij,j->i", vectors, rows[-1])
+    return Arrangement(Geometry(vectors, starts, rows[-1], covariances), kept_axes, misfit)

@@ -18,7 +18,7 @@ from combopt.selection.linear.geometry import arrange
 from combopt.selection.linear.report import estimate_linear
 from combopt.selection.linear.tree import LinearTree
 from combopt.selection.linear.walker import LinearWalker, new_walker
-from combopt.selection.regression import Yardstick
+from combopt.selection.regression import Yardstick, mean_squares
 from combopt.selection.scorer import Scorer
 from combopt.selection.scoring import Scoring
 from combopt.selection.units import Units
@@ -114,9 +114,7 @@ class LinearRegression:
 
     @property
     def promise(self) -> Floats:
-        explained = np.einsum("ij,j->i", self._geometry.columns, self._geometry.response) ** 2
-        totals = np.concatenate([[0.0], np.cumsum(explained)])[self._geometry.starts]
-        return np.diff(totals) / np.maximum(self._widths, 1)
+        return mean_squares(self._geometry.covariances, self._geometry.starts)
 
     def least_scores(self) -> Floats:
         scoring = self.yardstick.scoring

@@ -47,8 +47,6 @@ _TALLY = layout(integers="rank aliased updates", floats="rss")
 
 class LinearWalker(NamedTuple):
     geometry: Geometry
-    covariances: Floats
-    """x'y for every column."""
     model: Model
     live: NDArray[np.bool_]
     aliased: Indices
@@ -70,7 +68,6 @@ def new_walker(geometry: Geometry, max_rank: int, prices_loss: bool) -> LinearWa
     block = int(np.diff(geometry.starts).max(initial=0)) + min(columns, 64) + 1
     return LinearWalker(
         geometry,
-        geometry.columns @ geometry.response,
         np.zeros(len(geometry.starts) - 1, np.uint8),
         np.zeros(columns, np.bool_),
         np.zeros(columns, np.int64),
@@ -232,7 +229,9 @@ def _flip_block(walker: LinearWalker, unit: int) -> tuple[float, int]:
             block[row, column] = overlap if leaving else (row == column) - overlap
     for row in range(own):
         product = walker.products[members[row]]
-        block[count, row] = product if leaving else walker.covariances[members[row]] - product
+        block[count, row] = (
+            product if leaving else walker.geometry.covariances[members[row]] - product
+        )
     ranks = eliminate(block, count, _NOISE)
     return (-block[count, count], -ranks) if leaving else (block[count, count], ranks)
 
@@ -254,7 +253,7 @@ def _fit_flip(walker: LinearWalker, unit: int) -> tuple[float, int]:
         change, ranks = walker.products[column] ** 2 / walker.squares[column], -1
     else:
         outside = 1.0 - walker.squares[column]
-        common = walker.covariances[column] - walker.products[column]
+        common = walker.geometry.covariances[column] - walker.products[column]
         change, ranks = (-(common**2) / outside, 1) if outside > _NOISE else (0.0, 0)
     rss, rank = tally.rss + change, tally.rank + ranks
     trusted = rss > 1e3 * _NOISE and 0 <= rank < len(walker.axes)
