@@ -23,6 +23,12 @@ if TYPE_CHECKING:
     from combopt.methods.tabu import Tabu
     from combopt.optimize.minimize import maximize, minimize
     from combopt.optimize.search import Search
+    from combopt.runlength.compare import compare
+    from combopt.runlength.lengths import RunLengths
+    from combopt.runlength.study import Study
+    from combopt.runlength.tables import read_runs
+    from combopt.runlength.tune import tune
+    from combopt.runlength.tuning import Tuning
     from combopt.selection.example import example_homes
     from combopt.selection.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
@@ -45,6 +51,12 @@ _HOMES: dict[str, str] = {
     "minimize": "combopt.optimize.minimize",
     "maximize": "combopt.optimize.minimize",
     "Search": "combopt.optimize.search",
+    "compare": "combopt.runlength.compare",
+    "RunLengths": "combopt.runlength.lengths",
+    "Study": "combopt.runlength.study",
+    "read_runs": "combopt.runlength.tables",
+    "tune": "combopt.runlength.tune",
+    "Tuning": "combopt.runlength.tuning",
     "Result": "combopt.engine.result",
     "Bits": "combopt.engine.spaces.bits",
     "Integers": "combopt.engine.spaces.integers",
@@ -85,19 +97,25 @@ __all__ = [
     "Requires",
     "Restarts",
     "Result",
+    "RunLengths",
     "Search",
     "Selection",
     "SelectionBySize",
     "Significance",
+    "Study",
     "Subsets",
     "Tabu",
     "Together",
+    "Tuning",
+    "compare",
     "example_homes",
     "maximize",
     "minimize",
     "problems",
+    "read_runs",
     "select",
     "select_by_size",
+    "tune",
 ]
 
 

@@ -7,7 +7,9 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from combopt.cli.compare import compare
 from combopt.cli.example import example
+from combopt.cli.restarts import restarts
 from combopt.cli.select import select
 from combopt.report.page import printable
 
@@ -25,6 +27,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app.command(select)
+    app.command(compare)
+    app.command(restarts)
     app.command(example)
     try:
         command, arguments, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)

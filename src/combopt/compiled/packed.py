@@ -82,6 +82,11 @@ def packed(fields: Fields) -> Fields:
     return cast(Fields, _Packed(fields))
 
 
+def unpacked(value: Any) -> Any:
+    """The named tuple that `packed` wrapped, or any other value as it is."""
+    return value._fields if isinstance(value, _Packed) else value
+
+
 @register_model(PackedType)
 class _PackedModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:

@@ -18,10 +18,14 @@ _STREAM = layout(integers="position")
 _WORD = ir.IntType(64)
 
 
-def new_stream(seed: int) -> Record:
-    """Start a stream. Seeds are hashed, so that neighbouring ones give unrelated streams."""
+def first_position(seed: int) -> int:
+    """Seeds are hashed, so that neighbouring ones give unrelated streams."""
     digest = hashlib.blake2b(b"%d" % seed, digest_size=8).digest()
-    return record(_STREAM, position=int.from_bytes(digest, "little", signed=True))
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def new_stream(seed: int) -> Record:
+    return record(_STREAM, position=first_position(seed))
 
 
 def _scrambled(builder: Any, word: Any) -> Any:

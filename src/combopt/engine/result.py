@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from combopt.engine.checks import one_of
 from combopt.engine.history import History, plain
 from combopt.engine.objective import Point
-from combopt.report.trace import plot_trace
+from combopt.report.trace import plot_descents, plot_generations, plot_trace
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -124,7 +125,13 @@ class Result:
             "found": self.found,
         }
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the values tried and the best so far against evaluations, with any temperature."""
+    def plot(self, ax: "Axes | None" = None, *, by: str = "evaluation") -> "Axes":
+        """Draw the values tried and the best so far against evaluations, with any temperature.
+
+        `by="step"` draws each descent of a local search, and `by="generation"` a population.
+        """
         history = self.history
+        if one_of("by", by, ("evaluation", "step", "generation")) != "evaluation":
+            draw = plot_descents if by == "step" else plot_generations
+            return draw(ax, history.trace, self._headline())
         return plot_trace(ax, history.trace, list(history), self.evaluations, self._headline())

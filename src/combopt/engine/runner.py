@@ -78,9 +78,10 @@ class Runner:
             np.empty(LOG_ROWS, driver.TRACE_ROW),
         )
         self.compiled_space = space.compiled()
-        self._arguments = (plan.state, self.compiled_space, objective, self.run, self.log)
+        self.arguments = (plan.state, self.compiled_space, objective, self.run, self.log)
         self.seconds = 0.0
-        drive(*self._arguments, 0)  # compiles, before any clock starts
+        self._quota = 1  # the size of the next slice
+        drive(*self.arguments, 0)  # compiles, before any clock starts
 
     @property
     def x(self) -> Point:
@@ -115,7 +116,7 @@ class Runner:
         if state["improvement_rows"] == LOG_ROWS:
             log.improvements[: LOG_ROWS // 2] = log.improvements[1::2]
             state["improvement_rows"] //= 2
-        drive(*self._arguments, quota)
+        drive(*self.arguments, quota)
 
     def finish(
         self,
@@ -126,11 +127,10 @@ class Runner:
         """Run to the end, calling `on_slice` about fifty times a second or more."""
         began = before = time.perf_counter()
         deadline = math.inf if time_limit is None else began + time_limit
-        quota = 1
         try:
             while self.state["stop"] == RUNNING:
                 steps = self.state["steps"]
-                self.advance(quota)
+                self.advance(self._quota)
                 now = time.perf_counter()
                 self.seconds = now - began
                 if on_slice is not None:
@@ -141,7 +141,7 @@ class Runner:
                     self.stop(driver.TIME_LIMIT)
                 rate = int(self.state["steps"] - steps) / max(now - before, 1e-9)
                 affordable = int(rate * min(_SLICE_SECONDS, deadline - now))
-                quota, before = max(1, min(affordable, quota * _SLICE_GROWTH)), now
+                self._quota, before = max(1, min(affordable, self._quota * _SLICE_GROWTH)), now
         finally:
             self.seconds = time.perf_counter() - began
 

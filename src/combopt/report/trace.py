@@ -1,4 +1,4 @@
-"""The picture of one search."""
+"""The pictures of one search."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,45 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_MOST_NAMED_STARTS = 10
+
+
+def axes_or_new(ax: "Axes | None") -> "Axes":
+    import matplotlib.pyplot as plt
+
+    return ax or plt.subplots(figsize=(8, 4.5), layout="constrained")[1]
+
+
+def plot_descents(ax: "Axes | None", trace: NDArray[Any], title: str) -> "Axes":
+    """Draw the current value after each step, with a line for each start of a local search."""
+    ax = axes_or_new(ax)
+    begins = (np.diff(trace["stage"]) != 0) | (np.diff(trace["restart"]) != 0)
+    for current in np.split(trace["current"], np.flatnonzero(begins) + 1):
+        current = current[1:][np.isfinite(current[1:])]  # the first is from before the start
+        if len(current):
+            steps = current[np.append(True, np.diff(current) != 0)]
+            ax.plot(steps, ".-", linewidth=1, label=f"start {len(ax.lines) + 1}")
+    if not ax.lines:
+        raise ValueError('this method has no current point that takes steps; use by="generation"')
+    if len(ax.lines) <= _MOST_NAMED_STARTS:
+        ax.legend(frameon=False)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="step", ylabel="value", title=title)
+    return ax
+
+
+def plot_generations(ax: "Axes | None", trace: NDArray[Any], title: str) -> "Axes":
+    """Draw the values of each generation's new members, and the best so far."""
+    ax = axes_or_new(ax)
+    ax.plot(trace["stage"], trace["value"], ".", color="C0", markersize=3, label="members")
+    last = trace[trace["restart"] == trace["restart"].max(initial=0)]
+    ax.plot(last["stage"], last["best"], color="C3", linewidth=1.2, label="best")
+    ax.legend(frameon=False)
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="generation", ylabel="value", title=title)
+    return ax
+
+
 def plot_trace(
     ax: "Axes | None",
     trace: NDArray[Any],
@@ -17,10 +56,7 @@ def plot_trace(
     title: str,
 ) -> "Axes":
     """Draw on `ax`, or on a new figure, the trace and improvements that a `History` holds."""
-    import matplotlib.pyplot as plt
-
-    if ax is None:
-        _, ax = plt.subplots(figsize=(8, 4.5), layout="constrained")
+    ax = axes_or_new(ax)
     when = trace["evaluation"]
     lines = ax.plot(when, trace["value"], ".", color="0.75", markersize=2, label="tried")
     if np.isfinite(trace["current"]).any():
@@ -31,7 +67,8 @@ def plot_trace(
     if (trace["temperature"] > 0).any():
         right = ax.twinx()
         lines += right.plot(when, trace["temperature"], ":", color="C1", label="temperature")
-        right.set(ylabel="temperature", yscale="log")
+        right.set_yscale("log", nonpositive="mask")
+        right.set_ylabel("temperature")
     ax.set(xlabel="evaluations", ylabel="value", title=title)
     ax.legend(
         handles=lines,

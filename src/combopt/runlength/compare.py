@@ -1,0 +1,126 @@
+"""Comparing methods by independent runs on one problem."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from combopt.engine.checks import whole
+from combopt.engine.method import Method
+from combopt.engine.seeds import resolve_seed
+from combopt.engine.spaces.space import Space
+from combopt.optimize.automatic import default_budget
+from combopt.report.progress import ProgressLine
+from combopt.runlength.bench import MOST_RUNS, run_all, run_seeds, threads_for
+from combopt.runlength.experiment import Experiment, is_paced
+from combopt.runlength.lengths import MAX_CUTOFF
+from combopt.runlength.measures import resolve_measure
+from combopt.runlength.study import Study
+
+Methods = Mapping[str, Method | str] | Iterable[Method | str] | Method | str
+
+
+def _named(methods: Methods) -> dict[str, Method | str]:
+    if isinstance(methods, Mapping):
+        pairs = [(str(name), method) for name, method in methods.items()]
+    else:
+        listed = (
+            [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else methods
+        )
+        pairs = [(str(method), method) for method in listed]
+    if not pairs:
+        raise ValueError("methods is empty; give at least one")
+    names = [name for name, _ in pairs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"methods holds {twice[0]} twice; give a dict with a name for each")
+    return dict(pairs)
+
+
+def compare(
+    problem: Callable[..., Any],
+    methods: Methods,
+    *,
+    runs: int = 100,
+    max_evals: int | None = None,
+    space: Space | None = None,
+    target: float | None = None,
+    maximize: bool = False,
+    measure: str | float = "mean",
+    constraint: Callable[..., Any] | None = None,
+    improve: Any = None,
+    cache: bool | int | None = None,
+    rng: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Study:
+    """Run each method `runs` times, and measure how long it takes to reach the target.
+
+    Ctrl-C raises `KeyboardInterrupt` with the complete runs as a study in its attribute `result`.
+
+    Args:
+        problem: A problem from `combopt.problems`, or a function together with `space`.
+        methods: Methods or their names: one, a list, or a dict that gives each a name of your own.
+        max_evals: The cut-off of each run. By default, that of `minimize`.
+        target: The value to reach. By default the problem's, or else the best that any run finds.
+        maximize: Whether higher values are better.
+        measure: What ranks the methods. See `RunLengths` for the choices.
+        constraint, improve, cache: As for `minimize`.
+        rng: A seed or a NumPy generator. By default a fresh seed, which the study records.
+        workers: How many threads share the runs. By default one for each core, but just one if
+            a run calls a Python function of yours.
+        progress: Whether to show a progress line; by default, only on a terminal.
+    """
+    runs, seed = whole("runs", runs, most=MOST_RUNS), resolve_seed(rng)
+    resolve_measure(measure)
+    if max_evals is not None:
+        whole("max_evals", max_evals, most=MAX_CUTOFF)
+    elif isinstance(searched := space or getattr(problem, "space", None), Space):
+        max_evals = default_budget(searched)
+    experiments = {
+        name: Experiment(
+            objective=problem,
+            method=method,
+            max_evals=max_evals,
+            space=space,
+            target=target,
+            maximize=maximize,
+            constraint=constraint,
+            improve=improve,
+            cache=cache,
+        )
+        for name, method in _named(methods).items()
+    }
+    threads = threads_for(experiments.values(), workers)
+    orders = [(each, run_seeds(seed, name, runs)) for name, each in experiments.items()]
+    for experiment in experiments.values():
+        experiment.new_job(0)  # compiles before the clock starts
+    began = time.perf_counter()
+    with ProgressLine(progress) as line:
+        columns, interrupted = run_all(orders, threads, line, f"{runs * len(orders):,} runs")
+    outcomes = {name: column for name, column in zip(experiments, columns, strict=True) if column}
+    if not outcomes:
+        raise KeyboardInterrupt
+
+    best = min(outcome.value for column in columns for outcome in column)
+    first, notes = orders[0][0], []
+    target = first.target
+    if target is None and best < math.inf:
+        target = first.sign * best
+        notes.append(f"The target, {target:.10g}, is the best value that any run found.")
+    used = {name: experiments[name].request.method for name in outcomes}
+    study = Study(
+        {name: experiments[name].run_lengths(column, best) for name, column in outcomes.items()},
+        measure=measure,
+        target=None if target is None else float(target),
+        settings={name: repr(method) for name, method in used.items()},
+        paced=[name for name, method in used.items() if is_paced(method)],
+        notes=notes,
+        seed=seed,
+        seconds=time.perf_counter() - began,
+        stop_reason="interrupted" if interrupted else "finished",
+    )
+    if interrupted:
+        interruption = KeyboardInterrupt()
+        vars(interruption)["result"] = study
+        raise interruption
+    return study

@@ -1,0 +1,132 @@
+"""One method on one problem with one budget, and how its runs turn out."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.engine.callee import is_compiled
+from combopt.engine.method import Method
+from combopt.engine.problem import Problem
+from combopt.methods.annealing import Annealing
+from combopt.methods.fast_annealing import FastAnnealing
+from combopt.methods.hybrid import Hybrid
+from combopt.methods.restarts import Restarts
+from combopt.optimize.job import Job
+from combopt.optimize.request import Request
+from combopt.runlength.lengths import RunLengths
+
+# Two runs that find the same optimum may add up its value in different orders.
+_ROUNDING = 1e-12
+_UNPACED = {
+    "Exhaustive",
+    "Genetic",
+    "IteratedLocalSearch",
+    "LocalSearch",
+    "RMFIF",
+    "RandomSearch",
+    "Tabu",
+}
+
+
+def is_paced(method: Method | str) -> bool:
+    """Whether a short run may be anything but the beginning of a long one."""
+    if isinstance(method, Restarts | Hybrid):
+        return is_paced(method.method) and not (isinstance(method, Restarts) and method.cutoff)
+    if isinstance(method, FastAnnealing):
+        return method.timescale is None
+    if isinstance(method, Annealing):
+        has_rate = method.rate is not None or method.cooling == "logarithmic"
+        has_length = method.stage_length or method.cooling in ("reciprocal", "logarithmic")
+        return not (method.stages or (method.temperature is not None and has_rate and has_length))
+    return type(method).__name__ not in _UNPACED
+
+
+def _calls_python(value: Any) -> bool:
+    if dataclasses.is_dataclass(value) and isinstance(value, Method):
+        return any(map(_calls_python, vars(value).values()))
+    return callable(value) and not is_compiled(value)
+
+
+class Outcome(NamedTuple):
+    value: float  # with the sign that makes lower better
+    found_at: int
+    evaluations: int
+
+
+@dataclass(kw_only=True)
+class Experiment:
+    """The arguments of `minimize` that all runs share."""
+
+    objective: Callable[..., Any]
+    method: Method | str
+    max_evals: int | None
+    space: Any = None
+    target: float | None = None
+    maximize: bool = False
+    constraint: Callable[..., Any] | None = None
+    improve: Any = None
+    cache: bool | int | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.objective):
+            raise TypeError(f"problem must be a problem or a function, not {self.objective!r}")
+        self.sign = -1.0 if self.maximize else 1.0
+        self.function: Callable[..., Any] | None = self.objective
+        self.tolerance = 0.0
+        if isinstance(problem := self.objective, Problem):
+            self.space, self.function = problem.space_to_search(self.space), problem.function
+            self.tolerance = problem.tolerance
+            if self.target is None and not self.maximize:
+                self.target = problem.target
+        self.request = self._request(0)
+
+    def _request(self, seed: int) -> Request:
+        return Request(
+            space=self.space,
+            method=self.method,
+            sign=self.sign,
+            open_ended=False,
+            costly=_calls_python(self.function),
+            max_evals=self.max_evals,
+            patience=None,
+            target=self.target,
+            x0=None,
+            constraint=self.constraint,
+            improve=self.improve,
+            cache=self.cache,
+            batch=None,
+            rng=seed,
+        )
+
+    def new_job(self, seed: int) -> Job:
+        return Job(self._request(seed), self.objective)
+
+    @property
+    def calls_python(self) -> bool:
+        """Whether a run calls a function of the user's that is not compiled."""
+        return any(map(_calls_python, (self.function, self.constraint, self.improve, self.method)))
+
+    def _near(self, value: float) -> float:
+        return value + self.tolerance + _ROUNDING * abs(value) if math.isfinite(value) else value
+
+    def outcome(self, job: Job) -> Outcome:
+        value, evaluations = job.value, job.evaluations
+        if self.target is not None or value == math.inf:
+            return Outcome(value, evaluations, evaluations)
+        records = job.log.improvements[: job.state["improvement_rows"]]
+        first = np.argmax(records["value"] <= self._near(value))
+        return Outcome(value, int(records["evaluation"][first]), evaluations)
+
+    def run_lengths(self, outcomes: Sequence[Outcome], best: float) -> RunLengths:
+        """Judge `outcomes` by the target, or if there is none by `best`, the lowest value known."""
+        values, found_at, evaluations = np.array(outcomes).T
+        level = self._near(best) if self.target is None else self.sign * self.target
+        solved = (values <= level) & (values < math.inf)
+        cutoff = self.request.max_evals or max(int(evaluations.max()), 1)
+        return RunLengths(
+            found_at[solved], len(values), cutoff, early_failures=evaluations[~solved]
+        )

@@ -1,0 +1,101 @@
+"""A study as a JSON file that names its format and version."""
+
+import json
+import os
+import secrets
+from pathlib import Path
+from types import NoneType
+from typing import Any
+
+from combopt.runlength.lengths import RunLengths
+from combopt.runlength.study import Study
+from combopt.runlength.wording import jsonable
+
+_FORMAT, _VERSION = "combopt study", 1
+_FIELDS: dict[str, tuple[type, ...]] = {
+    "measure": (str, float),
+    "target": (int, float, NoneType),
+    "seed": (int, NoneType),
+    "seconds": (int, float, NoneType),
+    "stop_reason": (str,),
+    "settings": (dict,),
+    "paced": (list,),
+    "notes": (list,),
+}
+_RUN_FIELDS = {"successes", "runs", "cutoff", "early_failures"}
+
+
+def is_study(path: str | os.PathLike[str]) -> bool:
+    """Whether the file begins like a study, sound or not."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(200)
+    return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and _FORMAT.encode() in start
+
+
+def check_destination(path: str | os.PathLike[str]) -> Path:
+    """Return where a study would be written, if that can be done without losing anything."""
+    file = Path(path).expanduser().resolve()
+    if not file.parent.is_dir():
+        raise ValueError(f"cannot save to {os.fspath(path)!r}: its folder does not exist")
+    if file.exists() and not is_study(file) and (not file.is_file() or file.stat().st_size):
+        raise ValueError(f"{os.fspath(path)!r} exists and is not a study; give another name")
+    return file
+
+
+def save_study(study: Study, path: str | os.PathLike[str]) -> None:
+    file = check_destination(path)
+    content = {"format": _FORMAT, "version": _VERSION}
+    content |= {name: jsonable(getattr(study, name)) for name in _FIELDS}
+    content["methods"] = {name: runs.arguments() for name, runs in study.items()}
+    lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(item)}" for key, item in content.items())
+    draft = file.with_name(f".study-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8") as stream:
+            if file.exists():
+                draft.chmod(file.stat().st_mode)
+            stream.write(f"{{\n{lines}\n}}\n")
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load_study(path: str | os.PathLike[str]) -> Study:
+    name = os.fspath(path)
+    try:
+        content = json.loads(Path(path).expanduser().read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{name!r} is damaged, or is not a saved study: {error}") from None
+    if not isinstance(content, dict) or content.get("format") != _FORMAT:
+        raise ValueError(f"{name!r} is not a saved study; read a table with combopt.read_runs")
+    version = content.get("version")
+    if type(version) is int and version > _VERSION:
+        raise ValueError(
+            f"{name!r} has format version {version}, and this combopt reads up to {_VERSION}; "
+            "upgrade combopt"
+        )
+    try:
+        return _study_of(content)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"{name!r} is damaged: {error}") from None
+
+
+def _study_of(content: dict[str, Any]) -> Study:
+    if content.get("version") != _VERSION:
+        raise ValueError("it has no valid version")
+    for name, kinds in (_FIELDS | {"methods": (dict,)}).items():
+        if name not in content or type(content[name]) not in kinds:
+            raise ValueError(f"{name!r} is missing or of the wrong kind")
+    texts = [*content["notes"], *content["paced"], *content["settings"].values()]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("'notes', 'paced' and 'settings' must hold text")
+    methods = {}
+    for name, arguments in content["methods"].items():
+        if not isinstance(arguments, dict) or arguments.keys() != _RUN_FIELDS:
+            raise ValueError(f"method {name!r} must have just {', '.join(sorted(_RUN_FIELDS))}")
+        methods[name] = RunLengths(**arguments)
+    return Study(methods, **{name: content[name] for name in _FIELDS})
