@@ -27,6 +27,21 @@ def test_every_kind_of_table_gives_one_answer(frame, tmp_path):
     assert same(select(frame.drop(columns="y"), frame["y"].to_numpy()), expected)
 
 
+@pytest.mark.parametrize("shape", [(300, 6), (20, 200)])
+@pytest.mark.parametrize("kind", [float, np.float32, int])
+@pytest.mark.parametrize("options", [{}, {"intercept": "optional"}, {"family": "poisson"}])
+def test_an_array_gives_what_its_columns_do(shape, kind, options):
+    rng = np.random.default_rng(0)
+    x = (10 * rng.standard_normal(shape)).astype(kind)
+    x[:, 3], y = 1, np.append(rng.poisson(np.exp(1 + x[1:, 2] / 20)), np.nan)[::-1]
+    tables = x, {f"x{j}": column for j, column in enumerate(x.T)}
+    whole, apart = (select(table, y, max_terms=2, rng=0, **options) for table in tables)
+    assert (whole.models, whole.notes) == (apart.models, apart.notes)
+    assert whole.predict(x) == pytest.approx(apart.predict(x))
+    assert whole.stability(3) == apart.stability(3)
+    assert whole.to_statsmodels().params.tolist() == pytest.approx([*apart.coefficients.values()])
+
+
 def test_an_arrays_columns_are_numbered(frame):
     assert select(frame[["c", "a", "b"]].to_numpy(), frame["y"]).terms == ("x1", "x2")
 
@@ -34,6 +49,7 @@ def test_an_arrays_columns_are_numbered(frame):
 @pytest.mark.parametrize("as_passed", [lambda y: y, np.array, list])
 def test_response_values_that_are_a_column_do_not_predict_themselves(frame, as_passed):
     assert same(select(frame, as_passed(frame["y"])), select(frame, "y"))
+    assert select(frame[["a", "y"]].to_numpy(), as_passed(frame["y"])).formula == "x1 ~ x0"
 
 
 def test_the_data_are_left_as_they_were(frame):

@@ -10,7 +10,7 @@ import numpy as np
 from combopt.formats.arrays import read_array, read_objects
 from combopt.formats.files import read_file
 from combopt.formats.frames import pandas_table, polars_table, read_pandas, read_polars
-from combopt.formats.table import Column, Numbers, Reading, Table
+from combopt.formats.table import Column, Reading, Table
 
 
 def as_table(data: Any) -> Table:
@@ -65,10 +65,10 @@ def _matrix_table(data: Any) -> Table:
             f"but this one has shape {matrix.shape}"
         )
     names = [f"x{position}" for position in range(matrix.shape[1])]
-    with np.errstate(all="ignore"):  # one pass along the rows beats one down each column
-        if type(matrix) is np.ndarray and matrix.dtype == float and np.isfinite(matrix.sum()):
-            return Table(names, len(matrix), lambda at: Numbers(matrix[:, at], True))
-    return Table(names, len(matrix), lambda at: read_array(matrix[:, at], names[at]))
+    is_plain = type(matrix) is np.ndarray and matrix.dtype.kind in "fiu"
+    with np.errstate(all="ignore"):
+        whole = matrix if is_plain and np.isfinite(matrix.sum(dtype=float)) else None
+    return Table(names, len(matrix), lambda at: read_array(matrix[:, at], names[at]), matrix=whole)
 
 
 def _dict_table(columns: Mapping[Any, Any]) -> Table:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +17,6 @@ class Numbers:
     """A numeric column; NaN is missing. It may share memory with the user's data: never write."""
 
     values: NDArray[np.float64]
-    known_finite: bool = False
-    """True spares a reader the search for missing and infinite values."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,7 @@ class Table:
         locate: Callable[[int], str] = lambda row: f"row {row}",
         row_labels: str | None = None,
         notes: Sequence[str] = (),
+        matrix: NDArray[Any] | None = None,
     ) -> None:
         self.names = tuple(names)
         self.n_rows = n_rows
@@ -64,8 +64,10 @@ class Table:
         self.row_labels = row_labels
         """The name given to an unnamed first column of row numbers or row names."""
         self.notes = tuple(notes)
+        self.matrix = matrix
+        """The whole table, if it came as one array of finite numbers."""
         self._convert = convert
-        self._positions = {name: position for position, name in enumerate(self.names)}
+        self._positions = dict(zip(self.names, range(len(self.names)), strict=True))
         self._readings: dict[str, Reading] = {}
         if len(self._positions) < len(self.names):
             name, count = Counter(self.names).most_common(1)[0]

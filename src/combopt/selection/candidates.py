@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from combopt.compiled.vector import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
 from combopt.selection.expansion import derived_terms
 from combopt.selection.formula.algebra import Product, RightSide, resolved
@@ -37,6 +38,8 @@ class Candidates:
     """The terms that `expand` made, to be skipped if their values turn out not to be finite."""
     finite: set[str] = field(default_factory=set)
     """The numeric columns found to hold no missing or infinite value."""
+    matrix: Floats | None = None
+    """In place of `products`, when the terms are simply the columns of this array."""
     intercept: bool | None = None
     given: dict[str, Column] = field(default_factory=dict)
     """Columns that came as values and not by name."""
@@ -70,6 +73,12 @@ def read_candidates(
             task.roles[role] = _role(table, role, source, task.given)
     if "offset" in task.roles:
         task.offsets.append(task.roles.pop("offset"))
+
+    is_bare = right == DOT and not (named or exclude or expand)
+    if is_bare and columns_of([*task.roles.values(), *task.offsets]) <= task.given.keys():
+        task.matrix = table.matrix
+        if task.matrix is not None:
+            return task
 
     excluded_columns = {found for name in exclude if (found := table.find(name))}
     dot: list[str] = []
@@ -161,7 +170,11 @@ def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Exp
 
 
 def _column_equal_to(table: Table, column: Column) -> str | None:
-    for name in table.names:
+    names: Iterable[str] = table.names
+    if table.matrix is not None:
+        first = column.values[0] if isinstance(column, Numbers) else np.nan
+        names = [table.names[at] for at in np.flatnonzero(table.matrix[0] == first)]
+    for name in names:
         try:
             if _same(table.column(name), column):
                 return name
@@ -204,11 +217,7 @@ def _why_not_a_predictor(table: Table, name: str) -> str | None:
         return "row labels"
     column = table.column(name)
     if isinstance(column, Numbers):
-        is_empty = (
-            not column.known_finite
-            and math.isnan(column.values[0])
-            and np.isnan(column.values).all()
-        )
+        is_empty = math.isnan(column.values[0]) and np.isnan(column.values).all()
         return "no values" if is_empty else None
     if column.is_date:
         return "dates"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import chain
 
 import numpy as np
 
@@ -10,11 +10,13 @@ from combopt.compiled.vector import Floats
 from combopt.selection.constraints import Indices
 from combopt.selection.design import Design
 from combopt.selection.linear.basis import ALIASED, orthonormalise
-from combopt.selection.linear.compression import compress
-from combopt.selection.terms import Block, blocks_of_model
+from combopt.selection.linear.compression import Compressed, compress
+from combopt.selection.matrix import MatrixValues
+from combopt.selection.terms import Block, blocks_of_model, encode
 from combopt.selection.units import INTERCEPT, Relations
 from combopt.selection.wording import listed
 
+_TILE = 128
 MAX_COLUMNS = 200_000
 MAX_CELLS = 500_000_000
 """The limit on columns times the lesser of rows and columns: 4 GB of doubles."""
@@ -26,10 +28,20 @@ class Columns:
     def __init__(
         self, design: Design, relations: Relations, response: Floats, *, weighted: bool
     ) -> None:
-        self.design, self.response = design, response
-        self.blocks = [relations.block(position) for position in range(len(design.terms))]
-        self._starts = list(accumulate([block.width for block in self.blocks], initial=1))
-        self.count = self._starts[-1] - 1
+        self.design, self.response, self._relations, self._weighted = (
+            design,
+            response,
+            relations,
+            weighted,
+        )
+        is_matrix = isinstance(design.values, MatrixValues)
+        widths = (
+            np.ones(len(design.terms), np.int64)
+            if is_matrix
+            else [block.width for block in self.blocks]
+        )
+        self._starts = np.cumsum(np.concatenate([[1], widths]), dtype=np.int64)
+        self.count = int(self._starts[-1]) - 1
         if self.count > MAX_COLUMNS or self.count * min(self.count, design.n_rows) > MAX_CELLS:
             widest = max(self.blocks, key=lambda block: block.width)
             raise ValueError(
@@ -39,16 +51,37 @@ class Columns:
         self.centred = INTERCEPT in relations.kept
         self.optional_intercept = relations.optional_intercept
         self.has_intercept = self.centred or self.optional_intercept
-        self.compressed = compress(design, self.blocks, response, weighted=weighted)
+        self.compressed = self.compress()
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        return [self._relations.block(position) for position in range(len(self.design.terms))]
+
+    def compress(self, *, keep_rows: bool = False) -> Compressed:
+        design = self.design
+
+        def fill(chunk: Floats, rows: slice) -> None:
+            chunk[0], chunk[-1] = 1.0, self.response[rows]
+            if not isinstance(design.values, MatrixValues):
+                encode(self.blocks, design.values, rows, chunk[1:-1])
+                return
+            for first in range(
+                0, chunk.shape[1], _TILE
+            ):  # a whole transpose would thrash the cache
+                tile = slice(first, first + _TILE)
+                chunk[1:-1, tile] = design.values.matrix[rows][tile].T
+
+        weights = design.weights if self._weighted else None
+        return compress(fill, design.n_rows, self.count + 2, weights, keep_rows)
 
     def of_groups(self, groups: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
         """The columns of each group of terms in turn, and where each group starts among them."""
         terms = np.fromiter(chain.from_iterable(groups), np.int64)
-        edges = np.array([0, *self._starts])  # with the intercept as the term before the first
+        edges = np.append(0, self._starts)  # with the intercept as the term before the first
         firsts, widths = edges[terms + 1], np.diff(edges)[terms + 1]
         ends = np.concatenate([[0], np.cumsum(widths)])
         columns = np.arange(ends[-1]) + np.repeat(firsts - ends[:-1], widths)
-        return columns, ends[np.cumsum([0, *map(len, groups)])]
+        return columns, ends[np.append(0, np.fromiter(map(len, groups), np.int64).cumsum())]
 
     def of_model(self, terms: Sequence[int]) -> tuple[list[Block], list[int], list[str]]:
         """One model's blocks, columns and their names, in the coding that R would give it."""
@@ -57,8 +90,8 @@ class Columns:
         blocks = blocks_of_model([self.design.terms[term] for term in positions], intercept)
         columns, names = ([0], ["Intercept"]) if intercept else ([], [])
         for term, block in zip(positions, blocks, strict=True):
-            places = {cell: place for place, cell in enumerate(self.blocks[term].cells())}
-            columns += [self._starts[term] + places[cell] for cell in block.cells()]
+            places = {cell: place for place, cell in enumerate(self._relations.block(term).cells())}
+            columns += [int(self._starts[term]) + places[cell] for cell in block.cells()]
             names += block.column_names()
         return blocks, columns, names
 

@@ -1,6 +1,6 @@
 """The rows and variables of a selection, fixed once so that every model sees the same data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +11,7 @@ from combopt.formats import Column, Labels, Table
 from combopt.selection.candidates import Candidates
 from combopt.selection.formula.syntax import Call, Expression, Name, label, names_in
 from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator, Values
+from combopt.selection.matrix import MatrixTerms, MatrixValues
 from combopt.selection.terms import Term, Variable
 from combopt.selection.wording import counted, listed
 
@@ -19,8 +20,8 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Design:
-    terms: list[Term]
-    values: dict[Expression, Values]
+    terms: Sequence[Term]
+    values: Mapping[Expression, Values]
     """The fitted rows of every variable. Factors are coded by their `Variable`'s levels."""
     memory: dict[Expression, Any]
     roles: dict[str, Expression]
@@ -36,12 +37,16 @@ class Design:
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The same variables on some of the rows, which may repeat."""
-        values = {
-            key: Labels(part.codes[rows], part.levels)
-            if isinstance(part, Labels)
-            else part[..., rows]
-            for key, part in self.values.items()
-        }
+        values: Mapping[Expression, Values]
+        if isinstance(self.values, MatrixValues):
+            values = MatrixValues(self.values.names, self.values.matrix[rows])
+        else:
+            values = {
+                key: Labels(part.codes[rows], part.levels)
+                if isinstance(part, Labels)
+                else part[..., rows]
+                for key, part in self.values.items()
+            }
         weights, offset = (
             None if part is None else part[rows] for part in (self.weights, self.offset)
         )
@@ -62,7 +67,7 @@ def choose_rows(
         if isinstance(column, Labels):
             notes += [f"{name} {column.note}"] if column.note else []
             gap = column.codes < 0
-        elif column.known_finite or np.isfinite(column.values).all():
+        elif np.isfinite(column.values).all():
             task.finite.add(name)
             continue
         else:
@@ -160,8 +165,13 @@ def _require_finite(rows: Evaluator, expression: Expression, values: Values) -> 
         )
 
 
-def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
+def _terms_and_values(
+    task: Candidates, rows: Evaluator, notes: list[str]
+) -> tuple[Sequence[Term], Mapping[Expression, Values]]:
     """Derived terms that these rows forbid are moved to the task's excluded ones."""
+    if task.matrix is not None:
+        matrix = task.matrix if rows.rows is None else task.matrix[rows.rows]
+        return MatrixTerms(rows.table.names), MatrixValues(rows.table.names, matrix)
     variables: dict[Expression, Variable] = {}
     values: dict[Expression, Values] = {}
     derived, forbidden = set(task.derived), []
@@ -190,9 +200,14 @@ def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
             f"Skipped {counted(len(forbidden), 'derived term')} that zeros or "
             f"negative values forbid: {names}."
         )
+    return [Term(tuple([variables[part] for part in product])) for product in task.products], values
+
+
+def build_design(task: Candidates, rows: Evaluator, notes: list[str]) -> Design:
+    terms, values = _terms_and_values(task, rows, notes)
     offsets = [finite_numbers(rows, offset) for offset in task.offsets]
     return Design(
-        terms=[Term(tuple([variables[part] for part in product])) for product in task.products],
+        terms=terms,
         values=values,
         memory=rows.memory,
         roles=task.roles,

@@ -126,16 +126,17 @@ def form_units(relations: Relations, useless: Collection[int]) -> Units:
     """Terms that need each other become one unit. `useless` terms become none."""
     needs, kept = relations.needs, relations.kept
     decided = kept | relations.barred | set(useless)
-    members: list[tuple[int, ...]] = []
+    first = -relations.optional_intercept
+    free = [term for term in range(first, len(relations.terms)) if term not in decided]
+    members: list[tuple[int, ...]] = list(zip(free))
     unit_of: dict[int, int] = {}
-    for term in range(-relations.optional_intercept, len(relations.terms)):
-        if term not in decided and term not in needs:
-            unit_of[term] = len(members)
-            members.append((term,))
-        elif term not in decided and term not in unit_of:
-            mutual = [other for other in needs[term] if term in needs.get(other, ())]
-            members.append(tuple(sorted({term, *mutual})))
-            unit_of.update(dict.fromkeys(members[-1], len(members) - 1))
+    if needs or relations.clashes:
+        mutual = (
+            {other for other in needs.get(term, ()) if term in needs.get(other, ())} | {term}
+            for term in free
+        )
+        members = list(dict.fromkeys(tuple(sorted(group)) for group in mutual))
+        unit_of = {term: unit for unit, group in enumerate(members) for term in group}
 
     def pairs(links: _Links) -> set[tuple[int, int]]:
         return {
@@ -153,6 +154,8 @@ def form_units(relations: Relations, useless: Collection[int]) -> Units:
         if ordered:
             starts[row] += np.searchsorted([unit for unit, _ in ordered], range(len(members) + 1))
             links += [other for _, other in ordered]
-    sizes = np.array([len(unit) - (INTERCEPT in unit) for unit in members], np.int64)
+    sizes = np.fromiter(map(len, members), np.int64)
+    if INTERCEPT in free[:1]:
+        sizes[0] = 0
     constraints = Constraints(sizes, int(sizes.sum()), starts, np.array(links, np.int64))
     return Units(members, tuple(sorted(kept)), constraints)

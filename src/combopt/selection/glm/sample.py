@@ -18,7 +18,6 @@ from combopt.selection.glm.judge import NO_TEST, Judge, minus_two_log_likelihood
 from combopt.selection.glm.newton import Regressors, new_newton
 from combopt.selection.glm.observations import observe
 from combopt.selection.linear.basis import orthonormalise
-from combopt.selection.linear.compression import compress
 from combopt.selection.response import Response
 
 
@@ -52,9 +51,7 @@ class Sample:
             response.family == "gaussian",
         )
         if self._rows.is_triangular and not is_linear:
-            self._rows = compress(
-                columns.design, columns.blocks, response.y, weighted=False, keep_rows=True
-            )
+            self._rows = columns.compress(keep_rows=True)
         self.judge = Judge(
             self.data.family,
             NO_TEST,
@@ -79,7 +76,7 @@ class Sample:
         compressed, centred = self._columns.compressed, self._columns.centred
         kept = self.independent(kept)
         of_units, starts = self._columns.of_groups(units)
-        wanted, starts = np.array([*kept, *of_units.tolist()], np.int64), starts + len(kept)
+        wanted, starts = np.append(np.array(kept, np.int64), of_units), starts + len(kept)
         rows, lengths, _ = self.standardised(wanted)
         skeleton = np.zeros((0, 0))
         if self._columns.nullity and units:

@@ -1,15 +1,13 @@
 """Reducing n rows to as many as there are columns, by a QR that changes no least-squares fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from combopt.compiled.vector import Floats, aligned_zeros
 from combopt.selection.constraints import Indices
-from combopt.selection.design import Design
 from combopt.selection.linear.householder import absorb_rows
-from combopt.selection.terms import Block, encode
 
 _CHUNK_CELLS = 2**18
 _CONSTANT = 1e-13
@@ -63,21 +61,17 @@ def normalise(rows: Floats) -> Floats:
 
 
 def compress(
-    design: Design,
-    blocks: Sequence[Block],
-    response: Floats,
-    *,
-    weighted: bool = True,
-    keep_rows: bool = False,
+    fill: Callable[[Floats, slice], None],
+    n: int,
+    count: int,
+    weights: Floats | None,
+    keep_rows: bool,
 ) -> Compressed:
-    """With no more rows than columns there is nothing to gain, and the vectors are the columns."""
-    n, count = design.n_rows, sum(block.width for block in blocks) + 2
-    roots = np.sqrt(design.weights) if weighted and design.weights is not None else None
+    """`fill` writes some rows of all `count` columns into an array, a column to a row.
 
-    def fill(chunk: Floats, rows: slice) -> None:
-        chunk[0], chunk[-1] = 1.0, response[rows]
-        encode(blocks, design.values, rows, chunk[1:-1])
-
+    With no more rows than columns there is nothing to gain, and the vectors are the columns.
+    """
+    roots = None if weights is None else np.sqrt(weights)
     means = np.zeros(count)
     if keep_rows or n <= count:
         vectors = aligned_zeros(count, n)

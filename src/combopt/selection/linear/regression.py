@@ -13,7 +13,6 @@ from combopt.selection.criteria import Criterion
 from combopt.selection.estimates import Estimates
 from combopt.selection.limits import sizes_by_rank, widest_model
 from combopt.selection.linear.basis import LeastSquares, new_least_squares
-from combopt.selection.linear.compression import compress
 from combopt.selection.linear.geometry import arrange
 from combopt.selection.linear.report import estimate_linear
 from combopt.selection.linear.tree import LinearTree
@@ -44,7 +43,7 @@ class LinearRegression:
 
         self._scored_geometry, self._leverage = self._geometry, None
         if criterion.name == "press":  # leaving rows out needs the rows themselves
-            rows = compress(columns.design, columns.blocks, columns.response, keep_rows=True)
+            rows = columns.compress(keep_rows=True)
             self._scored_geometry, row_axes, _ = arrange(rows, columns, units)
             self._leverage = np.einsum("ij,ij->j", row_axes, row_axes)
         self.yardstick = self._yardstick(criterion, has_intercept=columns.has_intercept)
