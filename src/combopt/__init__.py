@@ -30,22 +30,22 @@ if TYPE_CHECKING:
     from combopt.runlength.tune import tune
     from combopt.runlength.tuning import Tuning
     from combopt.selection.example import example_homes
-    from combopt.selection.result import Selection, SelectionBySize
+    from combopt.selection.results.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
+    from combopt.selection.searches.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
     from combopt.selection.significance import Significance
-    from combopt.selection.stepwise import Efroymson
 
 # Where each public name lives. Modules load on first use, which keeps `import combopt` instant.
 _HOMES: dict[str, str] = {
     "select": "combopt.selection.select",
     "select_by_size": "combopt.selection.select",
-    "Selection": "combopt.selection.result",
-    "SelectionBySize": "combopt.selection.result",
+    "Selection": "combopt.selection.results.result",
+    "SelectionBySize": "combopt.selection.results.result",
     "AtMostOne": "combopt.selection.rules",
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
-    "Efroymson": "combopt.selection.stepwise",
+    "Efroymson": "combopt.selection.searches.stepwise",
     "Significance": "combopt.selection.significance",
     "example_homes": "combopt.selection.example",
     "minimize": "combopt.optimize.minimize",

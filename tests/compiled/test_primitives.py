@@ -73,7 +73,7 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
 from numba.core import caching
 def refuse(self): raise PermissionError
 caching._CacheLocator.ensure_cache_path = refuse
-from combopt.selection.ranking import merge, new_ranking
+from combopt.selection.scores.ranking import merge, new_ranking
 merge(new_ranking(1, 1, 1, 1.0), new_ranking(1, 1, 1, 1.0))
 """
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from combopt.selection import finders
+from combopt.selection.searches import finders
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ from combopt import (
     select,
     select_by_size,
 )
-from combopt.selection import importance
 from combopt.selection.linear.tree import LinearTree
+from combopt.selection.results import importance
 
 METHODS = ["auto", "search", "forward", "backward", "stepwise", "efroymson", "tabu"]
 METHODS += ["annealing", "genetic"]

@@ -7,7 +7,7 @@ from enumeration import random_case
 from combopt import select
 from combopt.compiled import kernel
 from combopt.selection.linear.basis import least_squares
-from combopt.selection.scoring import fit_flip, move_to
+from combopt.selection.scores.scoring import fit_flip, move_to
 from combopt.selection.task import prepare
 
 

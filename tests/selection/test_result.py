@@ -116,3 +116,14 @@ def test_stability_is_selection_repeated_on_resampled_rows(frame, options):
     assert stability == result.stability(25, rng=3, workers=1)
     assert stability["a"] == 1 > stability["h"]
     assert "25 bootstrap resamples" in result.summary(stability=stability)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_changing_the_table_afterwards_corrupts_nothing(frame, family):
+    x, y = frame[["a", "b"]].to_numpy().copy(), frame["y"].abs().round().to_numpy().copy()
+    expected, result = select(x.copy(), y.copy(), family=family), select(x, y, family=family)
+    x[:, 0], y[:] = 0, 1
+    assert result.coefficients == expected.coefficients
+    for needs_the_rows in (result.stability, result.to_statsmodels):
+        with pytest.raises(ValueError, match="has been changed"):
+            needs_the_rows()

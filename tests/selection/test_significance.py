@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from combopt import Significance, select
 from combopt.compiled import kernel
-from combopt.selection.tails import log_chi_squared_tail, log_f_tail
+from combopt.selection.scores.tails import log_chi_squared_tail, log_f_tail
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Any
 from combopt.engine.objective import evaluate_once
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.bits import Bits
-from combopt.selection.submodel import SubmodelObjective, new_objective
+from combopt.selection.searches.submodel import SubmodelObjective, new_objective
 from combopt.selection.task import prepare
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from combopt.compiled.vector import Floats
-from combopt.selection.terms import Block
+from combopt.selection.data.terms import Block
 from combopt.selection.wording import listed
 
 

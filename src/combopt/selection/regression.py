@@ -6,10 +6,10 @@ import numpy as np
 
 from combopt.compiled.records import Record
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Constraints, Indices, Model
 from combopt.selection.estimates import Estimates
-from combopt.selection.scorer import Scorer
-from combopt.selection.scoring import Scoring
+from combopt.selection.scores.constraints import Constraints, Indices, Model
+from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scoring import Scoring
 
 
 class Tree(Protocol):

@@ -13,18 +13,18 @@ from combopt.engine.method import Method
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.workers import resolve_workers
 from combopt.report.progress import ProgressLine
-from combopt.selection.clock import Clock
-from combopt.selection.ranked_model import RankedModel
-from combopt.selection.ranking import Ranking
-from combopt.selection.result import Selection, SelectionBySize
+from combopt.selection.data.units import INTERCEPT
+from combopt.selection.results.ranked_model import RankedModel
+from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
-from combopt.selection.running import Procedure
-from combopt.selection.stepwise import (
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.running import Procedure
+from combopt.selection.searches.stepwise import (
     Efroymson,
 )
-from combopt.selection.strategy import Outcome
 from combopt.selection.task import Task, prepare
-from combopt.selection.units import INTERCEPT
 
 AUTO_SECONDS = 30.0
 MAX_TOP = 10_000

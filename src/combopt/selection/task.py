@@ -1,7 +1,7 @@
-"""From a user's data and options to everything that a search needs."""
+"""Everything that a search needs, assembled from a specification."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,36 +9,22 @@ import numpy as np
 
 from combopt.compiled.packed import packed
 from combopt.engine.checks import whole
-from combopt.formats import as_table
-from combopt.selection.candidates import TermIndex, read_candidates
-from combopt.selection.columns import Columns
-from combopt.selection.constraints import Constraints, Model
 from combopt.selection.criteria import Criterion, resolve_criterion
-from combopt.selection.design import Design, build_design, choose_rows
-from combopt.selection.families import resolve_link
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.design import Design
+from combopt.selection.data.response import (
+    Response,
+)
+from combopt.selection.data.specification import Specification, specify
+from combopt.selection.data.terms import blocks_of_model
+from combopt.selection.data.units import INTERCEPT, Units, form_units
 from combopt.selection.formula.syntax import label
 from combopt.selection.linear.regression import LinearRegression
-from combopt.selection.ranking import Ranking, new_ranking
 from combopt.selection.regression import Regression
-from combopt.selection.response import Response, family_of_roles, looks_like_counts, read_response
-from combopt.selection.rules import Rule
-from combopt.selection.scorer import Scorer
-from combopt.selection.terms import blocks_of_model
-from combopt.selection.units import INTERCEPT, Relations, Units, form_units, relate
+from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.ranking import Ranking, new_ranking
+from combopt.selection.scores.scorer import Scorer
 from combopt.selection.wording import listed
-
-
-@dataclass(frozen=True)
-class Specification:
-    """The data and the choices, with names resolved but nothing fitted."""
-
-    design: Design
-    response: Response
-    relations: Relations
-    criterion: Any
-    max_terms: int | None
-    start: set[int] | None
-    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -80,84 +66,14 @@ class Task:
         return tuple(self.design.terms[term].name for term in terms if term != INTERCEPT)
 
 
-def prepare(
-    data: Any,
-    response: Any,
-    *,
-    family: str | None = None,
-    link: str | None = None,
-    positive: Any = None,
-    criterion: Any = None,
-    keep: str | Iterable[str] | None = None,
-    exclude: str | Iterable[str] | None = None,
-    max_terms: int | None = None,
-    rules: Rule | Iterable[Rule] | None = None,
-    hierarchy: bool = True,
-    expand: str | Iterable[str] | None = None,
-    intercept: bool | str = True,
-    weights: Any = None,
-    offset: Any = None,
-    trials: Any = None,
-    event: Any = None,
-    missing: str | None = None,
-    start: str | Iterable[str] | None = None,
-) -> Task:
-    if family is not None:
-        resolve_link(family, link)
-    if intercept not in (True, False, "optional"):
-        raise ValueError(f"intercept must be True, False or 'optional', not {intercept!r}")
-    kept_names, start_names = _names("keep", keep), _names("start", start)
-    rule_list = _rules(rules)
-    table = as_table(data)
-    candidates = read_candidates(
-        table,
-        response,
-        {"weights": weights, "offset": offset, "trials": trials, "event": event},
-        named=[*kept_names, *start_names, *(name for rule in rule_list for name in rule.terms)],
-        exclude=_names("exclude", exclude),
-        hierarchy=hierarchy,
-        expand=_names("expand", expand),
-    )
-    notes = [*table.notes, *candidates.notes]
-    family = family_of_roles(candidates.roles, family)
-    rows = choose_rows(table, candidates, family, missing, notes)
-    outcome = read_response(rows, candidates.roles, family, link, positive)
-    if family is None and outcome.family == "gaussian" and looks_like_counts(outcome.y):
-        notes.append(
-            "The response looks like counts; consider the poisson or negative_binomial family."
-        )
-    design = build_design(candidates, rows, notes)
-
-    index = TermIndex([*candidates.products, *candidates.excluded], table)
-    for name in kept_names:
-        if index.find(name, "keep") >= len(design.terms):
-            raise ValueError(f"{name} cannot be both kept and excluded")
-    if candidates.intercept is False and intercept != "optional":
-        intercept = False
-    if (
-        outcome.family == "cox"
-    ):  # which has no intercept, but is blind to a constant like one that has
-        intercept = True
-    relations = relate(
-        design.terms,
-        [index.find(name, "keep") for name in kept_names],
-        [(rule, [index.find(name, repr(rule)) for name in rule.terms]) for rule in rule_list],
-        hierarchy=hierarchy,
-        intercept=intercept if intercept == "optional" else bool(intercept),
-    )
-
-    first = (
-        None if start is None else {INTERCEPT, *(index.find(name, "start") for name in start_names)}
-    )
-    return assemble(Specification(design, outcome, relations, criterion, max_terms, first, notes))
+def prepare(data: Any, response: Any, **options: Any) -> Task:
+    """The options are those of `specify`."""
+    return assemble(specify(data, response, **options))
 
 
 def assemble(specification: Specification) -> Task:
-    design, response, relations = (
-        specification.design,
-        specification.response,
-        specification.relations,
-    )
+    design, response = specification.design, specification.response
+    relations = specification.relations
     is_linear, notes = response.family == "gaussian", list(specification.notes)
     target = response.y - design.offset if is_linear and design.offset is not None else response.y
     columns = Columns(design, relations, target, weighted=is_linear)
@@ -208,24 +124,6 @@ def _check_combination(criterion: Criterion, response: Response, columns: Column
             "Significance needs hierarchy here, or a factor's z-scores would "
             "depend on the other terms"
         )
-
-
-def _names(option: str, names: str | Iterable[str] | None) -> Sequence[str]:
-    found = [] if names is None else list(names) if _is_collection(names) else [names]
-    if not all(isinstance(name, str) for name in found):
-        raise TypeError(f"{option} takes a name or a list of names, not {names!r}")
-    return found  # type: ignore[return-value]
-
-
-def _rules(rules: Rule | Iterable[Rule] | None) -> Sequence[Rule]:
-    found = [] if rules is None else list(rules) if _is_collection(rules) else [rules]  # type: ignore[arg-type]
-    if not all(isinstance(rule, Rule) for rule in found):
-        raise TypeError(f"rules takes a list of AtMostOne, Together and Requires, not {rules!r}")
-    return found  # type: ignore[return-value]
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
 
 
 def _cap(

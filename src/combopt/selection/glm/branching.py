@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout
 from combopt.compiled.vector import Floats, add_scaled, set_scaled
-from combopt.selection.constraints import FREE, Indices, Model
 from combopt.selection.glm.duality import dual_excess, has_dual_bound
 from combopt.selection.glm.judge import Judge, loss_bounds_value, value_of_loss
 from combopt.selection.glm.matrices import combine
 from combopt.selection.glm.newton import CONVERGED, Newton, choose_columns, fit
 from combopt.selection.glm.wald import places_of, wald
+from combopt.selection.scores.constraints import FREE, Indices, Model
 
 ENOUGH = 0.03
 """How near its least loss a node is fitted. Nearer would cost a Hessian and prune little more."""

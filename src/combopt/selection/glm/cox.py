@@ -9,7 +9,7 @@ import math
 from combopt.compiled import routine
 from combopt.compiled.elementary import exp
 from combopt.compiled.vector import LANES, Floats, load, store
-from combopt.selection.constraints import Indices
+from combopt.selection.scores.constraints import Indices
 
 
 @routine

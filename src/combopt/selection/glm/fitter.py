@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from combopt.compiled import implements, inline, kernel, routine
-from combopt.selection.constraints import Indices, Model
 from combopt.selection.glm.judge import Judge, prepare_inference, value_of_fit
 from combopt.selection.glm.memo import Memo, entry_for, model_key
 from combopt.selection.glm.newton import CONVERGED, FAILED, Newton, choose_columns, fit
-from combopt.selection.scoring import fit_model
+from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.scoring import fit_model
 
 
 class GlmFitter(NamedTuple):

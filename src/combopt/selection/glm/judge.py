@@ -9,7 +9,7 @@ from combopt.compiled import inline, routine
 from combopt.selection.glm.likelihood import GAMMA, GAUSSIAN, expected_bends
 from combopt.selection.glm.newton import CONVERGED, Newton, invert_information
 from combopt.selection.glm.wald import wald
-from combopt.selection.tails import log_chi_squared_tail, log_f_tail
+from combopt.selection.scores.tails import log_chi_squared_tail, log_f_tail
 
 TESTS = ("F", "likelihood_ratio", "wald")
 F_TEST, LIKELIHOOD_RATIO, WALD, NO_TEST = range(4)

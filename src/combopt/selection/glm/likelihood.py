@@ -20,9 +20,9 @@ from combopt.compiled.vector import (
     total,
     where_below,
 )
-from combopt.selection.constraints import Indices
 from combopt.selection.glm.cox import cox_loss
 from combopt.selection.glm.links import IDENTITY, Curve, log_chances, positive_mean
+from combopt.selection.scores.constraints import Indices
 
 FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
 GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, COX = range(6)

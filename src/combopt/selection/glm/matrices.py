@@ -13,7 +13,7 @@ from combopt.compiled.vector import (
     store,
     total,
 )
-from combopt.selection.constraints import Indices
+from combopt.selection.scores.constraints import Indices
 
 BAND = 4
 CHUNK = 1024

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from combopt.compiled import inline, routine
 from combopt.compiled.random import scramble
 from combopt.compiled.records import Record, layout
-from combopt.selection.constraints import Model
+from combopt.selection.scores.constraints import Model
 
 Memo = NDArray[np.void]
 _ENTRY = layout(integers="key rank", floats="value")

@@ -7,13 +7,13 @@ import numpy as np
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
-from combopt.selection.constraints import Indices, Model
 from combopt.selection.glm.cox import risk_means
 from combopt.selection.glm.duality import dual_excess, has_dual_bound
 from combopt.selection.glm.likelihood import COX, POISSON, Likelihood, better_nuisance, loss_at
 from combopt.selection.glm.links import IDENTITY
 from combopt.selection.glm.matrices import BAND, CHUNK, add_cross_products, clear, combine, invert
 from combopt.selection.linear.basis import add_axis
+from combopt.selection.scores.constraints import Indices, Model
 
 CONVERGED, SEPARATED, FAILED = range(3)
 TOLERANCE = 1e-9

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from combopt.compiled.vector import Floats, aligned_zeros
-from combopt.selection.constraints import Indices
-from combopt.selection.design import Design
+from combopt.selection.data.design import Design
+from combopt.selection.data.response import Response
 from combopt.selection.glm.likelihood import FAMILIES, Likelihood
 from combopt.selection.glm.links import LINKS
-from combopt.selection.response import Response
+from combopt.selection.scores.constraints import Indices
 
 
 class Observations(NamedTuple):

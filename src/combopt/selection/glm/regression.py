@@ -8,9 +8,10 @@ import numpy as np
 
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
-from combopt.selection.columns import Columns
-from combopt.selection.constraints import Constraints, Model
 from combopt.selection.criteria import Criterion
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.response import Response
+from combopt.selection.data.units import Units
 from combopt.selection.estimates import Estimates
 from combopt.selection.glm.fitter import GlmFitter
 from combopt.selection.glm.judge import TESTS
@@ -20,13 +21,12 @@ from combopt.selection.glm.report import estimate_glm
 from combopt.selection.glm.sample import Fit, Sample
 from combopt.selection.glm.tree import MAX_COLUMNS, GlmTree
 from combopt.selection.glm.walker import GlmWalker, new_walker
-from combopt.selection.limits import sizes_by_rank, widest_model
 from combopt.selection.linear.report import estimate_linear
 from combopt.selection.regression import Yardstick, mean_squares
-from combopt.selection.response import Response
-from combopt.selection.scorer import Scorer
-from combopt.selection.scoring import Scoring
-from combopt.selection.units import Units
+from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.limits import sizes_by_rank, widest_model
+from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scoring import Scoring
 from combopt.selection.wording import counted, listed
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from combopt.selection.columns import Columns
+from combopt.selection.data.columns import Columns
 from combopt.selection.estimates import Estimates, collect_estimates
 from combopt.selection.glm.likelihood import NEAR_POISSON
 from combopt.selection.glm.sample import Fit, Sample

@@ -10,15 +10,15 @@ import numpy as np
 from combopt.compiled import kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
-from combopt.selection.columns import Columns
-from combopt.selection.constraints import Indices, Model
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.response import Response
 from combopt.selection.families import link_of_mean
 from combopt.selection.glm.fitter import fit_for_report
 from combopt.selection.glm.judge import NO_TEST, Judge, minus_two_log_likelihood
 from combopt.selection.glm.newton import Regressors, new_newton
 from combopt.selection.glm.observations import observe
 from combopt.selection.linear.basis import orthonormalise
-from combopt.selection.response import Response
+from combopt.selection.scores.constraints import Indices, Model
 
 
 class Fit(NamedTuple):

@@ -8,17 +8,6 @@ from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, record
 from combopt.compiled.vector import aligned_zeros
-from combopt.selection.constraints import (
-    FREE,
-    IN,
-    OUT,
-    Constraints,
-    Indices,
-    Model,
-    may_enter,
-    may_leave,
-)
-from combopt.selection.effort import EFFORT, Effort, sampled_out, spend
 from combopt.selection.glm.branching import (
     NODE,
     Bounder,
@@ -29,8 +18,19 @@ from combopt.selection.glm.branching import (
 )
 from combopt.selection.glm.judge import Judge
 from combopt.selection.glm.newton import Newton
-from combopt.selection.limits import set_limits
-from combopt.selection.scorer import Scorer, consider
+from combopt.selection.scores.constraints import (
+    FREE,
+    IN,
+    OUT,
+    Constraints,
+    Indices,
+    Model,
+    may_enter,
+    may_leave,
+)
+from combopt.selection.scores.effort import EFFORT, Effort, sampled_out, spend
+from combopt.selection.scores.limits import set_limits
+from combopt.selection.scores.scorer import Scorer, consider
 
 MAX_COLUMNS = 150
 """Nodes with more columns are branched without a fit, unless models themselves are that large."""

@@ -7,7 +7,6 @@ import numpy as np
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import LANES, Floats, aligned_zeros, dot, load, padded, splat, total
-from combopt.selection.constraints import Indices, Model
 from combopt.selection.glm.fitter import rank_of
 from combopt.selection.glm.judge import NO_TEST, Judge, deviance, value_of_fit, value_of_loss
 from combopt.selection.glm.likelihood import COX, GAMMA, GAUSSIAN, Likelihood
@@ -23,7 +22,8 @@ from combopt.selection.glm.newton import (
 )
 from combopt.selection.glm.wald import places_of, wald
 from combopt.selection.linear.elimination import eliminate
-from combopt.selection.scoring import fit_flip, move_to
+from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.scoring import fit_flip, move_to
 
 _BATCH = 32
 _MOST_PROJECTED = 100

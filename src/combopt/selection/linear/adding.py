@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import Floats, dot
-from combopt.selection.constraints import (
+from combopt.selection.linear.basis import Basis, Geometry, new_basis, residual_squares, stack_unit
+from combopt.selection.linear.dropping import MAX_COLUMNS, DroppingTree, plant
+from combopt.selection.scores.constraints import (
     FREE,
     IN,
     OUT,
@@ -22,9 +24,7 @@ from combopt.selection.constraints import (
     may_enter,
     may_leave,
 )
-from combopt.selection.effort import Effort, sampled_out, spend
-from combopt.selection.linear.basis import Basis, Geometry, new_basis, residual_squares, stack_unit
-from combopt.selection.linear.dropping import MAX_COLUMNS, DroppingTree, plant
+from combopt.selection.scores.effort import Effort, sampled_out, spend
 
 NOTHING, FORCED_MODEL, ALL_IN_MODEL, FINISHED = range(4)
 _CLOSED, _HANDED_OVER = -1, -2

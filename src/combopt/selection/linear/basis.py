@@ -7,8 +7,8 @@ import numpy as np
 
 from combopt.compiled import implements, inline, kernel, routine
 from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, set_scaled
-from combopt.selection.constraints import Indices, Model
-from combopt.selection.scoring import fit_model
+from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.scoring import fit_model
 
 ALIASED = 1e-8
 """A column adds no rank if less than this share of its length lies outside the other columns."""

@@ -1,6 +1,6 @@
 """Tests that no model under a node can enter the ranking.
 
-`limits[k]` is the RSS that a model of rank k must get below; see `combopt.selection.limits`.
+`limits[k]` is the RSS that a model of rank k must get below; see `combopt.selection.scores.limits`.
 """
 
 from combopt.compiled import inline, routine

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from combopt.compiled.vector import Floats, aligned_zeros
-from combopt.selection.constraints import Indices
 from combopt.selection.linear.householder import absorb_rows
+from combopt.selection.scores.constraints import Indices
 
 _CHUNK_CELLS = 2**18
 _CONSTANT = 1e-13

@@ -11,17 +11,6 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
-from combopt.selection.constraints import (
-    FREE,
-    IN,
-    OUT,
-    Constraints,
-    Indices,
-    Model,
-    may_enter,
-    may_leave,
-)
-from combopt.selection.effort import Effort, sampled_out, spend
 from combopt.selection.linear.basis import Basis
 from combopt.selection.linear.bounds import costs_rule_out, sum_rules_out
 from combopt.selection.linear.node import (
@@ -40,6 +29,17 @@ from combopt.selection.linear.node import (
     row_at,
     take_out,
 )
+from combopt.selection.scores.constraints import (
+    FREE,
+    IN,
+    OUT,
+    Constraints,
+    Indices,
+    Model,
+    may_enter,
+    may_leave,
+)
+from combopt.selection.scores.effort import Effort, sampled_out, spend
 
 MAX_COLUMNS = 400
 """Nodes with more free columns are not formed: a chain of them takes 8 c^3 / 3 bytes."""

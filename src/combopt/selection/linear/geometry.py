@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from combopt.compiled.vector import Floats, aligned_zeros
-from combopt.selection.columns import Columns
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.units import Units
 from combopt.selection.linear.basis import ALIASED, Geometry, orthonormalise
 from combopt.selection.linear.compression import Compressed, normalise
-from combopt.selection.units import Units
 
 
 class Arrangement(NamedTuple):

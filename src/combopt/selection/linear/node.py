@@ -26,8 +26,8 @@ from combopt.compiled.vector import (
     splat,
     store,
 )
-from combopt.selection.constraints import Indices
 from combopt.selection.linear.elimination import eliminate
+from combopt.selection.scores.constraints import Indices
 
 COEFFICIENTS, DIAGONAL, COSTS, MATRIX = range(4)
 

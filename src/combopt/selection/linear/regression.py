@@ -7,20 +7,20 @@ import numpy as np
 
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
-from combopt.selection.columns import Columns
-from combopt.selection.constraints import Constraints
 from combopt.selection.criteria import Criterion
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.units import Units
 from combopt.selection.estimates import Estimates
-from combopt.selection.limits import sizes_by_rank, widest_model
 from combopt.selection.linear.basis import LeastSquares, new_least_squares
 from combopt.selection.linear.geometry import arrange
 from combopt.selection.linear.report import estimate_linear
 from combopt.selection.linear.tree import LinearTree
 from combopt.selection.linear.walker import LinearWalker, new_walker
 from combopt.selection.regression import Yardstick, mean_squares
-from combopt.selection.scorer import Scorer
-from combopt.selection.scoring import Scoring
-from combopt.selection.units import Units
+from combopt.selection.scores.constraints import Constraints
+from combopt.selection.scores.limits import sizes_by_rank, widest_model
+from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scoring import Scoring
 
 
 class LinearRegression:

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from combopt.selection.columns import Columns
+from combopt.selection.data.columns import Columns
+from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates, collect_estimates
 from combopt.selection.linear.basis import orthonormalise
-from combopt.selection.units import INTERCEPT
 from combopt.selection.wording import listed
 
 

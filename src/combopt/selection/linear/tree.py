@@ -9,9 +9,6 @@ from combopt.compiled import kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.records import record
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import FREE, IN, OUT, Indices, Model
-from combopt.selection.effort import EFFORT, Effort
-from combopt.selection.limits import set_limits
 from combopt.selection.linear.adding import (
     ALL_IN_MODEL,
     FINISHED,
@@ -25,7 +22,10 @@ from combopt.selection.linear.adding import (
 from combopt.selection.linear.basis import Geometry
 from combopt.selection.linear.bounds import add_margin
 from combopt.selection.linear.dropping import DroppingTree, descend, new_dropping_tree
-from combopt.selection.scorer import Scorer, consider
+from combopt.selection.scores.constraints import FREE, IN, OUT, Indices, Model
+from combopt.selection.scores.effort import EFFORT, Effort
+from combopt.selection.scores.limits import set_limits
+from combopt.selection.scores.scorer import Scorer, consider
 
 
 @kernel

@@ -32,10 +32,10 @@ from combopt.compiled.vector import (
     splat,
     store,
 )
-from combopt.selection.constraints import Indices, Model
 from combopt.selection.linear.basis import Geometry, add_axis
 from combopt.selection.linear.elimination import eliminate
-from combopt.selection.scoring import fit_flip, move_to
+from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.scoring import fit_flip, move_to
 
 _NOISE = 1e-11
 """Squared lengths below this, being differences of numbers near one, cannot be told from zero."""

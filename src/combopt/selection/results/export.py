@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from combopt.selection.data.terms import encode
 from combopt.selection.estimates import Estimates
 from combopt.selection.formula.syntax import label
 from combopt.selection.task import Task
-from combopt.selection.terms import encode
 
 _LINKS = {"identity": "Identity", "log": "Log", "inverse": "InversePower"}
 _LINKS |= {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
@@ -21,6 +21,7 @@ def to_statsmodels(task: Task, estimates: Estimates, intercept: bool) -> Any:
     except ImportError:
         raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels") from None
 
+    task.columns.check_unchanged()
     design, response, weights = task.design, task.response, task.design.weights
     names = ["Intercept"] * intercept + [
         name for block in estimates.blocks for name in block.column_names()

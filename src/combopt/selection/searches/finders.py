@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from combopt.methods.tabu import Tabu
-from combopt.selection.clock import Clock
-from combopt.selection.ranking import Ranking
-from combopt.selection.search import Search
-from combopt.selection.stepwise import Walk, has_full_model, run_stepwise
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.search import Search
+from combopt.selection.searches.stepwise import Walk, has_full_model, run_stepwise
 from combopt.selection.task import Task
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
-from combopt.selection.expansion import derived_terms
+from combopt.selection.data.expansion import derived_terms
+from combopt.selection.data.term_index import TermIndex
 from combopt.selection.formula.algebra import Product, RightSide, resolved
 from combopt.selection.formula.syntax import (
     DOT,
@@ -21,7 +22,6 @@ from combopt.selection.formula.syntax import (
     names_in,
     parse,
 )
-from combopt.selection.formula.values import FACTOR_FUNCTIONS
 from combopt.selection.wording import listed
 
 
@@ -235,43 +235,3 @@ def _sort_main_effects(products: list[Product], table: Table) -> None:
         return len(product), positions[names[0]] if names else 0
 
     products.sort(key=place)
-
-
-class TermIndex:
-    """Finds terms by the names that users give them: `b:a` is `a:b`, and C(x) is factor(x)."""
-
-    def __init__(self, products: Sequence[Product], table: Table) -> None:
-        self._products, self._table = products, table
-        self._positions: dict[object, int] = {}
-
-    def find(self, name: str, option: str) -> int:
-        if not self._positions:
-            for position, product in enumerate(self._products):
-                self._positions[":".join(map(label, product))] = position
-                self._positions.setdefault(frozenset(map(label, product)), position)
-                self._positions[_key(product)] = position
-        for key in (name, frozenset(name.split(":")), self._table.find(name) or self._parsed(name)):
-            if key in self._positions:
-                return self._positions[key]
-        from difflib import get_close_matches
-
-        names = [key for key in self._positions if isinstance(key, str)]
-        close = get_close_matches(name, names)
-        hint = f"did you mean {' or '.join(close)}?" if close else f"they are {listed(names, 12)}"
-        raise ValueError(f"{option} names {name!r}, which is not among the terms; {hint}")
-
-    def _parsed(self, name: str) -> frozenset[Expression]:
-        try:
-            (product,) = RightSide(self._table, list).products(parse(name))
-        except ValueError:
-            return frozenset()
-        return _key(product)
-
-
-def _key(product: Product) -> frozenset[Expression]:
-    return frozenset(
-        part._replace(function="C")
-        if isinstance(part, Call) and part.function in FACTOR_FUNCTIONS
-        else part
-        for part in product
-    )

@@ -1,35 +1,17 @@
 """How `auto` and `exact` divide their time between searching and proving."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Protocol
 
-from combopt.selection.clock import Clock
-from combopt.selection.proof import MILLISECOND, Proof
-from combopt.selection.ranking import Ranking, merge
+from combopt.selection.scores.ranking import Ranking, merge
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.proof import MILLISECOND, Proof
 from combopt.selection.task import Task
 
 _FIRST_ESTIMATE = 0.15
 """The seconds that a proof runs before its length is first estimated."""
 _BOUND_SHARE, _BOUND_ROUNDS = 0.08, 6
-
-
-@dataclass
-class Outcome:
-    stop_reason: str
-    evaluations: int
-    bound: float | None = None
-    """No model but the first scores below this. Infinite when the whole ranking is proven."""
-    path: list["Step"] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Step:
-    """One step of a stepwise method. The first, "start", lists the terms it began with."""
-
-    action: str
-    terms: tuple[str, ...]
-    score: float
 
 
 class Finder(Protocol):

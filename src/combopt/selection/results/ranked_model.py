@@ -8,14 +8,14 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Numbers, as_column, as_table
-from combopt.selection.constraints import Model
+from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates
 from combopt.selection.families import inverse_link
 from combopt.selection.formula.syntax import names_in, written
 from combopt.selection.formula.values import Evaluator
-from combopt.selection.prediction import linear_predictor
+from combopt.selection.results.prediction import linear_predictor
+from combopt.selection.scores.constraints import Model
 from combopt.selection.task import Task
-from combopt.selection.units import INTERCEPT
 
 _REPORTED = """terms intercept score delta weight formula coefficients standard_errors p_values
     statistics separated"""
@@ -100,7 +100,7 @@ class RankedModel:
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""
-        from combopt.selection.export import to_statsmodels
+        from combopt.selection.results.export import to_statsmodels
 
         return to_statsmodels(self._task, self.estimates, self.intercept)
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.pyplot import subplots
 
 from combopt.report.page import printable
-from combopt.selection.result import Selection, SelectionBySize
+from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.task import Task
 
 _MOST_MODELS, _MOST_TERMS = 60, 60

@@ -9,7 +9,8 @@ from combopt.compiled import inline, kernel
 from combopt.compiled.random import below, new_stream, uniform
 from combopt.compiled.records import Record
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import (
+from combopt.selection.data.units import INTERCEPT
+from combopt.selection.scores.constraints import (
     FREE,
     IN,
     OUT,
@@ -20,10 +21,9 @@ from combopt.selection.constraints import (
     may_flip,
     may_leave,
 )
-from combopt.selection.scorer import Scorer
-from combopt.selection.scoring import fit_flip, fit_model, move_to, score_of
+from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of
 from combopt.selection.task import Task
-from combopt.selection.units import INTERCEPT
 
 MOST_ENUMERATED = 2**21
 

@@ -30,6 +30,7 @@ def measure_stability(
     progress: bool | None,
 ) -> Stability:
     """`choose` selects on a task with a seed. Ctrl-C keeps the resamples finished so far."""
+    task.columns.check_unchanged()
     n = task.design.n_rows
     fixed = replace(task.specification, criterion=task.criterion, max_terms=task.max_terms)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from combopt.compiled import routine
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Constraints, Indices
-from combopt.selection.ranking import Ranking, cutoff
-from combopt.selection.scoring import Scoring, loss_to_beat
+from combopt.selection.scores.constraints import Constraints, Indices
+from combopt.selection.scores.ranking import Ranking, cutoff
+from combopt.selection.scores.scoring import Scoring, loss_to_beat
 
 
 def widest_model(widths: Indices, rules: Constraints) -> int:

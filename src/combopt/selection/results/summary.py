@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.selection.formula.syntax import label
-from combopt.selection.ranked_model import RankedModel
-from combopt.selection.result import Selection, SelectionBySize
-from combopt.selection.stability import Stability
+from combopt.selection.results.ranked_model import RankedModel
+from combopt.selection.results.result import Selection, SelectionBySize
+from combopt.selection.results.stability import Stability
 from combopt.selection.task import Task
 from combopt.selection.wording import counted
 

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 from combopt.compiled.vector import Floats
+from combopt.selection.data.terms import Term, Variable
 from combopt.selection.formula.syntax import Expression, Name
-from combopt.selection.terms import Term, Variable
 
 
 class MatrixTerms(Sequence[Term]):

@@ -7,13 +7,13 @@ from itertools import chain
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Indices
-from combopt.selection.design import Design
+from combopt.selection.data.design import Design
+from combopt.selection.data.matrix import MatrixValues
+from combopt.selection.data.terms import Block, blocks_of_model, encode
+from combopt.selection.data.units import INTERCEPT, Relations
 from combopt.selection.linear.basis import ALIASED, orthonormalise
 from combopt.selection.linear.compression import Compressed, compress
-from combopt.selection.matrix import MatrixValues
-from combopt.selection.terms import Block, blocks_of_model, encode
-from combopt.selection.units import INTERCEPT, Relations
+from combopt.selection.scores.constraints import Indices
 from combopt.selection.wording import listed
 
 _TILE = 128
@@ -73,6 +73,16 @@ class Columns:
 
         weights = design.weights if self._weighted else None
         return compress(fill, design.n_rows, self.count + 2, weights, keep_rows)
+
+    def check_unchanged(self) -> None:
+        """The design shares memory with the user's table, which they may since have written to."""
+        with np.errstate(all="ignore"):
+            now = self.compress()
+        if not (
+            np.array_equal(now.means, self.compressed.means)
+            and np.allclose(now.vectors, self.compressed.vectors)
+        ):
+            raise ValueError("the table has been changed since the selection; select again")
 
     def of_groups(self, groups: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
         """The columns of each group of terms in turn, and where each group starts among them."""

@@ -13,10 +13,17 @@ from combopt.compiled import implements, inline, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
-from combopt.selection.constraints import CLASHES, NEEDS, Constraints, Indices, Model, may_flip
-from combopt.selection.ranking import Ranking, cutoff
-from combopt.selection.scorer import Scorer, consider
-from combopt.selection.scoring import fit_flip, move_to, score_of
+from combopt.selection.scores.constraints import (
+    CLASHES,
+    NEEDS,
+    Constraints,
+    Indices,
+    Model,
+    may_flip,
+)
+from combopt.selection.scores.ranking import Ranking, cutoff
+from combopt.selection.scores.scorer import Scorer, consider
+from combopt.selection.scores.scoring import fit_flip, move_to, score_of
 from combopt.selection.task import Task
 
 _CURRENT = layout(integers="size overruled surpassed", floats="score")

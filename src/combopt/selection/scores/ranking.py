@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Indices, Model
+from combopt.selection.scores.constraints import Indices, Model
 
 
 class Ranking(NamedTuple):

@@ -9,10 +9,10 @@ from combopt.engine.driver import FINISHED, RUNNING
 from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
-from combopt.selection.clock import Clock
-from combopt.selection.ranking import Ranking
-from combopt.selection.strategy import Outcome
-from combopt.selection.submodel import new_objective
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.submodel import new_objective
 from combopt.selection.task import Task
 
 MOST_EXHAUSTED = 30

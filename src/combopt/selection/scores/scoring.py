@@ -7,7 +7,7 @@ import numpy as np
 
 from combopt.compiled import generic, inline
 from combopt.compiled.vector import Floats
-from combopt.selection.constraints import Model
+from combopt.selection.scores.constraints import Model
 
 
 class Scoring(NamedTuple):

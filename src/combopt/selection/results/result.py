@@ -16,18 +16,18 @@ from combopt.engine.workers import resolve_workers
 from combopt.formats import as_table
 from combopt.report.page import Part, as_html, as_text
 from combopt.report.progress import ProgressLine
-from combopt.selection.clock import Clock
-from combopt.selection.ranked_model import RankedModel, plain
-from combopt.selection.running import Procedure
-from combopt.selection.stability import Stability, measure_stability
-from combopt.selection.strategy import Step
+from combopt.selection.results.ranked_model import RankedModel, plain
+from combopt.selection.results.stability import Stability, measure_stability
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.outcome import Step
+from combopt.selection.searches.running import Procedure
 from combopt.selection.task import Task
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from combopt.selection.importance import Importance
+    from combopt.selection.results.importance import Importance
 
 _REPORTED = """terms intercept score criterion proven bound proven_places formula coefficients
     standard_errors p_values statistics family link positive n_rows n_dropped n_candidates max_terms
@@ -142,7 +142,7 @@ class Selection:
 
         None unless the criterion is a penalised likelihood.
         """
-        from combopt.selection.importance import compute_importance
+        from combopt.selection.results.importance import compute_importance
 
         if not self._task.criterion.is_likelihood:
             return None
@@ -215,7 +215,7 @@ class Selection:
         return result
 
     def _page(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
-        from combopt.selection.summary import describe
+        from combopt.selection.results.summary import describe
 
         return describe(self, self._task, importance, stability)
 
@@ -225,7 +225,7 @@ class Selection:
 
     def plot(self) -> "Figure":
         """Draw which terms each ranked model holds, beside its score."""
-        from combopt.selection.plots import plot_models
+        from combopt.selection.results.plots import plot_models
 
         return plot_models(self, self._task)
 

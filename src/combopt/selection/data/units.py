@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from combopt.selection.constraints import Constraints, Model
+from combopt.selection.data.terms import Block, Term
 from combopt.selection.formula.syntax import Expression
 from combopt.selection.rules import AtMostOne, Rule, Together
-from combopt.selection.terms import Block, Term
+from combopt.selection.scores.constraints import Constraints, Model
 
 INTERCEPT = -1
 """Stands among the terms' positions for the intercept."""

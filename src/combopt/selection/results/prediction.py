@@ -6,9 +6,9 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Labels
+from combopt.selection.data.terms import Block, Variable, encode
 from combopt.selection.formula.syntax import Expression, label
 from combopt.selection.formula.values import Evaluator, Values
-from combopt.selection.terms import Block, Variable, encode
 from combopt.selection.wording import listed
 
 _CHUNK_ROWS = 2**14

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from combopt.compiled import routine
-from combopt.selection.constraints import Constraints, Model, admissible_size
-from combopt.selection.ranking import Ranking, offer, ranked_score
-from combopt.selection.scoring import Scoring, fit_model, score_of
+from combopt.selection.scores.constraints import Constraints, Model, admissible_size
+from combopt.selection.scores.ranking import Ranking, offer, ranked_score
+from combopt.selection.scores.scoring import Scoring, fit_model, score_of
 
 
 class Scorer(NamedTuple):

@@ -9,18 +9,19 @@ import numpy as np
 from combopt.engine.checks import one_of
 from combopt.engine.method import Method
 from combopt.methods.names import METHOD_NAMES, resolve_method
-from combopt.selection.clock import Clock
-from combopt.selection.finders import PathFinder, TabuFinder
-from combopt.selection.ranking import Ranking
-from combopt.selection.search import run_method
-from combopt.selection.stepwise import (
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.searches.clock import Clock
+from combopt.selection.searches.finders import PathFinder, TabuFinder
+from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.search import run_method
+from combopt.selection.searches.stepwise import (
     DIRECTIONS,
     Efroymson,
     record_model,
     run_efroymson,
     run_stepwise,
 )
-from combopt.selection.strategy import Outcome, Prover
+from combopt.selection.searches.strategy import Prover
 from combopt.selection.task import Task
 
 _OWN_METHODS = ("auto", "exact", "search", *DIRECTIONS)

@@ -1,0 +1,1 @@
+"""What a selection returns, and what can be done with it."""

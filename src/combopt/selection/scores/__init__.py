@@ -1,0 +1,1 @@
+"""How compiled code checks, scores and ranks models, whatever their family."""

@@ -1,0 +1,1 @@
+"""The ways of looking for the best model, and of proving it."""
