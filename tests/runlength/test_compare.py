@@ -51,6 +51,7 @@ METHODS = {
         (problems.Zebra3(9), METHODS, {}),
         (problems.Zebra3(9), {"cached": Annealing()}, {"cache": True}),
         (problems.Coloring.kings(4), {"incremental": Annealing()}, {}),
+        (problems.Zebra3(15), {"auto": "auto", "tabu": "tabu"}, {"target": 0.3}),
     ],
 )
 def test_each_run_is_the_one_that_minimize_makes_from_its_seed(problem, methods, options):

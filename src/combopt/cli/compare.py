@@ -99,7 +99,9 @@ def compare(
         if "result" not in vars(interruption):
             raise
         study = vars(interruption)["result"]
-    if save is not None:
-        study.save(save)
-    show(study, json)
+    try:
+        if save is not None:
+            study.save(save)
+    finally:  # a failure to save must not cost the figures too
+        show(study, json)
     return study.stop_reason

@@ -157,6 +157,12 @@ class Study(Printed, Mapping[str, RunLengths]):
             if self._advised():
                 yield f"With restarts at {RULE}:"
                 yield self._restarts()
+            early = ", ".join(name for name, runs in self.items() if len(runs.early_failures))
+            if early and (self.measure == "median" or isinstance(self.measure, float)):
+                notes.append(
+                    f"Some runs of {early} failed before the cut-off. A quantile charges them the "
+                    "whole cut-off, and so is an upper bound; the mean cost is exact."
+                )
             notes.insert(
                 0,
                 "Costs count evaluations until the target is reached, failed runs included. "

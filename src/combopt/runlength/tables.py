@@ -53,6 +53,8 @@ def read_runs(
     if measure is not None:
         resolve_measure(measure)
     if isinstance(data, str | os.PathLike) and is_study(data):
+        if evaluations or success or method:
+            raise ValueError("a saved study has no columns; leave out the options that name them")
         return _revised(load_study(data), cutoff, measure)
     table = as_table(data)
     lengths_name = _required(table, "evaluations", evaluations)
