@@ -140,6 +140,7 @@ def test_a_paced_method_is_run_at_each_cutoff_and_a_given_cutoff_is_kept():
     tuned = tune(smaller, Annealing, max_evals=256, runs=32, rng=0)
     assert [trial.lengths[0].cutoff for trial in tuned.trials] == [256, 128, 64, 32, 16]
     assert [runs.cutoff for runs in tuned.confirmed] == [tuned.cutoff] * 2
+    assert tuned.plot().images[0].get_array().shape == (1, 5)
     fixed = tune(smaller, RMFIF(sigma=0.01), {"population": [5, 9]}, cutoff=300, race=False, rng=0)
     assert (fixed.cutoff, fixed.method.sigma) == (300, 0.01)
     assert fixed.to_frame()["runs"].tolist() == [256, 256]

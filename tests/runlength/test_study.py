@@ -138,7 +138,7 @@ def test_each_method_has_its_own_cutoff_and_early_failures_cost_what_they_took()
         ("evaluations,success 10,1 many,1", {}, "line 3: 'many' is not a whole"),
         ("evaluations,success 0,1 4,1", {}, "line 2: '0'"),
         ("evaluations,success,method 1,1,GA 4,1,ga", {}, "both 'GA' and 'ga'"),
-        ("evaluations,success,method 1,1,GA 4,1,", {}, "line 3: an empty cell"),
+        ("evaluations,success,method 1,1,GA 4,1,", {}, "line 3: a missing value"),
     ],
 )
 def test_bad_tables_are_explained(read, text, options, message):

@@ -103,7 +103,9 @@ def _required(table: Table, role: str, given: str | None) -> str:
 def _refuse(table: Table, column: str, faulty: NDArray[np.bool_], complaint: str) -> None:
     if faulty.any():
         row, labels = int(faulty.argmax()), table.labels(column)
-        cell = repr(labels.levels[labels.codes[row]]) if labels.codes[row] >= 0 else "an empty cell"
+        cell = (
+            repr(labels.levels[labels.codes[row]]) if labels.codes[row] >= 0 else "a missing value"
+        )
         raise ValueError(f"column {column!r}, {table.locate(row)}: {cell} {complaint}")
 
 
@@ -129,6 +131,10 @@ def _lengths(table: Table, column: str, solved: NDArray[np.bool_]) -> Floats:
     return np.where(unknown, np.nan, values)
 
 
+def _spaced(name: str) -> str:
+    return " ".join(name.split())
+
+
 def _rows_by_method(table: Table, column: str | None) -> dict[str, NDArray[np.intp]]:
     if column is None:
         return {"runs": np.arange(table.n_rows)}
@@ -139,12 +145,12 @@ def _rows_by_method(table: Table, column: str | None) -> dict[str, NDArray[np.in
         raise ValueError(f"column {column!r} names over {_MOST_METHODS:,} methods; is it a label?")
     spellings: dict[str, str] = {}
     for name in (labels.levels[code] for code in codes):
-        if (twin := spellings.setdefault(name.casefold(), name)) != name:
+        if (twin := spellings.setdefault(_spaced(name).casefold(), name)) != name:
             raise ValueError(
                 f"column {column!r} has both {twin!r} and {name!r}; spell one method one way, "
-                "and give two methods names that differ by more than letter case"
+                "and give two methods names that differ by more than case or spacing"
             )
-    return {labels.levels[code]: np.flatnonzero(labels.codes == code) for code in codes}
+    return {_spaced(labels.levels[code]): np.flatnonzero(labels.codes == code) for code in codes}
 
 
 def _cutoff_of(

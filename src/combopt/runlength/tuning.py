@@ -129,13 +129,19 @@ class Tuning(Printed):
     ) -> "Axes":
         """Draw a heat map of `measure` over one or two settings, by default the grid's first.
 
-        Each cell shows the best trial with those settings.
+        Each cell shows the best trial with those settings. With no grid, it is over the cut-offs.
         """
         from combopt.runlength.plots import plot_heat_map
 
         if len(settings) > 2:
             raise ValueError(f"a heat map shows at most two settings, not {len(settings)}")
         measure = self.measure if measure is None else measure
+        if not self.grid and not settings:
+            figures = [trial.figures(measure) for trial in reversed(self.trials)]
+            cutoffs, row = ([each[key] for each in figures] for key in ("cutoff", "value"))
+            return plot_heat_map(
+                np.array([row]), {"cut-off": cutoffs}, resolve_measure(measure), ax
+            )
         names = [one_of("a setting", name, self.grid) for name in settings] or list(self.grid)[:2]
         sides = {name: self.grid[name] for name in names}
         values = np.full([*map(len, sides.values()), 1, 1][:2], np.nan)
