@@ -1,7 +1,5 @@
 """combopt example"""
 
-import csv
-import io
 from pathlib import Path
 
 import combopt
@@ -13,9 +11,9 @@ def example(file: Path = Path("homes.csv"), /) -> None:
     Args:
         file: Where to write it. A file that holds anything else is not overwritten.
     """
-    homes, text = combopt.example_homes(), io.StringIO()
-    rows = zip(*(column.tolist() for column in homes.values()), strict=True)
-    csv.writer(text, lineterminator="\n").writerows([list(homes), *rows])
-    if file.exists() and file.read_bytes() != text.getvalue().encode():
+    from combopt.formats.output import csv_text
+
+    content = csv_text(combopt.example_homes()).encode()
+    if file.exists() and file.read_bytes() != content:
         raise ValueError(f"{file} already exists; give another name")
-    file.write_bytes(text.getvalue().encode())
+    file.write_bytes(content)

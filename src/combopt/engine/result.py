@@ -15,7 +15,7 @@ from combopt.report.trace import plot_descents, plot_generations, plot_trace
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_STOPS = {
+STOPS = {
     "running": "not yet",
     "max_evals": "the budget of evaluations was spent",
     "target": "the target was reached",
@@ -94,7 +94,7 @@ class Result:
             ("method", self.method),
             ("evaluations", f"{self.evaluations:,} in {self.seconds:.3g} s"),
             *([("also", asides)] if asides else []),
-            ("stopped", _STOPS[self.stop_reason]),
+            ("stopped", STOPS[self.stop_reason]),
             ("seed", str(self.seed)),
         ]
         if self.x is None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from combopt.report.page import figure
+from combopt.report.wording import counted, jsonable, span
 from combopt.runlength.measures import Measure, resolve_measure
 from combopt.runlength.resampling import central_range, coarse, resampled
 from combopt.runlength.tally import Tally
-from combopt.runlength.wording import counted, jsonable, span
 
 # By how many standard errors each cut-off's chance of success is lowered before it is judged. The
 # usual two are too few, since the best of many cut-offs is the luckiest of many.

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from combopt.engine.checks import function, whole
 from combopt.report.page import Bullets, Grid, Part, figure
+from combopt.report.wording import Printed, counted, jsonable, span
 from combopt.runlength.advice import CAUTION, Advice, best_place, optimism
 from combopt.runlength.expectation import exact_mean, midpoint_mean
 from combopt.runlength.measures import MEASURES, checked_level, resolve_measure
 from combopt.runlength.resampling import RESAMPLES, central_range, coarse, resampled
 from combopt.runlength.tally import Counts, Floats, Tally, wilson
-from combopt.runlength.wording import Printed, counted, jsonable, span
 
 if TYPE_CHECKING:
     import pandas as pd

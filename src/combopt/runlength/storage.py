@@ -2,14 +2,14 @@
 
 import json
 import os
-import secrets
 from pathlib import Path
 from types import NoneType
 from typing import Any
 
+from combopt.formats.output import write_text
+from combopt.report.wording import jsonable
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.study import Study
-from combopt.runlength.wording import jsonable
 
 _FORMAT, _VERSION = "combopt study", 1
 _FIELDS: dict[str, tuple[type, ...]] = {
@@ -51,17 +51,7 @@ def save_study(study: Study, path: str | os.PathLike[str]) -> None:
     content |= {name: jsonable(getattr(study, name)) for name in _FIELDS}
     content["methods"] = {name: runs.arguments() for name, runs in study.items()}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(item)}" for key, item in content.items())
-    draft = file.with_name(f".study-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("x", encoding="utf-8") as stream:
-            if file.exists():
-                draft.chmod(file.stat().st_mode)
-            stream.write(f"{{\n{lines}\n}}\n")
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_text(file, f"{{\n{lines}\n}}\n")
 
 
 def load_study(path: str | os.PathLike[str]) -> Study:

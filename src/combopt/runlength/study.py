@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from combopt.report.page import Bullets, Grid, Part, figure
+from combopt.report.wording import Printed, jsonable, span
 from combopt.runlength.advice import RULE
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.resampling import p_value
-from combopt.runlength.wording import Printed, jsonable, span
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,9 +10,9 @@ from combopt.engine.checks import one_of
 from combopt.engine.method import Method
 from combopt.methods.restarts import Restarts
 from combopt.report.page import Grid, Part, figure
+from combopt.report.wording import Printed, counted, jsonable, span
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure
-from combopt.runlength.wording import Printed, counted, jsonable, span
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from combopt.engine.checks import number, whole
+from combopt.engine.clock import Clock
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
 from combopt.engine.seeds import resolve_seed
@@ -18,7 +19,6 @@ from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.running import Procedure
 from combopt.selection.searches.stepwise import (

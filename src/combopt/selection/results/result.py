@@ -10,6 +10,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.engine.checks import number, whole
+from combopt.engine.clock import Clock
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.workers import resolve_workers
@@ -18,7 +19,6 @@ from combopt.report.page import Part, as_html, as_text
 from combopt.report.progress import ProgressLine
 from combopt.selection.results.ranked_model import RankedModel, plain
 from combopt.selection.results.stability import Stability, measure_stability
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.outcome import Step
 from combopt.selection.searches.running import Procedure
 from combopt.selection.task import Task

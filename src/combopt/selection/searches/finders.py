@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from combopt.engine.clock import Clock
 from combopt.methods.tabu import Tabu
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.search import Search
 from combopt.selection.searches.stepwise import Walk, has_full_model, run_stepwise
 from combopt.selection.task import Task

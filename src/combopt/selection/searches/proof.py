@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from combopt.engine.clock import Clock
 from combopt.selection.regression import Tree
 from combopt.selection.scores.constraints import FREE, Model
 from combopt.selection.scores.ranking import Ranking, copy_of, merge
-from combopt.selection.searches.clock import Clock
 from combopt.selection.task import Task
 
 MILLISECOND = 1e6

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.checks import one_of
+from combopt.engine.clock import Clock
 from combopt.engine.method import Method
 from combopt.methods.names import METHOD_NAMES, resolve_method
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.finders import PathFinder, TabuFinder
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.search import run_method

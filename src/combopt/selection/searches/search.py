@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from combopt.engine.checks import whole
+from combopt.engine.clock import Clock
 from combopt.engine.driver import FINISHED, RUNNING
 from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.submodel import new_objective
 from combopt.selection.task import Task

@@ -8,11 +8,11 @@ import numpy as np
 from combopt.compiled import kernel
 from combopt.compiled.vector import Floats
 from combopt.engine.checks import number, positive
+from combopt.engine.clock import Clock
 from combopt.selection.scores.constraints import CLASHES, Indices, Model, admissible_size, may_flip
 from combopt.selection.scores.ranking import Ranking, cutoff
 from combopt.selection.scores.scorer import Scorer, consider
 from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.outcome import Outcome, Step
 from combopt.selection.task import Task
 

@@ -3,8 +3,8 @@
 import math
 from typing import Protocol
 
+from combopt.engine.clock import Clock
 from combopt.selection.scores.ranking import Ranking, merge
-from combopt.selection.searches.clock import Clock
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.proof import MILLISECOND, Proof
 from combopt.selection.task import Task

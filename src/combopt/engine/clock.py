@@ -1,4 +1,4 @@
-"""The time limit, Ctrl-C and the progress line of one selection."""
+"""The time limit, Ctrl-C and the progress line of one job."""
 
 import math
 import time
@@ -54,7 +54,7 @@ class Clock(event.Listener):  # type: ignore[misc]
 
     @property
     def stop_reason(self) -> str | None:
-        """Why the selection must end now, if it must."""
+        """Why the job must end now, if it must."""
         if self.interrupt.requested:
             return "interrupted"
         return "time_limit" if self.remaining <= 0 else None

@@ -1,4 +1,4 @@
-"""Numbers of a study as text and as JSON."""
+"""Numbers of a result as text and as JSON."""
 
 import math
 from collections.abc import Iterable

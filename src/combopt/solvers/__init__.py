@@ -1,0 +1,1 @@
+"""Ready solvers for tours, clustering and colouring, and what they share."""

@@ -1,0 +1,57 @@
+"""What the results of all ready solvers have in common."""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from combopt.engine.history import History
+from combopt.engine.result import STOPS
+from combopt.report.page import Bullets, Part
+from combopt.report.wording import Printed, counted, jsonable
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(Printed):
+    """A solver adds its own fields, `_findings` and `plot(ax=None)`.
+
+    Attributes:
+        proven: Whether no solution is better.
+        stop_reason: `"finished"`, `"target"`, `"time_limit"`, `"max_evals"` or `"interrupted"`.
+        method: The method that ran, as text.
+        evaluations: The work done, in steps of that method.
+        seconds: The time taken, without compilation.
+        seed: Pass it as `rng` to repeat the run.
+        history: The evaluation and value of each new best solution.
+        notes: What you should know about how the input was read.
+    """
+
+    proven: bool
+    reached_target: bool
+    stop_reason: str
+    method: str
+    evaluations: int
+    seconds: float
+    seed: int
+    history: History
+    notes: tuple[str, ...] = ()
+
+    def _findings(self) -> Iterable[Part]:
+        """A headline, and any tables."""
+        raise NotImplementedError
+
+    def _parts(self) -> list[Part]:
+        course = (
+            f"{self.method}: {counted(self.evaluations, 'evaluation')} in {self.seconds:.3g} s, "
+            f"seed {self.seed}. Stopped: {STOPS[self.stop_reason]}."
+        )
+        return [*self._findings(), course, *([Bullets(self.notes)] if self.notes else [])]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as values that JSON can hold."""
+        names = [field.name for field in dataclasses.fields(self) if field.name[0] != "_"]
+        values = {name: getattr(self, name) for name in names}
+        return {
+            name: value.to_dict() if hasattr(value, "to_dict") else jsonable(value)
+            for name, value in values.items()
+        }
