@@ -1,20 +1,33 @@
 """Choosing the reader for a file, and saying which file a fault is in."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from combopt.formats.table import Table
+
+Content = TypeVar("Content")
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class MissingFileError(FileNotFoundError, ValueError):
-    """A table's path leads nowhere."""
+    """A path leads nowhere."""
 
 
 def read_file(name: str) -> Table:
+    return read_with(read_table, name)
+
+
+def read_with(reader: Callable[[Path], Content], name: str) -> Content:
+    """Call `reader` on a regular file, and name that file in any complaint."""
     path = Path(name).expanduser()
     try:
-        return _read(path)
+        if path.is_dir():
+            raise ValueError("it is a directory; name a file in it")
+        if path.exists() and not path.is_file():
+            raise ValueError("it is a pipe or a device; save the data to a file")
+        return reader(path)
     except FileNotFoundError:
         hint = "; download it first" if "://" in name else ""
         raise MissingFileError(f"cannot read {name!r}: there is no such file{hint}") from None
@@ -27,11 +40,7 @@ def read_file(name: str) -> Table:
     raise ValueError(f"cannot read {name!r}: {cause}")
 
 
-def _read(path: Path) -> Table:
-    if path.is_dir():
-        raise ValueError("it is a directory; name a file in it")
-    if path.exists() and not path.is_file():
-        raise ValueError("it is a pipe or a device; save the data to a file")
+def read_table(path: Path) -> Table:
     with path.open("rb") as file:
         start = file.read(4)
     if start in _WORKBOOK_STARTS:
