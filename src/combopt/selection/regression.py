@@ -49,6 +49,8 @@ class Regression(Protocol):
     yardstick: Yardstick
     listing_cost: float
     """The fewest nanoseconds that a tree spends on a model which no bound spares it."""
+    failures: Indices
+    """One number: the fits so far that did not converge."""
 
     def fitter(self, rules: Constraints) -> Any:
         """A new named tuple for `fit_model`."""

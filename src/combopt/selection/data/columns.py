@@ -9,7 +9,7 @@ import numpy as np
 from combopt.compiled.vector import Floats
 from combopt.selection.data.design import Design
 from combopt.selection.data.matrix import MatrixValues
-from combopt.selection.data.terms import Block, blocks_of_model, encode
+from combopt.selection.data.terms import Block, blocks_of_model, coefficient_names, encode
 from combopt.selection.data.units import INTERCEPT, Relations
 from combopt.selection.linear.basis import ALIASED, orthonormalise
 from combopt.selection.linear.compression import Compressed, compress
@@ -98,12 +98,11 @@ class Columns:
         intercept = INTERCEPT in terms
         positions = [term for term in terms if term != INTERCEPT]
         blocks = blocks_of_model([self.design.terms[term] for term in positions], intercept)
-        columns, names = ([0], ["Intercept"]) if intercept else ([], [])
+        columns = [0] * intercept
         for term, block in zip(positions, blocks, strict=True):
             places = {cell: place for place, cell in enumerate(self._relations.block(term).cells())}
             columns += [int(self._starts[term]) + places[cell] for cell in block.cells()]
-            names += block.column_names()
-        return blocks, columns, names
+        return blocks, columns, ["Intercept"] * intercept + coefficient_names(blocks)
 
     def constant_terms(self) -> list[int]:
         """The terms that can add nothing to any model."""

@@ -12,7 +12,7 @@ from combopt.formats import Labels
 from combopt.formats.table import spell_number
 from combopt.selection.data.design import Design, finite_numbers, without_empty_levels
 from combopt.selection.families import resolve_link
-from combopt.selection.formula.syntax import Expression, label, written
+from combopt.selection.formula.syntax import Chain, Expression, Prefix, label, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.wording import listed
 
@@ -45,23 +45,28 @@ class Response:
         roles = {role: written(part, for_r=True) for role, part in design.roles.items()}
         name = roles["response"]
         if self.family == "cox":
-            return (
-                f"Surv({name}, {roles['event']}{self.test})"
-                if "event" in roles
-                else f"Surv({name})"
-            )
+            if "event" not in roles:
+                return f"Surv({name})"
+            event = _operand(design.roles["event"]) + self.test if self.test else roles["event"]
+            return f"Surv({name}, {event})"
         if "failures" in roles:
             return f"cbind({name}, {roles['failures']})"
         if "trials" in roles:
-            name = f"{name} * {roles['trials']}" if self.is_share else name
-            return f"cbind({name}, {roles['trials']} - {name})"
-        return name + self.test
+            name, trials = _operand(design.roles["response"]), _operand(design.roles["trials"])
+            name = f"{name} * {trials}" if self.is_share else name
+            return f"cbind({name}, {trials} - {name})"
+        return _operand(design.roles["response"]) + self.test if self.test else name
 
     def take(self, rows: NDArray[np.intp]) -> "Response":
         parts = {name: getattr(self, name) for name in ("y", "trials", "events")}
         return replace(
             self, **{name: part[rows] for name, part in parts.items() if part is not None}
         )
+
+
+def _operand(expression: Expression) -> str:
+    text = written(expression, for_r=True)
+    return f"({text})" if isinstance(expression, Chain | Prefix) else text
 
 
 def family_of_roles(roles: Roles, family: str | None) -> str | None:
@@ -147,7 +152,9 @@ def _indicator(
             f"{name} has the values {listed(levels)}; say with positive which is the event"
         )
     else:
-        matches = [level for level in levels if level.casefold() in ("true", "yes")] or [levels[-1]]
+        # Of 1 and 2 the event is 2, as R's survival data have it.
+        usual = ("2",) if set(levels) == {"1", "2"} else ("1", "true", "yes")
+        matches = [level for level in levels if level.casefold() in usual] or [levels[-1]]
     is_never = positive is None and matches[0].casefold() in ("0", "false", "no")
     if len(levels) == 1 and (is_never or not may_be_all):
         raise ValueError(f"{name} is constant, always {levels[0]}, so there is nothing to explain")

@@ -59,6 +59,8 @@ def specify(
         resolve_link(family, link)
     if intercept not in (True, False, "optional"):
         raise ValueError(f"intercept must be True, False or 'optional', not {intercept!r}")
+    if hierarchy not in (True, False):
+        raise TypeError(f"hierarchy must be True or False, not {hierarchy!r}")
     kept_names, start_names = _names("keep", keep), _names("start", start)
     rule_list = _rules(rules)
     table = as_table(data)

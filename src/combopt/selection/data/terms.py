@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -100,6 +100,38 @@ def blocks_of_model(terms: Iterable[Term], intercept: bool) -> list[Block]:
         blocks.append(Block(term, frozenset(contrasted)))
         earlier.append(factors)
     return blocks
+
+
+def coefficient_names(blocks: Iterable[Block]) -> list[str]:
+    """The blocks' column names. One that is taken, as `Intercept` always is, gets backquotes."""
+    names = {"Intercept": None}
+    for block in blocks:
+        for name in block.column_names():
+            while name in names:
+                name = f"`{name}`"
+            names[name] = None
+    return list(names)[1:]
+
+
+def as_r_needs(terms: Iterable[Term]) -> list[Term]:
+    """The terms, and any margins without which R would give them too few columns.
+
+    R contrasts a factor when the rest of its term lies within any earlier term, though that spans
+    it only if it adds nothing but factors. A margin adds nothing to the span of its own term.
+    """
+    terms = list(terms)
+    while margin := next(_missing_margins(terms), None):
+        terms = sorted([margin, *terms], key=lambda term: len(term.variables))
+    return terms
+
+
+def _missing_margins(terms: Sequence[Term]) -> Iterator[Term]:
+    for place, (term, contrasted) in enumerate(blocks_of_model(terms, True)):
+        for factor in term.variables:
+            if factor.expression in term.factors - contrasted:
+                margin = Term(tuple(other for other in term.variables if other != factor))
+                if any(margin.key <= earlier.key for earlier in terms[:place]):
+                    yield margin
 
 
 def encode(

@@ -1,26 +1,40 @@
 """Cox's partial likelihood, with Efron's treatment of tied events.
 
 Rows run from the latest time down, so each risk set is a prefix. Of d events at one time, the
-l-th (from 0) sees the risk set with l / d of the tied rows' risk removed.
+l-th (from 0) sees the risk set with l / d of the tied rows' risk removed. Everything is written in
+each row's share of the risk at its own time, which neither overflows nor vanishes for a whole set,
+however widely the linear predictors range.
 """
 
 import math
 
 from combopt.compiled import routine
-from combopt.compiled.elementary import exp
-from combopt.compiled.vector import LANES, Floats, load, store
+from combopt.compiled.vector import Floats
 from combopt.selection.scores.constraints import Indices
 
 
 @routine
-def _set_risks(weights: Floats, eta: Floats, rows: int, risks: Floats) -> float:
-    """Risks relative to the highest, so that none overflows; returns the eta of that one."""
-    peak: float = eta[0]
-    for row in range(rows):
-        peak = max(peak, eta[row])
-    for at in range(0, rows, LANES):
-        store(risks, at, load(weights, at) * exp(load(eta, at) - peak))
-    return peak
+def _set_shares(
+    events: Floats, weights: Floats, tie_ends: Indices, eta: Floats, shares: Floats
+) -> float:
+    """Returns the loss as it would be if tied events all saw the whole risk set."""
+    peak, at_risk, loss, first = eta[0], 0.0, 0.0, 0
+    for end in tie_ends:
+        for row in range(first, end):
+            if eta[row] > peak:  # risks are relative to the highest so far
+                at_risk, peak = at_risk * math.exp(peak - eta[row]), eta[row]
+        tied_weight = 0.0
+        for row in range(first, end):
+            shares[row] = weights[row] * math.exp(eta[row] - peak)
+            at_risk += shares[row]
+            tied_weight += events[row] * weights[row]
+            loss += events[row] * weights[row] * (peak - eta[row])
+        for row in range(first, end):
+            shares[row] /= at_risk
+        if tied_weight:
+            loss += tied_weight * math.log(at_risk)
+        first = end
+    return loss
 
 
 @routine
@@ -31,35 +45,28 @@ def cox_loss(
 
     The Hessian is X' diag(bends) X less the outer products of the rows of `risk_means`.
     """
-    peak = _set_risks(weights, eta, tie_ends[-1], bends)
-    loss = at_risk = 0.0
-    first = 0
-    for end in tie_ends:  # each run's two hazards wait in `slopes` for the second pass
-        tied_risk = tied_weight = deaths = hazard = own_hazard = 0.0
-        for row in range(first, end):
-            at_risk += bends[row]
-            tied_risk += events[row] * bends[row]
-            tied_weight += events[row] * weights[row]
-            deaths += events[row]
-            loss -= events[row] * weights[row] * (eta[row] - peak)
-        for place in range(int(deaths)):
-            remaining = at_risk - place / deaths * tied_risk
-            loss += tied_weight / deaths * math.log(remaining)
-            hazard += tied_weight / deaths / remaining
-            own_hazard += (1 - place / deaths) * tied_weight / deaths / remaining
-        slopes[first] = hazard
-        if end > first + 1:
-            slopes[first + 1] = own_hazard
-        first = end
-    earlier = 0.0
+    shares = bends
+    loss = _set_shares(events, weights, tie_ends, eta, shares)
+    passed = 0.0  # the events of earlier times that are expected of rows still at risk
     for tie in range(len(tie_ends) - 1, -1, -1):
         first, end = tie_ends[tie - 1] if tie else 0, tie_ends[tie]
-        hazard, own_hazard = slopes[first], slopes[min(first + 1, end - 1)]
+        tied_share = tied_weight = deaths = 0.0
         for row in range(first, end):
-            bends[row] *= earlier + (own_hazard if events[row] else hazard)
+            tied_share += events[row] * shares[row]
+            tied_weight += events[row] * weights[row]
+            deaths += events[row]
+        hazard = own_hazard = passed
+        for place in range(int(deaths)):
+            remaining, weight = 1 - place / deaths * tied_share, tied_weight / deaths
+            loss += weight * math.log(remaining) if place else 0.0
+            hazard += weight / remaining
+            own_hazard += (1 - place / deaths) * weight / remaining
+        for row in range(first, end):
+            bends[row] = shares[row] * (own_hazard if events[row] else hazard)
             slopes[row] = bends[row] - events[row] * weights[row]
-        earlier += hazard
-    return loss if at_risk > 0 and earlier < 1e290 else math.nan  # some risk set has underflowed
+            passed -= slopes[row]
+        passed = max(passed, 0.0)
+    return loss
 
 
 @routine
@@ -70,28 +77,29 @@ def risk_means(
     eta: Floats,
     columns: Floats,
     chosen: Indices,
-    risks: Floats,
+    shares: Floats,
     means: Floats,
 ) -> None:
     """For each chosen column and each event, its mean over the risk set times sqrt(weight)."""
-    _set_risks(weights, eta, tie_ends[-1], risks)
+    _set_shares(events, weights, tie_ends, eta, shares)
     for place in range(len(chosen)):
-        x, out = columns[chosen[place]], means[place]
-        at_risk = moment = 0.0
+        x, out, mean = columns[chosen[place]], means[place], 0.0
         first = event = 0
         for end in tie_ends:
-            tied_risk = tied_moment = tied_weight = deaths = 0.0
+            later_share, moment = 1.0, 0.0
+            tied_share = tied_moment = tied_weight = deaths = 0.0
             for row in range(first, end):
-                at_risk += risks[row]
-                moment += risks[row] * x[row]
+                later_share -= shares[row]
+                moment += shares[row] * x[row]
                 if events[row]:
-                    tied_risk += risks[row]
-                    tied_moment += risks[row] * x[row]
+                    tied_share += shares[row]
+                    tied_moment += shares[row] * x[row]
                     tied_weight += weights[row]
                     deaths += 1.0
+            mean = later_share * mean + moment
             for tied in range(int(deaths)):
                 gone = tied / deaths
-                mean = (moment - gone * tied_moment) / (at_risk - gone * tied_risk)
-                out[event] = mean * math.sqrt(tied_weight / deaths)
+                seen = (mean - gone * tied_moment) / (1 - gone * tied_share)
+                out[event] = seen * math.sqrt(tied_weight / deaths)
                 event += 1
             first = end

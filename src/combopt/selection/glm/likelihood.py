@@ -55,6 +55,8 @@ class Likelihood(NamedTuple):
     """A loss under this shows that the outcomes are completely separated."""
     noise: float
     """The rounding error of the loss."""
+    tolerance: float
+    """A fit has converged when Newton's step promises less than this, and the noise."""
 
 
 @inline

@@ -16,7 +16,6 @@ from combopt.selection.linear.basis import add_axis
 from combopt.selection.scores.constraints import Indices, Model
 
 CONVERGED, SEPARATED, FAILED = range(3)
-TOLERANCE = 1e-9
 _MOST_ITERATIONS, _MOST_HALVINGS = 200, 60
 
 _STATE = layout(integers="count status iterations", floats="loss lower nuisance least_pivot")
@@ -183,7 +182,7 @@ def _iterate(newton: Newton, enough: float) -> int:
             if excess < 2 * enough:
                 state.lower = state.loss - excess
                 return CONVERGED
-        arrived = gap < TOLERANCE + data.noise
+        arrived = gap < data.tolerance + data.noise
         if not (arrived or _take_step(newton)):
             return FAILED
         nuisance = better_nuisance(data, state.nuisance, state.loss, gap, newton.eta, newton.trial)

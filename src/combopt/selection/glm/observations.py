@@ -63,7 +63,18 @@ def _likelihood(response: Response, y: Floats, weights: Floats, offset: Floats) 
         first_nuisance=0.0,
         separated_below=-math.inf,
         noise=1e-14 * float(weights.sum()),
+        tolerance=1e-9 * min(float(weights.min()), 1.0),
     )
+
+
+def _separation_margin(data: Likelihood, is_plain: bool) -> float:
+    """How near its infimum a loss must come to show that it has no minimum.
+
+    In the plain case one row out of order costs over 0.45 of its weight, under any of the links.
+    Otherwise the loss must be seen to vanish, well before the fit could count as converged.
+    """
+    lightest = float(data.weights[data.weights > 0].min())
+    return max((0.45 if is_plain else 1e-6) * lightest, 100 * data.noise)
 
 
 def _trials(response: Response, weights: Floats, offset: Floats) -> Observations:
@@ -75,9 +86,9 @@ def _trials(response: Response, weights: Floats, offset: Floats) -> Observations
     mixed = (y > 0) & (y < 1)
     share = y[mixed]
     saturated = -weights[mixed] @ (share * np.log(share) + (1 - share) * np.log1p(-share))
-    # A row on the wrong side of eta = 0 costs over 0.45 of its weight, under any of the links.
-    separated = -math.inf if mixed.any() else (1e-7 if offset.any() else 0.45) * weights.min()
-    data = _likelihood(response, y, weights, offset)._replace(separated_below=float(separated))
+    data = _likelihood(response, y, weights, offset)
+    if not mixed.any():
+        data = data._replace(separated_below=_separation_margin(data, not offset.any()))
     return Observations(data, len(y), constant, float(saturated))
 
 
@@ -100,5 +111,13 @@ def _survival(response: Response, events: Floats, weights: Floats, offset: Float
     order = np.argsort(-response.y, kind="stable")
     tie_ends = np.append(np.flatnonzero(np.diff(response.y[order])) + 1, len(order))
     data = _likelihood(response, events[order], weights[order], offset[order])
-    data = data._replace(tie_ends=tie_ends, separated_below=1e-7, noise=20 * data.noise)
-    return Observations(data, float(events.sum()), order=order)
+    data = data._replace(tie_ends=tie_ends, noise=20 * data.noise)
+
+    # At best the d events of a time, of total weight W, share all its risk by their weights.
+    firsts = np.append(0, tie_ends[:-1])
+    d, total = (np.add.reduceat(part[order], firsts) for part in (events, events * weights))
+    d, total = d[d > 0], total[d > 0]
+    saturated = float(total @ (np.log(total / d) + _log_factorial(d) / d))
+    is_plain = d.max() == 1 and np.ptp(weights) == 0 and not offset.any()
+    data = data._replace(separated_below=saturated + _separation_margin(data, bool(is_plain)))
+    return Observations(data, float(events.sum()), saturated=saturated, order=order)

@@ -43,7 +43,7 @@ class GlmRegression:
         regressors = sample.regressors(columns.of_groups([units.kept])[0].tolist(), units.members)
         self._widths, self._kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
         self._full_rank = min(int(self._widths.sum()), columns.design.n_rows - self._kept_rank)
-        self._failures = np.zeros(1, np.int64)
+        self.failures = np.zeros(1, np.int64)
 
         self._base = sample.fit(regressors, np.zeros(len(self._widths), np.uint8))
         if self._base.status != CONVERGED:
@@ -107,7 +107,7 @@ class GlmRegression:
         newton = new_newton(
             self._sample.data, self._regressors, self._kept_rank + self._max_rank(rules)
         )
-        return GlmFitter(newton, self._judge, new_memo(len(self._widths)), self._failures)
+        return GlmFitter(newton, self._judge, new_memo(len(self._widths)), self.failures)
 
     def walker(self, rules: Constraints, confirmed: int) -> GlmWalker:
         capacity = self._kept_rank + self._max_rank(rules)
@@ -154,7 +154,7 @@ class GlmRegression:
 
     def notes(self) -> list[str]:
         notes = list(self._separation_notes)
-        if failures := int(self._failures[0]):
+        if failures := int(self.failures[0]):
             notes.append(
                 f"{counted(failures, 'fit')} did not converge, and those models were passed over."
             )

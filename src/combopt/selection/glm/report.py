@@ -85,6 +85,8 @@ def _warnings(sample: Sample, fit: Fit, spare: float, is_at_edge: bool) -> list[
             f"{fit.pearson / spare:.3g} times its degrees "
             f"of freedom), so too many terms may look useful. Try the criterion 'qaic'{other}."
         )
+    if response.family == "gamma" and 2 * (fit.loss - sample.judge.saturated) <= sample.judge.floor:
+        notes.append("The fit is exact: the response is a function of the chosen terms.")
     if response.family == "negative_binomial" and fit.nuisance > NEAR_POISSON:
         notes.append("The counts are not overdispersed: theta is infinite, as in a Poisson model.")
     if is_at_edge:

@@ -38,7 +38,7 @@ class LinearRegression:
         if self._kept_rank >= self._n:
             raise ValueError(f"the kept terms alone use up all {self._n} rows; keep fewer")
 
-        self._noise = columns.compressed.noise
+        self._noise, self.failures = columns.compressed.noise, np.zeros(1, np.int64)
         self._misfit = max(misfit, self._noise)
 
         self._scored_geometry, self._leverage = self._geometry, None

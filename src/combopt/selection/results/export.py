@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combopt.selection.data.terms import encode
+from combopt.selection.data.terms import coefficient_names, encode
 from combopt.selection.estimates import Estimates
 from combopt.selection.formula.syntax import label
 from combopt.selection.task import Task
@@ -23,9 +23,7 @@ def to_statsmodels(task: Task, estimates: Estimates, intercept: bool) -> Any:
 
     task.columns.check_unchanged()
     design, response, weights = task.design, task.response, task.design.weights
-    names = ["Intercept"] * intercept + [
-        name for block in estimates.blocks for name in block.column_names()
-    ]
+    names = ["Intercept"] * intercept + coefficient_names(estimates.blocks)
     matrix = np.ones((len(names), design.n_rows))
     encode(estimates.blocks, design.values, slice(None), matrix[int(intercept) :])
     x = pd.DataFrame(matrix.T, index=design.rows, columns=names)[list(estimates.coefficients)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Labels
-from combopt.selection.data.terms import Block, Variable, encode
+from combopt.selection.data.terms import Block, Variable, coefficient_names, encode
 from combopt.selection.formula.syntax import Expression, label
 from combopt.selection.formula.values import Evaluator, Values
 from combopt.selection.wording import listed
@@ -25,7 +25,7 @@ def linear_predictor(
         column = values[variable.expression] = _values_like(variable, rows)
         if isinstance(column, Labels):
             incomplete |= column.codes < 0
-    names = [name for block in blocks for name in block.column_names()]
+    names = coefficient_names(blocks)
     slopes = np.array([coefficients.get(name, 0.0) for name in names])
     predictor = np.empty(rows.n_rows)
     for first in range(0, rows.n_rows, _CHUNK_ROWS):

@@ -8,6 +8,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Numbers, as_column, as_table
+from combopt.selection.data.terms import as_r_needs
 from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates
 from combopt.selection.families import inverse_link
@@ -66,7 +67,8 @@ class RankedModel:
     def formula(self) -> str:
         """The model as R reads it. Weights are not part of a formula."""
         design, terms = self._task.design, self._task.units.terms_of(self._units)
-        parts = [design.terms[term].in_r for term in terms if term != INTERCEPT]
+        chosen = (design.terms[term] for term in terms if term != INTERCEPT)
+        parts = [term.in_r for term in as_r_needs(chosen)]
         parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
         if INTERCEPT not in terms or not self.terms:
             parts.insert(0, str(int(INTERCEPT in terms)))

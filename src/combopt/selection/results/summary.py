@@ -27,6 +27,7 @@ _REASONS = {
     "too_large": "a proof would take far longer than the time limit",
     "time_limit": "time ran out",
     "interrupted": "the run was interrupted",
+    "failed_fits": "some models could not be fitted",
 }
 
 

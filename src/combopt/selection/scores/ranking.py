@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel, routine
+from combopt.compiled.memory import copy_into
 from combopt.compiled.vector import Floats
 from combopt.selection.scores.constraints import Indices, Model
 
@@ -81,9 +82,9 @@ def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
     row = min(size, len(ranking.scores) - 1)
     scores, sizes, models = ranking.scores[row], ranking.sizes[row], ranking.models[row]
     level = np.rint(score / ranking.resolution)
-    place = len(scores)
-    while place > 0:
-        rival = place - 1
+    place, end = 0, len(scores)
+    while place < end:
+        rival = (place + end) // 2
         behind = level - np.rint(scores[rival] / ranking.resolution)
         if behind == 0:
             behind = size - sizes[rival]
@@ -92,17 +93,15 @@ def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
             if unit < 0:
                 return False
             behind = -1 if model[unit] else 1
-        if behind > 0:
-            break
-        place = rival
-    for lower in range(len(scores) - 1, place - 1, -1):
-        is_new = lower == place
-        scores[lower] = score if is_new else scores[lower - 1]
-        sizes[lower] = size if is_new else sizes[lower - 1]
-        source = model if is_new else models[lower - 1]
-        for unit in range(len(model)):
-            models[lower, unit] = source[unit]
-    return place < len(scores)
+        place, end = (rival + 1, end) if behind > 0 else (place, rival)
+    if place == len(scores):
+        return False
+    copy_into(scores[place + 1 :], scores[place:-1])
+    copy_into(sizes[place + 1 :], sizes[place:-1])
+    copy_into(models[place + 1 :], models[place:-1])
+    scores[place], sizes[place] = score, size
+    copy_into(models[place], model)
+    return True
 
 
 @kernel

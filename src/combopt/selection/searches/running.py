@@ -27,6 +27,15 @@ from combopt.selection.task import Task
 _OWN_METHODS = ("auto", "exact", "search", *DIRECTIONS)
 
 
+def _why_nothing_scores(task: Task) -> str:
+    if task.criterion.name == "press":
+        return (
+            "PRESS is infinite for every model: some row cannot be predicted from the others, as "
+            "when it alone has a level of a kept factor; drop it, or choose another criterion"
+        )
+    return f"{task.design.n_rows} rows are too few for {task.criterion.title} to score any model"
+
+
 @dataclass(frozen=True)
 class Procedure:
     method: str | Method | Efroymson
@@ -56,10 +65,10 @@ class Procedure:
         if ranking.scores.min() == math.inf:
             record_model(task, ranking, clock, np.zeros(task.n_units, np.uint8))
         if ranking.scores.min() == math.inf:
-            raise ValueError(
-                f"{task.design.n_rows} rows are too few for "
-                f"{task.criterion.title} to score any model"
-            )
+            raise ValueError(_why_nothing_scores(task))
+        if outcome.bound is not None and task.regression.failures[0]:  # any of them could be best
+            reason = "failed_fits" if outcome.stop_reason == "proven" else outcome.stop_reason
+            return Outcome(reason, outcome.evaluations)
         return outcome
 
     def _search(

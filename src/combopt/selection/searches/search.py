@@ -41,7 +41,8 @@ class Search:
             max_evals=max_evals,
             tolerance=100 * ranking.resolution,
         )
-        self._quota = 64
+        affordable = _SLICE_SECONDS * 1e9 / task.regression.fit_cost(task.rules)
+        self._quota = min(int(affordable) + 1, 64)
         self.improved_at = 0
         """The number of evaluations by which the best score was last lowered."""
 

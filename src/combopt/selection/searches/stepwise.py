@@ -129,8 +129,9 @@ class Walk:
             self.flip(int(np.flatnonzero(idle)[-1]))
             return True
         lowest = scores[allowed].min()
-        if lowest == np.inf:  # only on the way down from a model too large to score
-            self.flip(int(np.argmin(np.where(allowed, self.losses[:-1], np.inf))))
+        if lowest == np.inf:  # only on the way down from a model too large to score, or separated
+            units, promise = np.flatnonzero(allowed), self._task.regression.promise
+            self.flip(int(units[np.lexsort((promise[units], self.losses[units]))[0]]))
         elif uphill or lowest < current - self._tie:
             self.flip(int(np.argmax(allowed & (scores <= lowest + self._tie))))
         else:
