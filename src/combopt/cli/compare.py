@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import combopt
 from combopt.cli.calls import read_call
 from combopt.cli.restarts import measure_of, show
+from combopt.cli.scheduler import client_of
 from combopt.cli.select import Flag
 
 _USUAL_METHODS = ("local_search", "iterated_local_search", "annealing", "genetic")
@@ -52,8 +53,10 @@ def compare(
     target: float | None = None,
     measure: str = "mean",
     save: Path | None = None,
+    checkpoint: Path | None = None,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: bool | None = None,
     json: Flag = False,
 ) -> str:
@@ -72,8 +75,10 @@ def compare(
             reliability, or a quantile's level such as 0.9.
         save: Write the study to this file, for `combopt restarts` to read. Only another study is
             overwritten.
+        checkpoint: Keep the complete runs in this file. The same command again resumes the study.
         seed: The seed of the random numbers.
         workers: How many threads to use. By default one for each core.
+        scheduler: Share the runs among the workers of the Dask scheduler at this address.
         progress: Show progress on standard error. By default only on a terminal.
         json: Print the result as JSON.
     """
@@ -82,8 +87,10 @@ def compare(
 
     if save is not None:
         check_destination(save)
+        if checkpoint is not None and checkpoint.resolve() == save.resolve():
+            raise ValueError("--save and --checkpoint must name different files")
     try:
-        with announcing_compilation():
+        with client_of(scheduler, workers) as client, announcing_compilation():
             study = combopt.compare(
                 _problem(problem),
                 {text: _method(text) for text in method or _USUAL_METHODS},
@@ -91,8 +98,10 @@ def compare(
                 max_evals=max_evals,
                 target=target,
                 measure=measure_of(measure),
+                checkpoint=checkpoint,
                 rng=seed,
                 workers=workers,
+                executor=client,
                 progress=progress,
             )
     except KeyboardInterrupt as interruption:

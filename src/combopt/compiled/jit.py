@@ -30,7 +30,7 @@ _BODIES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
 
 
 @functools.cache
-def _sources_digest() -> str:
+def sources_digest() -> str:
     """Fingerprint every module that uses this package, since Numba watches only a kernel's own.
 
     A constant or a named tuple that a kernel reads must therefore live in such a module.
@@ -45,7 +45,7 @@ def _sources_digest() -> str:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached on disk, without the GIL."""
-    function.__qualname__ += f"_{_sources_digest()}"
+    function.__qualname__ += f"_{sources_digest()}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: each process compiles for itself
         dispatcher._cache = SignatureCache(function)

@@ -76,6 +76,10 @@ class _Packed:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._fields, name)
 
+    def __reduce__(self) -> Any:
+        """The words are addresses, so a copy has to be packed anew."""
+        return packed, (self._fields,)
+
 
 def packed(fields: Fields) -> Fields:
     """Wrap a named tuple of arrays, numbers, `record`s and other such tuples."""

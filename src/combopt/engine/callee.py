@@ -22,7 +22,7 @@ _KINDS = {
     types.int64: COMPILED_INTEGER,
     types.boolean: COMPILED_BOOLEAN,
 }
-_CALLEE = layout(integers=f"kind {PYTHON_FIELDS}")
+CALLEE = layout(integers=f"kind {PYTHON_FIELDS}")
 _OWNER = layout(integers="holds_gil")
 
 
@@ -72,7 +72,7 @@ class Callee:
     """
 
     def __init__(self, role: str, function: Callable[..., Any] | None, argument: Point) -> None:
-        self.record = record(_CALLEE)
+        self.record = record(CALLEE)
         if is_compiled(function):
             code = _machine_code(role, function, argument)
             self._alive: Any = code

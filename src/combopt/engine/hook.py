@@ -19,13 +19,17 @@ class Hook(NamedTuple):
     points: Point  # the arguments go in, and the answer comes back in the first row
 
 
+class Operator(Callee):
+    generator: np.random.Generator | None = None  # what the function is given to draw from
+
+
 def new_hook(
     role: str, function: Callable[..., Any] | None, space: Space, arity: int, seed: int | None
-) -> tuple[Hook, Callee]:
+) -> tuple[Hook, Operator]:
     """Wrap `function(*points)`, or with a seed `function(*points, rng)`. Keep the callee alive."""
     points: Point = np.zeros((arity, space.length if function else 0), space.dtype)
     if function is None:
-        callee = Callee(role, None, points)
+        callee = Operator(role, None, points)
         return Hook(callee.record, points), callee
     extra = () if seed is None else (np.random.default_rng([seed, *role.encode()]),)
 
@@ -34,7 +38,8 @@ def new_hook(
         points[0] = space.point(answer, f"what {role} returns")
         return 0
 
-    callee = Callee(role, operate, points)
+    callee = Operator(role, operate, points)
+    callee.generator = extra[0] if extra else None
     return Hook(callee.record, points), callee
 
 

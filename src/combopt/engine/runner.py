@@ -68,9 +68,9 @@ class Runner:
             current=np.zeros(length, dtype),
             starts=starts if plan.starts is None else np.vstack([starts, plan.starts]),
             points=np.zeros((plan.points, length), dtype),
-            values=np.empty(plan.points),
+            values=np.zeros(plan.points),
             moves=np.zeros((plan.moves + 1, plan.radius * space.change_width), np.int64),
-            prices=np.empty(plan.moves),
+            prices=np.zeros(plan.moves),
         )
         self.log = Log(
             np.zeros(length, dtype),

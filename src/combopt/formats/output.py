@@ -1,13 +1,15 @@
 """Writing files: whole or not at all, never over the input, and with text that stays text."""
 
+import contextlib
 import csv
 import io
 import os
 import re
 import secrets
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -41,20 +43,37 @@ def writable_path(path: PathName, *, source: PathName | None = None) -> Path:
     return file
 
 
-def write_text(path: PathName, text: str, *, source: PathName | None = None) -> None:
-    """Write `text` as UTF-8. A failure leaves any earlier file as it was."""
-    file = writable_path(path, source=source)
-    draft = file.with_name(f".combopt-{secrets.token_hex(8)}.tmp")
+def _draft_prefix(file: Path) -> str:
+    return f".combopt-{zlib.crc32(os.fsencode(file.name)):08x}"
+
+
+@contextlib.contextmanager
+def replacing(file: Path) -> Iterator[BinaryIO]:
+    """Write to a draft beside `file`, which takes its place if the block ends well."""
+    draft = file.with_name(f"{_draft_prefix(file)}{secrets.token_hex(8)}.tmp")
     try:
-        with draft.open("x", encoding="utf-8", newline="") as stream:
+        with draft.open("xb") as stream:
             if file.exists():
                 draft.chmod(file.stat().st_mode)
-            stream.write(text)
+            yield stream
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard_drafts(file: Path) -> None:
+    """Remove what a process left that was killed while replacing `file`."""
+    for draft in file.parent.glob(f"{_draft_prefix(file)}{'?' * 16}.tmp"):
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_text(path: PathName, text: str, *, source: PathName | None = None) -> None:
+    """Write `text` as UTF-8. A failure leaves any earlier file as it was."""
+    with replacing(writable_path(path, source=source)) as stream:
+        stream.write(text.encode())
 
 
 def _inert(cell: Any) -> Any:

@@ -7,7 +7,7 @@ and enters the kernel again. Values are thus always taken in the order of propos
 
 import contextlib
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -17,6 +17,9 @@ from combopt.engine.blackbox import BlackBox, look_ahead, violation_of
 from combopt.engine.callee import as_number
 from combopt.engine.objective import Point
 from combopt.engine.runner import Runner
+
+# While a value takes long, Python gets a turn this often to save those that have arrived.
+_PATIENCE_SECONDS = 0.5
 
 
 class Pending(Exception):
@@ -28,11 +31,12 @@ class Desk:
 
     def __init__(
         self,
-        order: Callable[[Point], Future[Any]],
+        order: Callable[[Sequence[Point]], list[Future[Any]]],
         constraint: Callable[[Point], Any] | None,
         wait: bool,
     ) -> None:
-        self._order, self._wait = order, wait
+        self._order, self._patience = order, _PATIENCE_SECONDS if wait else 0
+        self._prepaid: dict[bytes, float] = {}
         self._violation = None if constraint is None else violation_of(constraint)
         self._violations: dict[bytes, float] = {}
         self._futures: dict[bytes, deque[Future[Any]]] = {}
@@ -40,13 +44,25 @@ class Desk:
     def __call__(self, x: Point) -> Any:
         key = x.tobytes()
         queue = self._futures.get(key)
-        if not queue or not (self._wait or queue[0].done()):
+        if not queue:
             raise Pending
+        try:
+            queue[0].exception(self._patience)
+        except TimeoutError:
+            raise Pending from None
         value = queue[0].result()
         queue.popleft()
         if not queue:
             del self._futures[key]
         return value
+
+    def evaluate(self, x: Point) -> Any:
+        """Get a value that is no part of the run."""
+        return self._order([x])[0].result()
+
+    def prepay(self, points: Iterable[Point], values: Iterable[float]) -> None:
+        """Take values that had `arrived` in an earlier process, in place of ordering them again."""
+        self._prepaid = {x.tobytes(): float(y) for x, y in zip(points, values, strict=True)}
 
     def violation(self, x: Point) -> float:
         """The constraint, remembered for the length of a batch so that it is asked only once."""
@@ -72,12 +88,20 @@ class Desk:
         last = min(state["max_evals"], state["improved_at"] + state["patience"])
         room = last - state["evaluations"]
         self._violations = {key: 0.0}
+        wanted = []
         for x in points[:count]:
             repeated = box.tally["capacity"] and x.tobytes() in self._futures
             if room and not repeated and self.violation(x) <= 0:
-                future = self._order(x.copy())
-                self._futures.setdefault(x.tobytes(), deque()).append(future)
+                queue = self._futures.setdefault(x.tobytes(), deque())
+                if x.tobytes() in self._prepaid:
+                    queue.append(Future())
+                    queue[-1].set_result(self._prepaid.pop(x.tobytes()))
+                else:
+                    wanted.append((x.copy(), queue))
                 room -= 1
+        futures = self._order([x for x, _ in wanted]) if wanted else []
+        for (_, queue), future in zip(wanted, futures, strict=True):
+            queue.append(future)
 
     def close(self) -> None:
         """Cancel what has not begun and wait for the rest, so that no call outlives the run."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.blackbox import ROLES, BlackBox, look_ahead, new_black_box
+from combopt.engine.driver import NEVER
 from combopt.engine.history import History, history_of
 from combopt.engine.problem import Problem
 from combopt.engine.result import Result
@@ -22,6 +23,7 @@ class Job(Runner):
     def __init__(self, request: Request, objective: Callable[..., Any]) -> None:
         self.request = request
         self.waiting = False  # for a value from the desk
+        self.earlier_seconds = 0.0  # before the checkpoint that this run took up
         self.desk = objective if isinstance(objective, Desk) else None
         self.problem = objective if isinstance(objective, Problem) else None
         self.box: BlackBox | None = None
@@ -68,6 +70,25 @@ class Job(Runner):
         if self.waiting and self.desk and self.box:
             self.desk.restock(self, self.box)
 
+    @property
+    def total_seconds(self) -> float:
+        return self.earlier_seconds + self.seconds
+
+    @property
+    def method_has_ended(self) -> bool:
+        state = self.state
+        return bool(state["finished"] and state["batch_size"] == 0 and state["cutoff"] == NEVER)
+
+    @property
+    def has_cached_all(self) -> bool:
+        return self.box is not None and self.box.tally["cached"] == self.box.tally["space_size"]
+
+    def save_if_due(self) -> None:
+        """Called between slices, for a job that keeps a checkpoint."""
+
+    def save_last(self, after_exception: bool) -> None:
+        """Called at the end, for a job that keeps a checkpoint."""
+
     def culprit(self) -> str | None:
         """Name the user's function that was running when an exception came, and its point."""
         if self.box is None or not self.box.tally["calling"]:
@@ -92,17 +113,16 @@ class Job(Runner):
                     history = History(found_at, np.append(history.values, answer), history.trace)
 
         tally = self.box.tally if self.box else None
-        all_cached = tally is not None and tally["cached"] == tally["space_size"]
         return Result(
             x=x,
             value=math.nan if x is None else request.sign * value,
             evaluations=evaluations,
             reached_target=reason == "target" or value <= state["target"].item(),
-            proven=bool(all_cached or (request.method.complete and state["finished"]))
+            proven=bool(self.has_cached_all or (request.method.complete and state["finished"]))
             and (x is not None or evaluations == 0),
             stop_reason=reason,
             history=history,
-            seconds=self.seconds,
+            seconds=self.total_seconds,
             seed=request.seed,
             method=repr(request.method),
             maximized=request.sign < 0,

@@ -2,22 +2,25 @@
 
 import contextlib
 from collections.abc import Callable
-from concurrent.futures import Executor
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from combopt.engine import checks
 from combopt.engine.callee import is_compiled
+from combopt.engine.checkpoint import Checkpoint
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
+from combopt.engine.pool import AnyExecutor, check_executor
 from combopt.engine.problem import Problem
 from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
+from combopt.formats.output import PathName
 from combopt.methods.local_search import LocalSearch
 from combopt.optimize.job import Job
-from combopt.optimize.parallel import check_workers, parallel_desk
+from combopt.optimize.parallel import parallel_desk
 from combopt.optimize.request import Request
+from combopt.optimize.resumable import start_or_resume
 from combopt.optimize.watch import run_watched
 
 
@@ -35,10 +38,11 @@ def minimize(
     improve: Callable[[Point], Any] | str | LocalSearch | None = None,
     cache: bool | int | None = None,
     batch: int | None = None,
+    checkpoint: PathName | None = None,
     callback: Callable[[Result], Any] | None = None,
     rng: Any = None,
     workers: int | None = None,
-    executor: Executor | None = None,
+    executor: "AnyExecutor | None" = None,
     progress: bool | None = None,
 ) -> Result:
     """Search `space` for the point at which `objective` is lowest.
@@ -66,10 +70,11 @@ def minimize(
         cache: Whether to remember values, or how many; true means a million. By default, only
             `"auto"` with a Python objective does. Turn it off for a noisy objective.
         batch: How many candidates a sequential method proposes at once, for workers to share.
+        checkpoint: A file in which to keep the run as it goes. The same call again resumes it.
         callback: Called with the result so far at each new best point. Returning true stops.
         rng: A seed or a NumPy generator. By default a fresh seed, which the result records.
         workers: Evaluate each batch on this many threads.
-        executor: Evaluate each batch on this `concurrent.futures` executor.
+        executor: Evaluate each batch on this `concurrent.futures` executor or Dask client.
         progress: Whether to show a progress line; by default, only on a terminal.
     """
     return _optimize(sign=1.0, **locals())
@@ -94,7 +99,8 @@ def _optimize(
     time_limit: float | None,
     callback: Callable[[Result], Any] | None,
     workers: int | None,
-    executor: Executor | None,
+    executor: Any,
+    checkpoint: PathName | None,
     progress: bool | None,
     **options: Any,
 ) -> Result:
@@ -103,7 +109,8 @@ def _optimize(
     checks.function("callback", callback)
     if time_limit is not None and checks.number("time_limit", time_limit, 0) == float("inf"):
         time_limit = None
-    parallel = check_workers(workers, executor)
+    check_executor(executor, workers)
+    parallel = executor is not None or (workers or 1) > 1
     function: Callable[..., Any] | None = objective
     if isinstance(objective, Problem):
         space, function = objective.space_to_search(space), objective.function
@@ -117,16 +124,28 @@ def _optimize(
         **options,
     )
 
-    job = None
+    keeper = None
+    if checkpoint is not None:
+        keeper = Checkpoint(checkpoint, "minimize", options["rng"], request.seed)
+        request.seed = keeper.seed
+        keeper.claim(request.identity())
+
+    job, stand_in = None, objective
     try:
         with contextlib.ExitStack() as stack:
             if parallel and function is not None:  # pricing a move is quicker than sending it
-                objective = stack.enter_context(parallel_desk(function, request, workers, executor))
-            job = Job(request, objective)
+                stand_in = stack.enter_context(parallel_desk(function, request, workers, executor))
+            job = (
+                Job(request, stand_in)
+                if keeper is None
+                else start_or_resume(request, objective, stand_in, keeper)
+            )
             run_watched(job, time_limit, callback, progress)
+        job.save_last(after_exception=False)
     except BaseException as error:
         if job is not None:
             _attach_outcome(error, job)
+            job.save_last(after_exception=True)
         raise
     return job.result()
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from combopt.engine import checks
+from combopt.engine.describe import describe
 from combopt.engine.driver import NEVER
 from combopt.engine.memo import DEFAULT_CAPACITY
 from combopt.engine.method import Method
@@ -60,6 +61,7 @@ class Request:
         self.width = 1 if self.batch is None else checks.whole("batch", self.batch, most=_MAX_BATCH)
         self.seed = resolve_seed(self.rng)
         self.starts = self._starts()
+        self._asked = (self.method, self.improve, self.starts)
         automatic = isinstance(self.method, str) and self.method == "auto"
         self.capacity = self._capacity(automatic and self.costly)
         self._settle_method(automatic)
@@ -105,6 +107,19 @@ class Request:
                 f"{self.method} would have to try {self.space.size_in_words()} points of "
                 f'{self.space}; use method="auto", or give max_evals or time_limit'
             )
+
+    def identity(self) -> dict[str, str | None]:
+        """What a checkpoint must have in common with this request. Limits may differ."""
+        method, improve, starts = self._asked
+        return {
+            "space": describe(self.space),
+            "goal": "the minimum" if self.sign > 0 else "the maximum",
+            "method": "auto" if method == "auto" else describe(resolve_method(method)),
+            "x0": describe(starts) if starts else None,
+            "constraint": None if self.constraint is None else "given",
+            "improve": None if improve is None else describe(improve),
+            "batch": None if self.batch in (None, 1) else describe(self.batch),
+        }
 
     @property
     def idle_limit(self) -> int:

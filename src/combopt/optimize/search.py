@@ -1,7 +1,7 @@
 """Optimising with the loop in the caller's hands."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
@@ -65,10 +65,10 @@ class Search:
         self._job = Job(request, Desk(self._order, constraint, wait=False))
         self._began = time.perf_counter()
 
-    def _order(self, x: Point) -> Future[float]:
-        future: Future[float] = Future()
-        self._unasked.append((x, future))
-        return future
+    def _order(self, points: Sequence[Point]) -> list[Future[float]]:
+        futures: list[Future[float]] = [Future() for _ in points]
+        self._unasked += zip(points, futures, strict=True)
+        return futures
 
     def _catch_up(self) -> None:
         """Run until the search needs a value that it has not been told, or ends."""

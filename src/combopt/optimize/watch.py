@@ -20,7 +20,7 @@ def run_watched(
     """Run `job` to its end."""
     # Slices are sized by the cost of past evaluations. The alarm covers an objective that slows.
     alarm: threading.Timer | None = None
-    reported = math.inf
+    reported = job.value
     job.state["pause_on_best"] = callback is not None
 
     def after_slice(_: object) -> None:
@@ -33,6 +33,7 @@ def run_watched(
             reported = job.value
             if callback(job.result()):
                 job.stop(driver.CALLBACK)
+        job.save_if_due()
         if line.due:
             line.show(_progress_text(job, time_limit))
 
@@ -49,9 +50,10 @@ def _progress_text(job: Job, time_limit: float | None) -> str:
     text = f"{job.evaluations:,} evaluations"
     if job.value < math.inf:
         text += f", best {request.sign * job.value:.8g}"
-    done = max(
-        job.evaluations / (request.max_evals or math.inf), job.seconds / (time_limit or math.inf)
+    done, seconds = max(
+        (job.evaluations / (request.max_evals or math.inf), job.total_seconds),
+        (job.seconds / (time_limit or math.inf), job.seconds),
     )
     if done > 0:
-        text += f", {min(done, 1):.0%}, about {max(job.seconds * (1 / done - 1), 0):,.0f} s left"
+        text += f", {min(done, 1):.0%}, about {max(seconds * (1 / done - 1), 0):,.0f} s left"
     return text

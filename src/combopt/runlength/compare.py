@@ -7,15 +7,18 @@ from typing import Any
 
 from combopt.engine.checks import whole
 from combopt.engine.method import Method
+from combopt.engine.pool import AnyExecutor, check_executor
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
+from combopt.formats.output import PathName
 from combopt.optimize.automatic import default_budget
-from combopt.report.progress import ProgressLine
-from combopt.runlength.bench import MOST_RUNS, run_all, run_seeds, threads_for
+from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
 from combopt.runlength.experiment import Experiment, is_paced
+from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.study import Study
+from combopt.runlength.worksheet import Order
 
 Methods = Mapping[str, Method | str] | Iterable[Method | str] | Method | str
 
@@ -49,8 +52,10 @@ def compare(
     constraint: Callable[..., Any] | None = None,
     improve: Any = None,
     cache: bool | int | None = None,
+    checkpoint: PathName | None = None,
     rng: Any = None,
     workers: int | None = None,
+    executor: "AnyExecutor | None" = None,
     progress: bool | None = None,
 ) -> Study:
     """Run each method `runs` times, and measure how long it takes to reach the target.
@@ -65,13 +70,17 @@ def compare(
         maximize: Whether higher values are better.
         measure: What ranks the methods. See `RunLengths` for the choices.
         constraint, improve, cache: As for `minimize`.
+        checkpoint: A file in which to keep the complete runs. The same call again resumes the
+            study, and one with more runs or more methods adds to it.
         rng: A seed or a NumPy generator. By default a fresh seed, which the study records.
         workers: How many threads share the runs. By default one for each core, but just one if
             a run calls a Python function of yours.
+        executor: A `concurrent.futures` executor or a Dask client to share the runs instead.
         progress: Whether to show a progress line; by default, only on a terminal.
     """
     runs, seed = whole("runs", runs, most=MOST_RUNS), resolve_seed(rng)
     resolve_measure(measure)
+    check_executor(executor, workers)
     if max_evals is not None:
         whole("max_evals", max_evals, most=MAX_CUTOFF)
     elif isinstance(searched := space or getattr(problem, "space", None), Space):
@@ -90,19 +99,20 @@ def compare(
         )
         for name, method in _named(methods).items()
     }
-    threads = threads_for(experiments.values(), workers)
-    orders = [(each, run_seeds(seed, name, runs)) for name, each in experiments.items()]
     for experiment in experiments.values():
         experiment.new_job(0)  # compiles before the clock starts
-    began = time.perf_counter()
-    with ProgressLine(progress) as line:
-        columns, interrupted = run_all(orders, threads, line, f"{runs * len(orders):,} runs")
+    ledger = open_ledger(checkpoint, "compare", rng, seed, experiments)
+    seed = ledger.seed if ledger else seed
+    orders = [Order(name, each, run_seeds(seed, name, runs)) for name, each in experiments.items()]
+    began = time.perf_counter() - (ledger.earlier_seconds if ledger else 0.0)
+    with open_bench(list(experiments.values()), workers, executor, ledger, progress) as bench:
+        columns, interrupted = bench.run(orders, f"{runs * len(orders):,} runs")
     outcomes = {name: column for name, column in zip(experiments, columns, strict=True) if column}
     if not outcomes:
         raise KeyboardInterrupt
 
     best = min(outcome.value for column in columns for outcome in column)
-    first, notes = orders[0][0], []
+    first, notes = orders[0].experiment, ledger.notes if ledger else []
     target = first.target
     if target is None and best < math.inf:
         target = first.sign * best

@@ -57,7 +57,7 @@ class Outcome(NamedTuple):
     evaluations: int
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Experiment:
     """The arguments of `minimize` that all runs share."""
 
@@ -84,6 +84,14 @@ class Experiment:
                 self.target = problem.target
         self.request = self._request(0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Only the arguments: a problem's compiled function is better imported than pickled."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __setstate__(self, arguments: dict[str, Any]) -> None:
+        vars(self).update(arguments)
+        self.__post_init__()
+
     def _request(self, seed: int) -> Request:
         return Request(
             space=self.space,
@@ -101,6 +109,9 @@ class Experiment:
             batch=None,
             rng=seed,
         )
+
+    def cut_off_at(self, cutoff: int | None) -> "Experiment":
+        return self if cutoff is None else dataclasses.replace(self, max_evals=cutoff)
 
     def new_job(self, seed: int) -> Job:
         return Job(self._request(seed), self.objective)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.method import Method
-from combopt.report.progress import ProgressLine
-from combopt.runlength.bench import run_all, run_seeds
+from combopt.runlength.bench import Bench, run_seeds
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import Measure
+from combopt.runlength.worksheet import Order
 
 _FIRST_RUNS = 16
 # A candidate is out when its range, of so many standard errors, lies wholly behind another's.
@@ -38,20 +38,17 @@ class Race:
         candidates: list[Candidate],
         measure: Measure,
         seed: int,
-        threads: int,
-        line: ProgressLine,
+        bench: Bench,
     ) -> None:
         self.candidates, self.measure = candidates, measure
-        self._seed, self._threads, self._line = seed, threads, line
+        self._seed, self._bench = seed, bench
         self.best_values = [math.inf] * len(candidates[0].experiments)
         self.evaluations = 0
         for candidate in candidates:
             candidate.outcomes = [[] for _ in self.best_values]
 
-    def outcomes_of(
-        self, orders: Sequence[tuple[Experiment, Sequence[int]]], stage: str
-    ) -> list[list[Outcome]]:
-        columns, interrupted = run_all(orders, self._threads, self._line, stage)
+    def outcomes_of(self, orders: Sequence[Order], stage: str) -> list[list[Outcome]]:
+        columns, interrupted = self._bench.run(orders, stage)
         if interrupted:
             raise KeyboardInterrupt
         self.evaluations += sum(outcome.evaluations for column in columns for outcome in column)
@@ -90,8 +87,9 @@ class Race:
         orders, homes = [], []
         for place, candidate in enumerate(self.candidates):
             for problem, outcomes in enumerate([] if candidate.dropped else candidate.outcomes):
-                seeds = run_seeds(self._seed, f"{place} on {problem}", runs * candidate.repeats)
-                orders.append((candidate.experiments[problem], seeds[len(outcomes) :]))
+                label = f"{place} on {problem}"
+                seeds = run_seeds(self._seed, label, runs * candidate.repeats)
+                orders.append(Order(label, candidate.experiments[problem], seeds[len(outcomes) :]))
                 homes.append((problem, outcomes))
         columns = self.outcomes_of(orders, f"{len(orders):,} still in the race, to {runs:,} runs")
         for (problem, outcomes), column in zip(homes, columns, strict=True):

@@ -4,28 +4,16 @@ Setting up a run takes about as long as a short run does, and holds the GIL. So 
 once, and everything that it can write to is put back before each new seed.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from combopt.compiled.packed import unpacked
 from combopt.compiled.random import first_position
+from combopt.engine.arrays import own_arrays
 from combopt.engine.driver import NEVER
 from combopt.optimize.job import Job
-
-
-def _memory(value: Any) -> Iterator[NDArray[np.uint8]]:
-    """The bytes of each array and record within nested tuples."""
-    value = unpacked(value)
-    if isinstance(value, tuple):
-        for field in value:
-            yield from _memory(field)
-    elif isinstance(value, np.void):
-        yield from _memory(value.base)  # the array that the record is a view of
-    elif isinstance(value, np.ndarray) and value.flags.writeable:
-        yield value.ravel("K").view(np.uint8)
 
 
 def _same(first: Any, second: Any) -> bool:
@@ -45,13 +33,10 @@ class Repeater:
         reusable = _same((job.plan.state, job.run.starts), (twin.plan.state, twin.run.starts))
         self._job = job if reusable else None
         job.state["trace_at"] = NEVER
-        # What the twin shares, such as a table of distances, is never written to. The log, which
-        # comes last, is emptied by its counters.
-        pairs = zip(_memory(job.arguments[:-1]), _memory(twin.arguments[:-1]), strict=True)
-        own = [
-            ours for ours, theirs in pairs if len(ours) and not np.may_share_memory(ours, theirs)
-        ]
-        self._saved = [(part.data, part.tobytes()) for part in own]
+        # The log, which comes last, is emptied by its counters.
+        own = own_arrays(job.arguments[:-1], "", twin.arguments[:-1]).values()
+        parts = [array.ravel("K").view(np.uint8) for array in own]
+        self._saved = [(part.data, part.tobytes()) for part in parts]
 
     def job(self, seed: int) -> Job:
         if self._job is None:

@@ -8,18 +8,21 @@ from typing import Any
 
 from combopt.engine.checks import whole
 from combopt.engine.method import Method
+from combopt.engine.pool import AnyExecutor, check_executor
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
+from combopt.formats.output import PathName
 from combopt.methods.names import resolve_method
 from combopt.methods.restarts import Restarts
 from combopt.optimize.automatic import default_budget
-from combopt.report.progress import ProgressLine
-from combopt.runlength.bench import MOST_RUNS, run_seeds, threads_for
+from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
 from combopt.runlength.experiment import Experiment, is_paced
+from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF, RunLengths
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.race import Candidate, Race
 from combopt.runlength.tuning import Trial, Tuning
+from combopt.runlength.worksheet import Order
 
 _MOST_SETTINGS = 10_000
 _SHORTEST_BUDGET = 16
@@ -77,8 +80,10 @@ def tune(
     space: Space | None = None,
     target: float | None = None,
     maximize: bool = False,
+    checkpoint: PathName | None = None,
     rng: Any = None,
     workers: int | None = None,
+    executor: "AnyExecutor | None" = None,
     progress: bool | None = None,
 ) -> Tuning:
     """Find the settings and the cut-off with which a restarted method reaches the target soonest.
@@ -95,12 +100,13 @@ def tune(
             number of fresh ones that confirm the winner.
         measure: What to optimise. See `RunLengths` for the choices.
         race: Whether to drop a setting once it is clearly behind. Without, all get `runs`.
-        space, target, maximize, rng, workers, progress: As for `compare`.
+        space, target, maximize, checkpoint, rng, workers, executor, progress: As for `compare`.
     """
     problems = list(problem) if isinstance(problem, Sequence) else [problem]
     if not problems:
         raise ValueError("problem is an empty list; give at least one")
     runs, seed = whole("runs", runs, most=MOST_RUNS // _MOST_REPEATS), resolve_seed(rng)
+    check_executor(executor, workers)
     chosen, values = resolve_measure(measure), _checked_grid(grid)
     if chosen.name in ("mean_success", "std_success"):
         raise ValueError(f"measure {measure!r} ignores failed runs, so tuning by it would mislead")
@@ -125,18 +131,22 @@ def tune(
             free, repeats = cutoff is None and not paced, min(max_evals // budget, _MOST_REPEATS)
             candidates.append(Candidate(settings, made, experiments(made, budget), free, repeats))
 
-    threads = threads_for((each for c in candidates for each in c.experiments), workers)
-    with ProgressLine(progress) as line:
-        contest = Race(candidates, chosen, seed, threads, line)
+    labelled = {
+        f"{place} on {at}": each
+        for place, candidate in enumerate(candidates)
+        for at, each in enumerate(candidate.experiments)
+    }
+    ledger = open_ledger(checkpoint, "tune", rng, seed, labelled)
+    seed = ledger.seed if ledger else seed
+    with open_bench(list(labelled.values()), workers, executor, ledger, progress) as bench:
+        contest = Race(candidates, chosen, seed, bench)
         if (winner := contest.winner(runs, race)) is None:
             raise ValueError(
                 f"no setting reached the target{' on every problem' if problems[1:] else ''} "
                 f"within {max_evals:,} evaluations; allow more, or set an easier target"
             )
         cutoff = max(lengths.cutoff for lengths in contest.lengths(winner))
-        confirmed = _confirm(
-            contest, experiments(winner.method, cutoff), seed, runs * winner.repeats
-        )
+        confirmed = _confirm(contest, winner.experiments, cutoff, seed, runs * winner.repeats)
     trials = [Trial(c.settings, tuple(contest.lengths(c)), c.dropped) for c in candidates]
     return Tuning(
         method=winner.method,
@@ -152,14 +162,17 @@ def tune(
 
 
 def _confirm(
-    contest: Race, experiments: list[Experiment], seed: int, runs: int
+    contest: Race, experiments: list[Experiment], cutoff: int, seed: int, runs: int
 ) -> tuple[RunLengths, ...]:
     """Measure the winner again, since the runs that made it win flatter it."""
+    labels = [f"fresh on {at}" for at in range(len(experiments))]
     orders = [
-        (each, run_seeds(seed, f"fresh on {at}", runs)) for at, each in enumerate(experiments)
+        Order(label, each, run_seeds(seed, label, runs), cutoff)
+        for label, each in zip(labels, experiments, strict=True)
     ]
     columns = contest.outcomes_of(orders, "confirming the winner")
     best_values = (
         min(best, min(c).value) for best, c in zip(contest.best_values, columns, strict=True)
     )
-    return tuple(map(Experiment.run_lengths, experiments, columns, best_values))
+    shortened = [each.cut_off_at(cutoff) for each in experiments]
+    return tuple(map(Experiment.run_lengths, shortened, columns, best_values))

@@ -1,0 +1,87 @@
+"""What a run has achieved, in terms that no method or release affects.
+
+This is the lasting part of a checkpoint. Its names are part of the file format.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.engine import driver
+from combopt.engine.archive import Arrays
+from combopt.engine.memo import refill
+from combopt.optimize.job import Job
+
+_COUNTS = ("evaluations", "failures", "improved_at", "trace_stride", "trace_at")
+_TALLIES = ("cache_hits", "infeasible", "idle")
+
+
+def _columns(name: str, table: NDArray[np.void]) -> Arrays:
+    return {f"{name}.{field}": table[field] for field in table.dtype.names or ()}
+
+
+def _table(name: str, arrays: Arrays, kind: np.dtype[np.void]) -> NDArray[np.void]:
+    fields = kind.names or ()
+    table = np.zeros(len(arrays[f"{name}.{fields[0]}"]), kind)
+    for field in fields:
+        table[field] = arrays[f"{name}.{field}"]
+    return table
+
+
+def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
+    """Values have the sign that makes lower better, except for `value` itself."""
+    state, log, box = job.state, job.log, job.box
+    entries: dict[str, Any] = {name: int(state[name]) for name in _COUNTS}
+    entries |= {name: int(box.tally[name]) if box else 0 for name in _TALLIES}
+    ended = job.method_has_ended
+    entries |= {"ended": ended, "enumerated": ended and job.request.method.complete}
+    entries["seconds"] = job.total_seconds
+    arrays = {"x": job.x, "value": np.array(job.request.sign * job.value)}
+    arrays |= _columns("improvements", log.improvements[: state["improvement_rows"]])
+    arrays |= _columns("trace", log.trace[: state["trace_rows"]])
+    if box and box.tally["cached"]:
+        arrays |= _columns("cache", box.slots[box.slots["key"] != 0])
+    return entries, arrays
+
+
+def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
+    state, log, box, request = job.state, job.log, job.box, job.request
+    for name in _COUNTS:
+        state[name] = entries[name]
+    job.earlier_seconds = float(entries["seconds"])
+    state["best_value"] = request.sign * float(arrays["value"])
+    if job.value < math.inf:
+        log.best[:] = request.space.point(arrays["x"])
+        log.best[:] = arrays["x"]  # which may be another array for the same point
+    for name, rows, count in (
+        ("improvements", log.improvements, "improvement_rows"),
+        ("trace", log.trace, "trace_rows"),
+    ):
+        table = _table(name, arrays, rows.dtype)
+        rows[: len(table)], state[count] = table, len(table)
+    if box:
+        for name in _TALLIES:
+            box.tally[name] = entries[name]
+        if "cache.key" in arrays and box.tally["capacity"]:
+            cached = _table("cache", arrays, box.slots.dtype)[: box.tally["capacity"]]
+            refill(box.slots, cached)
+            box.tally["cached"] = len(cached)
+    # The end of some other method is no reason to call an enumeration complete.
+    if entries["ended"] and (entries["enumerated"] or not request.method.complete):
+        state["finished"] = 1
+
+
+def reason_to_stop(job: Job) -> int:
+    """Whether a restored run has ended under today's limits, in the driver's order of reasons."""
+    state, tally = job.state, job.box and job.box.tally
+    if state["best_value"] <= state["target"] and state["evaluations"]:
+        return driver.TARGET
+    if state["evaluations"] >= state["max_evals"]:
+        return driver.MAX_EVALS
+    if state["evaluations"] >= state["improved_at"] + state["patience"]:
+        return driver.PATIENCE
+    if tally is not None and tally["idle"] >= tally["idle_limit"]:
+        return driver.STALLED
+    return driver.FINISHED if job.method_has_ended or job.has_cached_all else driver.RUNNING

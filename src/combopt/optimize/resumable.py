@@ -1,0 +1,168 @@
+"""A run that keeps a checkpoint, and takes up where the checkpoint left off.
+
+Beside what the run has achieved, the file holds a snapshot of the method's arrays, which only the
+release that wrote it can trust. With it, the run goes on exactly as if it had never stopped.
+Without, the method starts again from the best point, with what is left of the budget.
+"""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.engine import driver
+from combopt.engine.archive import Arrays
+from combopt.engine.arrays import own_arrays
+from combopt.engine.checkpoint import Checkpoint
+from combopt.engine.describe import describe
+from combopt.engine.hook import Operator
+from combopt.engine.objective import Point
+from combopt.optimize.achieved import achieved_by, reason_to_stop, restore_achieved
+from combopt.optimize.deferred import Desk
+from combopt.optimize.job import Job
+from combopt.optimize.request import Request
+from combopt.optimize.witnesses import Witnesses
+
+# Cache hits make the runner lengthen its slices, which costly evaluations must not then fill.
+_LONGEST_SLICE = 0.25
+_LIMITS = ("max_evals", "patience", "target", "tolerance")
+_BOX_STATE = ("improved_until", "least_violation")
+
+
+class _Origin(NamedTuple):
+    """Where the method began, if not at the start of the run."""
+
+    evaluations: int = 0
+    starts: tuple[Point, ...] = ()
+
+
+def _generators(value: Any) -> Iterator[np.random.Generator]:
+    if isinstance(value, tuple | list):
+        for part in value:
+            yield from _generators(part)
+    elif isinstance(value, Operator) and value.generator is not None:
+        yield value.generator
+
+
+class ResumableJob(Job):
+    def __init__(
+        self,
+        request: Request,
+        objective: Callable[..., Any],
+        checkpoint: Checkpoint,
+        witnesses: Witnesses,
+        origin: _Origin,
+    ) -> None:
+        remainder = copy.copy(request)
+        if origin.evaluations:
+            remainder.starts = list(origin.starts)
+            remainder.max_evals = request.max_evals and max(
+                request.max_evals - origin.evaluations, 1
+            )
+        super().__init__(remainder, objective)
+        self.request, self.state["max_evals"] = request, request.max_evals or driver.NEVER
+        self._checkpoint, self._witnesses, self._origin = checkpoint, witnesses, origin
+        self._generators = list(_generators(self.plan.keep_alive))
+        self._memory = own_arrays(self.plan.state, "snapshot.method")
+        self._memory |= own_arrays(self.compiled_space, "snapshot.space")
+        self._memory |= own_arrays(self.run, "snapshot.run")
+        if self.problem and self.box is None:
+            twin = self.problem.incremental()
+            self._memory |= own_arrays(self.arguments[2], "snapshot.objective", twin)
+        self._has_run = False
+
+    def advance(self, quota: int) -> None:
+        self._has_run = True
+        if self._witnesses.are_wanted(self):
+            self._witnesses.step(self, super().advance)
+        else:
+            affordable = _LONGEST_SLICE * self.evaluations / max(self.total_seconds, 1e-9)
+            super().advance(max(1, int(min(quota, affordable))) if self.evaluations else quota)
+
+    def save_if_due(self) -> None:
+        if self._checkpoint.due:
+            self._checkpoint.save(self._contents)
+
+    def save_last(self, after_exception: bool) -> None:
+        """A user's operator that was cut short leaves half a batch, so the last file must do."""
+        is_torn = after_exception and self._generators and self.state["batch_size"] == 0
+        if self._has_run and not is_torn:
+            self._checkpoint.save(self._contents)
+
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        entries, arrays = achieved_by(self)
+        self._witnesses.see_best(self)
+        arrays |= self._witnesses.arrays("witnesses")
+        arrived = self.desk.arrived(self.request.space.dtype) if self.desk else []
+        arrays["arrived.points"] = np.array([x for x, _ in arrived])
+        arrays["arrived.values"] = np.array([value for _, value in arrived])
+        arrays["snapshot.starts"] = np.array(self._origin.starts)
+        snapshot = {
+            "layout": self._layout(),
+            "from": self._origin.evaluations,
+            "generators": [generator.bit_generator.state for generator in self._generators],
+            "box": {name: repr(self.box.tally[name].item()) for name in _BOX_STATE if self.box},
+        }
+        entries |= {"witnesses": self._witnesses.entries(), "snapshot": snapshot}
+        return entries, arrays | self._memory
+
+    def _layout(self) -> list[str]:
+        shapes = [f"{path} {array.shape}" for path, array in self._memory.items()]
+        return [describe(self.request.method), *shapes]
+
+    def _restore_snapshot(self, snapshot: dict[str, Any], arrays: Arrays) -> None:
+        limits = {name: self.state[name] for name in _LIMITS}
+        for path, array in self._memory.items():
+            np.copyto(array, arrays[path], "equiv")
+        for name, limit in limits.items():
+            self.state[name] = limit
+        self.state["next_stop"] = self.state["holds_gil"] = 0
+        for generator, state in zip(self._generators, snapshot["generators"], strict=True):
+            generator.bit_generator.state = state
+        for name, text in snapshot["box"].items() if self.box else ():
+            self.box.tally[name] = float(text)  # type: ignore[union-attr]
+
+
+def start_or_resume(
+    request: Request, objective: Callable[..., Any], stand_in: Any, checkpoint: Checkpoint
+) -> ResumableJob:
+    """Make the job. `stand_in` is `objective` itself, or the `Desk` that evaluates it."""
+    evaluate = stand_in.evaluate if isinstance(stand_in, Desk) else None
+    witnesses, space = Witnesses(objective, request.constraint, evaluate), request.space
+
+    def new_job(origin: _Origin) -> ResumableJob:
+        return ResumableJob(request, stand_in, checkpoint, witnesses, origin)
+
+    if checkpoint.saved is None:
+        job = new_job(_Origin())
+        job.save_if_due()  # a path that cannot be written fails before any work is done
+        return job
+
+    witnesses.hear(checkpoint, "witnesses", space.point)
+    header, arrays = checkpoint.saved
+    with checkpoint.reading():
+        is_exact, origin = checkpoint.is_from_this_release, _Origin()
+        if is_exact:
+            starts = tuple(map(space.point, arrays["snapshot.starts"]))
+            origin = _Origin(int(header["snapshot"]["from"]), starts)
+            layout = header["snapshot"]["layout"]
+        found = request.sign * float(arrays["value"]) < math.inf and not request.method.complete
+        afresh = _Origin(int(header["evaluations"]), (space.point(arrays["x"]),) if found else ())
+    job = new_job(origin if is_exact else afresh)
+    if is_exact and layout != job._layout():
+        is_exact, job = False, new_job(afresh)
+    with checkpoint.reading():
+        if is_exact:
+            job._restore_snapshot(header["snapshot"], arrays)
+        restore_achieved(job, header, arrays)
+        if job.desk:
+            job.desk.prepay(map(space.point, arrays["arrived.points"]), arrays["arrived.values"])
+    job.state["stop"] = reason_to_stop(job)
+    if not is_exact and job.evaluations and job.stop_reason == "running":
+        checkpoint.set_aside(
+            f"Its best point, history, cache and count of {job.evaluations:,} evaluations carry "
+            "over, but the method begins again from there."
+        )
+    return job

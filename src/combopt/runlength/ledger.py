@@ -1,0 +1,126 @@
+"""The checkpoint of a study or a tuning: the seed and the outcome of each complete run.
+
+Nothing in it depends on how a method works, so every release can take it up whole.
+"""
+
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.archive import Arrays
+from combopt.engine.checkpoint import Checkpoint
+from combopt.engine.describe import describe
+from combopt.formats.output import PathName
+from combopt.optimize.witnesses import Witnesses
+from combopt.runlength.experiment import Experiment, Outcome
+
+_COLUMNS = {"series": "i8", "seed": "i8", "value": "f8", "found_at": "i8", "evaluations": "i8"}
+_ROW = np.dtype(list(_COLUMNS.items()))
+
+
+def _title(experiment: Experiment) -> str:
+    return f"{experiment.request.identity()['method']} for {experiment.max_evals} evaluations"
+
+
+class Ledger:
+    """Runs belong to a *series*: a label with a method and a cut-off. Any thread may add some."""
+
+    def __init__(self, checkpoint: Checkpoint, experiments: Mapping[str, Experiment]) -> None:
+        self._checkpoint, self.seed = checkpoint, checkpoint.seed
+        self._titles = {label: _title(each) for label, each in experiments.items()}
+        self._series: dict[str, int] = {}
+        self._saved = np.zeros(0, _ROW)
+        self._unsaved: list[tuple[Any, ...]] = []
+        self._lock = threading.Lock()
+        self._is_behind, self._began = False, time.perf_counter()
+        self.earlier_seconds = 0.0
+        self.notes: list[str] = []
+
+        problems = list({id(each.objective): each for each in experiments.values()}.values())
+        first = problems[0]
+        checkpoint.claim(
+            first.request.identity()
+            | {
+                "space": "; ".join(describe(each.space) for each in problems),
+                "target": "; ".join(describe(each.target) for each in problems),
+                "cache": None if first.cache is None else describe(first.cache),
+                "method": None,
+            }
+        )
+        self._witnesses = {
+            f"witnesses.{at}": Witnesses(each.objective, each.constraint)
+            for at, each in enumerate(problems)
+        }
+        if checkpoint.saved is not None:
+            self._load(*checkpoint.saved)
+        for (name, witnesses), experiment in zip(self._witnesses.items(), problems, strict=True):
+            if checkpoint.saved is None:
+                witnesses.gather(experiment.new_job(0))
+            else:
+                witnesses.hear(checkpoint, name, experiment.space.point)
+        self._earlier = self._saved[np.argsort(self._saved["series"], kind="stable")]
+        if checkpoint.saved is None:  # a path that cannot be written fails before any work is done
+            checkpoint.save(self._contents)
+
+    def _load(self, header: dict[str, Any], arrays: Arrays) -> None:
+        checkpoint = self._checkpoint
+        with checkpoint.reading():
+            for label, title in header["experiments"].items():
+                if (ours := self._titles.get(label)) != title:
+                    checkpoint.refuse(
+                        f"is of another study: its {label!r} is {title}, "
+                        + (f"not {ours}" if ours else "which this one lacks")
+                    )
+            self._series = {name: at for at, name in enumerate(header["series"])}
+            self._saved = np.zeros(len(arrays["runs.seed"]), _ROW)
+            for column in _COLUMNS:
+                self._saved[column] = arrays[f"runs.{column}"]
+            self.earlier_seconds, self.notes = float(header["seconds"]), list(header["notes"])
+            if not checkpoint.is_from_this_release and len(self._saved):
+                self.notes.append(
+                    f"{len(self._saved):,} runs come from a checkpoint of combopt "
+                    f"{header['release']}, whose methods may differ from this release's."
+                )
+
+    def series(self, label: str, experiment: Experiment) -> int:
+        return self._series.setdefault(f"{label}: {_title(experiment)}", len(self._series))
+
+    def outcomes(self, series: int, seeds: Sequence[int]) -> list[Outcome | None]:
+        """For each seed, the outcome that the file held at the start, if any."""
+        first, last = np.searchsorted(self._earlier["series"], [series, series + 1])
+        known = {row[1]: Outcome(*row[2:]) for row in self._earlier[first:last].tolist()}
+        return [known.get(seed) for seed in seeds]
+
+    def add(self, series: int, seed: int, outcome: Outcome) -> None:
+        with self._lock:
+            self._unsaved.append((series, seed, *outcome))
+            self._is_behind = True
+
+    def save(self, if_due: bool) -> None:
+        if self._is_behind and (self._checkpoint.due or not if_due):
+            with self._lock:
+                if self._checkpoint.due or not if_due:  # another thread may have been first
+                    self._is_behind = not self._checkpoint.save(self._contents)
+
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        self._saved, self._unsaved = np.append(self._saved, np.array(self._unsaved, _ROW)), []
+        entries = {
+            "experiments": self._titles,
+            "series": list(self._series),
+            "seconds": self.earlier_seconds + time.perf_counter() - self._began,
+            "notes": self.notes,
+        }
+        arrays = {f"runs.{column}": self._saved[column] for column in _COLUMNS}
+        for name, witnesses in self._witnesses.items():
+            entries[name] = witnesses.entries()
+            arrays |= witnesses.arrays(name)
+        return entries, arrays
+
+
+def open_ledger(
+    path: PathName | None, kind: str, rng: Any, seed: int, experiments: Mapping[str, Experiment]
+) -> Ledger | None:
+    return None if path is None else Ledger(Checkpoint(path, kind, rng, seed), experiments)

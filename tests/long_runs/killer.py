@@ -1,0 +1,94 @@
+"""For test_killing.py: kills each kind of job at random moments until it has ended despite that.
+
+Each attempt is a fork of this process, which has loaded the kernels, so it costs milliseconds. An
+attempt dies of an unhandled alarm that counts its own processor time, whatever else is running.
+"""
+
+import functools
+import json
+import os
+import random
+import signal
+import sys
+import time
+import traceback
+from pathlib import Path
+
+import numpy as np
+
+import combopt
+from combopt.engine import checkpoint
+from combopt.methods.names import METHOD_NAMES
+
+KILLS = 20
+WEIGHTS = np.random.default_rng(0).normal(size=(12, 12))
+
+
+def costly(x):
+    for _ in range(5):
+        value = np.sin(x @ WEIGHTS @ x)
+    return value
+
+
+def jobs():
+    shared = {"space": combopt.Bits(12), "rng": 0}
+    for method in ("auto", *METHOD_NAMES):
+        options = {"method": method, "max_evals": 1000, **shared}
+        yield method, functools.partial(combopt.minimize, costly, **options)
+    shared |= {"target": -0.95, "max_evals": 40, "runs": 32}
+    yield "compare", functools.partial(combopt.compare, costly, ["tabu", "annealing"], **shared)
+    yield "tune", functools.partial(combopt.tune, costly, "rmfif", {"population": [3, 9]}, **shared)
+
+
+def essence(result):
+    fields = result.to_dict()
+    return json.dumps({name: fields[name] for name in fields.keys() - {"seconds"}}, sort_keys=True)
+
+
+def attempt(job, file, seconds):
+    """Return whether the job ended in time."""
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, -signal.SIGPROF), status
+        return status == 0
+    try:
+        signal.setitimer(signal.ITIMER_PROF, seconds)
+        job(checkpoint=file)
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def torment(job, file):
+    unbroken = essence(job())
+    job(checkpoint=file), job(checkpoint=file), file.unlink()
+    began = time.process_time()
+    job()
+    span = time.process_time() - began + 0.02
+    kills, stalls, answers, files = 0, 0, [], {b""}
+    while kills < KILLS or file.exists():
+        if kills >= KILLS or attempt(job, file, random.uniform(1e-4, span * 1.2**stalls)):
+            answers.append(essence(job(checkpoint=file)))
+            file.unlink()
+            stalls -= 1
+        else:
+            content = file.read_bytes() if file.exists() else b""
+            kills, stalls = kills + 1, stalls + 1 if content in files else min(stalls, 0)
+            files.add(content)
+    litter = os.listdir(file.parent)
+    return {
+        "unbroken": unbroken,
+        "answers": answers,
+        "kills": kills,
+        "files_seen": len(files),
+        "litter": litter,
+    }
+
+
+if __name__ == "__main__":
+    random.seed(0)
+    checkpoint._WORK_PER_WRITE = 1  # so that half of the kills come during a write
+    os.fsync = lambda descriptor: None  # which matters only if the machine itself goes down
+    file = Path(sys.argv[1], "job.ckpt")
+    print(json.dumps({name: torment(job, file) for name, job in jobs()}))
