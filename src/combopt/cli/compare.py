@@ -7,9 +7,9 @@ from cyclopts import Parameter
 
 import combopt
 from combopt.cli.calls import read_call
-from combopt.cli.restarts import measure_of, show
+from combopt.cli.output import Flag, Report, show
+from combopt.cli.restarts import measure_of
 from combopt.cli.scheduler import client_of
-from combopt.cli.select import Flag
 
 _USUAL_METHODS = ("local_search", "iterated_local_search", "annealing", "genetic")
 
@@ -59,6 +59,7 @@ def compare(
     scheduler: str | None = None,
     progress: bool | None = None,
     json: Flag = False,
+    report: Report = None,
 ) -> str:
     """Run search methods many times on a test problem, and compare how soon they solve it.
 
@@ -112,5 +113,5 @@ def compare(
         if save is not None:
             study.save(save)
     finally:  # a failure to save must not cost the figures too
-        show(study, json)
+        show(study, json, report)
     return study.stop_reason

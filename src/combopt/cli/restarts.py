@@ -1,25 +1,16 @@
 """combopt restarts"""
 
 import contextlib
-import json as json_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import combopt
-from combopt.cli.select import Flag
-
-if TYPE_CHECKING:
-    from combopt.runlength.study import Study
+from combopt.cli.output import Flag, Report, show
 
 
 def measure_of(text: str) -> str | float:
     with contextlib.suppress(ValueError):
         return float(text)
     return text.replace("-", "_")
-
-
-def show(study: "Study", json: bool) -> None:
-    print(json_module.dumps(study.to_dict(), indent=2) if json else study.summary())
 
 
 def restarts(
@@ -32,6 +23,7 @@ def restarts(
     success: str | None = None,
     method: str | None = None,
     json: Flag = False,
+    report: Report = None,
 ) -> None:
     """Work out from the run lengths of any solver when to restart it, and what that gains.
 
@@ -55,4 +47,4 @@ def restarts(
         method=method,
         measure=None if measure is None else measure_of(measure),
     )
-    show(study, json)
+    show(study, json, report)

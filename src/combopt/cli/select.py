@@ -1,15 +1,11 @@
 """combopt select"""
 
 import contextlib
-import json as json_module
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 import combopt
-
-Flag = Annotated[bool, Parameter(negative=())]
+from combopt.cli.output import Flag, Report, show
 
 
 def select(
@@ -48,6 +44,7 @@ def select(
     workers: int | None = None,
     progress: bool | None = None,
     json: Flag = False,
+    report: Report = None,
 ) -> str:
     """Find the best regression model among all subsets of terms, and prove it if feasible.
 
@@ -132,9 +129,5 @@ def select(
         shares = None
         if stability is not None and result.stop_reason != "interrupted":
             shares = result.stability(stability, workers=workers, progress=progress)
-        if json:
-            extra = {"stability": shares, "resamples": shares.resamples} if shares else {}
-            print(json_module.dumps(result.to_dict(importance=importance) | extra, indent=2))
-        else:
-            print(result.summary(importance=importance, stability=shares))
+        show(result, json, report, importance=importance, stability=shares)
     return result.stop_reason

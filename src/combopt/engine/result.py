@@ -1,7 +1,7 @@
 """What a search found."""
 
 import dataclasses
-import html
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,10 @@ import numpy as np
 from combopt.engine.checks import one_of
 from combopt.engine.history import History, plain
 from combopt.engine.objective import Point
+from combopt.report.document import Picture
+from combopt.report.page import Grid, Part
 from combopt.report.trace import plot_descents, plot_generations, plot_trace
+from combopt.report.wording import Printed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +33,7 @@ STOPS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
+class Result(Printed):
     """The outcome of `minimize`, `maximize` or a `Search`.
 
     Attributes:
@@ -49,6 +52,8 @@ class Result:
         surplus: Calls that workers had begun when the target or a callback ended the run. They are
             left out of everything else, so that workers cannot change the answer.
     """
+
+    _title = "Optimisation"
 
     x: Point | None
     value: float
@@ -105,15 +110,12 @@ class Result:
     def summary(self) -> str:
         return "\n".join([self._headline(), *(f"  {name:13}{text}" for name, text in self._rows())])
 
-    __repr__ = summary
+    def _parts(self) -> list[Part]:
+        rows = [(name, " ".join(text.split())) for name, text in self._rows()]
+        return [self._headline(), Grid(("", ""), rows, "<<")]
 
-    def _repr_html_(self) -> str:
-        left = 'style="text-align:left"'
-        rows = "".join(
-            f"<tr><th {left}>{name}</th><td {left}>{html.escape(text)}</td></tr>"
-            for name, text in self._rows()
-        )
-        return f"<table><caption {left}>{self._headline()}</caption>{rows}</table>"
+    def _pictures(self) -> Iterator[Picture]:
+        yield "The values tried, and the best so far.", self.plot()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as values that JSON can hold; `None` stands for NaN."""

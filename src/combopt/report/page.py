@@ -98,8 +98,9 @@ def as_html(parts: Iterable[Part]) -> str:
     def written(part: Part) -> str:
         if isinstance(part, Grid):
             body = "".join(row("td", cells, part.align) for cells in part.rows)
-            head = row("th", part.header, part.align)
-            return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+            head = row("th", part.header, part.align) if any(part.header) else ""
+            table = f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+            return f'<div style="overflow-x:auto">{table}</div>'
         if isinstance(part, Bullets):
             return "<ul>{}</ul>".format("".join(f"<li>{escaped(item)}</li>" for item in part.items))
         return f"<p>{escaped(part)}</p>"

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from combopt.formats.output import PathName
+from combopt.report.document import Picture, write_report
 from combopt.report.page import Part, as_html, as_text, figure
 
 
@@ -32,10 +34,19 @@ def jsonable(value: Any) -> Any:
 
 
 class Printed:
-    """A result that shows its `_parts` as text, and as tables in a notebook."""
+    """A result that shows its `_parts` as text, as tables in a notebook, and as a web page."""
+
+    _title: ClassVar[str] = "Result"
 
     def _parts(self) -> Iterable[Part]:
         raise NotImplementedError
+
+    def _pictures(self) -> Iterable[Picture]:
+        return ()
+
+    def report(self, path: PathName) -> None:
+        """Write the summary and pictures as one self-contained web page."""
+        write_report(path, self._title, self._parts(), self._pictures())
 
     def summary(self) -> str:
         return as_text(self._parts())

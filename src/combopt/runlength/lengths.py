@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from combopt.engine.checks import function, whole
+from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import Printed, counted, jsonable, span
 from combopt.runlength.advice import CAUTION, Advice, best_place, optimism
@@ -58,6 +59,8 @@ class RunLengths(Printed):
         early_failures: The lengths of failed runs that ended by themselves before `cutoff`. The
             three means charge those lengths; `quantile`, `cdf` and `mean_of` charge `cutoff`.
     """
+
+    _title = "Run lengths"
 
     def __init__(
         self, successes: ArrayLike, runs: int, cutoff: int, *, early_failures: ArrayLike = ()
@@ -269,6 +272,11 @@ class RunLengths(Printed):
                 "upper bounds."
             )
         yield Bullets(notes)
+
+    def _pictures(self) -> Iterator[Picture]:
+        yield "The chance of success with and without restarts.", self.plot()
+        if len(self.successes):
+            yield "Each measure of cost against the cut-off.", self.plot_cutoffs()
 
     def plot(self, cutoff: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw reliability against evaluations, with and without restarts at `cutoff`."""

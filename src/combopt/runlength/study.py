@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import Printed, jsonable, span
 from combopt.runlength.advice import RULE
@@ -34,6 +35,8 @@ class Study(Printed, Mapping[str, RunLengths]):
         seed: Pass it as `rng` to repeat the study.
         stop_reason: `"finished"` or `"interrupted"`.
     """
+
+    _title = "Run lengths"
 
     methods: dict[str, RunLengths]
     _: KW_ONLY
@@ -170,6 +173,11 @@ class Study(Printed, Mapping[str, RunLengths]):
             )
         if notes:
             yield Bullets(notes)
+
+    def _pictures(self) -> Iterator[Picture]:
+        yield "The chance of having reached the target, by evaluations spent.", self.plot()
+        for name in self._advised()[:1]:
+            yield from ((f"{name}: {text}", drawn) for text, drawn in self[name]._pictures())
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each method, best first, with the ends of each figure's 95% interval."""

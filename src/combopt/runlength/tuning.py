@@ -9,6 +9,7 @@ import numpy as np
 from combopt.engine.checks import one_of
 from combopt.engine.method import Method
 from combopt.methods.restarts import Restarts
+from combopt.report.document import Picture
 from combopt.report.page import Grid, Part, figure
 from combopt.report.wording import Printed, counted, jsonable, span
 from combopt.runlength.lengths import RunLengths
@@ -57,6 +58,8 @@ class Tuning(Printed):
         evaluations: What the tuning cost in all.
         seed: Pass it as `rng` to repeat the tuning.
     """
+
+    _title = "Tuning"
 
     method: Method
     settings: dict[str, Any]
@@ -108,6 +111,9 @@ class Tuning(Printed):
             f"{sum(trial.dropped for trial in self.trials):,} dropped out early. The winner is the "
             "best after a margin for its number of successes."
         )
+
+    def _pictures(self) -> Iterator[Picture]:
+        yield "Each cell shows the best trial with those settings.", self.plot()
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each trial, best first."""

@@ -81,5 +81,8 @@ class Regression(Protocol):
 
     def estimate(self, terms: list[int]) -> Estimates: ...
 
+    @property
+    def separating_terms(self) -> tuple[str, ...]: ...
+
     def notes(self) -> list[str]:
         """What a user must know about the models that were not chosen."""

@@ -153,7 +153,12 @@ class GlmRegression:
         return estimate_glm(self._columns, self._sample, terms)
 
     def notes(self) -> list[str]:
-        notes = list(self._separation_notes)
+        notes = []
+        if terms := self.separating_terms:
+            notes.append(
+                "Models that separate the outcomes completely have no finite estimates, and do not "
+                f"compete. One such has {counted(len(terms), 'term')}: {listed(terms, 30)}."
+            )
         if failures := int(self.failures[0]):
             notes.append(
                 f"{counted(failures, 'fit')} did not converge, and those models were passed over."
@@ -161,10 +166,10 @@ class GlmRegression:
         return notes
 
     @cached_property
-    def _separation_notes(self) -> list[str]:
-        """Name a set of terms that separates the outcomes, and from which none can be spared."""
+    def separating_terms(self) -> tuple[str, ...]:
+        """A set of terms that separates the outcomes, and from which none can be spared."""
         if not self._sample.data.separated_below > -math.inf:
-            return []
+            return ()
         order = np.argsort(-self.promise, kind="stable")
         room = min(MAX_COLUMNS, self._full_rank // 4) if self._full_fit is None else math.inf
         order = order[np.cumsum(self._widths[order]) <= room]
@@ -175,16 +180,9 @@ class GlmRegression:
             return self._sample.fit(self._regressors, model).status == SEPARATED
 
         if (self._full_fit.status != SEPARATED) if self._full_fit else not separates():
-            return []
+            return ()
         for unit in order[::-1]:
             model[unit] = 0
             model[unit] = not separates()
-        terms = [
-            self._columns.design.terms[term].name
-            for term in self._units.terms_of(model)
-            if term >= 0
-        ]
-        return [
-            "Models that separate the outcomes completely have no finite estimates, and do not "
-            f"compete. One such has {counted(len(terms), 'term')}: {listed(terms, 30)}."
-        ]
+        terms = self._columns.design.terms
+        return tuple(terms[term].name for term in self._units.terms_of(model) if term >= 0)

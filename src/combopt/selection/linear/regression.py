@@ -26,6 +26,7 @@ from combopt.selection.scores.scoring import Scoring
 class LinearRegression:
     """Losses are RSS, or PRESS, as a share of the RSS of the model with only the kept terms."""
 
+    separating_terms: tuple[str, ...] = ()
     listing_cost = 5.0
 
     def __init__(self, columns: Columns, units: Units, criterion: Criterion) -> None:

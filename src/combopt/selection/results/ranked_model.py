@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from combopt.compiled.vector import Floats
 from combopt.formats import Numbers, as_column, as_table
+from combopt.report.wording import jsonable
 from combopt.selection.data.terms import as_r_needs
 from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates
@@ -39,6 +38,14 @@ class RankedModel:
     @cached_property
     def estimates(self) -> Estimates:
         return self._task.regression.estimate(self._task.units.terms_of(self._units))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The table's columns that its terms are made of."""
+        terms = self._task.design.terms
+        chosen = (terms[at] for at in self._task.units.terms_of(self._units) if at != INTERCEPT)
+        parts = (variable.expression for term in chosen for variable in term.variables)
+        return tuple(dict.fromkeys(name for part in parts for name in names_in(part)))
 
     @property
     def coefficients(self) -> dict[str, float]:
@@ -107,13 +114,4 @@ class RankedModel:
         return to_statsmodels(self._task, self.estimates, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: plain(getattr(self, name)) for name in _REPORTED.split()}
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON can hold it, in which numbers that are not finite become None."""
-    if isinstance(value, dict):
-        return {key: plain(entry) for key, entry in value.items()}
-    if isinstance(value, tuple | list):
-        return [plain(entry) for entry in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+        return {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}

@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import number, whole
+from combopt.engine.checks import number, one_of, whole
 from combopt.engine.clock import Clock
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.workers import resolve_workers
 from combopt.formats import as_table
-from combopt.report.page import Part, as_html, as_text
+from combopt.formats.output import PathName
+from combopt.report.document import Picture, write_report
+from combopt.report.page import Part, as_text
 from combopt.report.progress import ProgressLine
-from combopt.selection.results.ranked_model import RankedModel, plain
+from combopt.report.wording import Printed, jsonable
+from combopt.selection.results.profile import size_profile
+from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.stability import Stability, measure_stability
 from combopt.selection.searches.outcome import Step
 from combopt.selection.searches.running import Procedure
@@ -29,13 +33,13 @@ if TYPE_CHECKING:
 
     from combopt.selection.results.importance import Importance
 
-_REPORTED = """terms intercept score criterion proven bound proven_places formula coefficients
-    standard_errors p_values statistics family link positive n_rows n_dropped n_candidates max_terms
-    notes method stop_reason evaluations seconds seed"""
+_REPORTED = """terms columns intercept score criterion proven bound proven_places formula
+    coefficients standard_errors p_values statistics family link positive n_rows n_dropped
+    n_candidates max_terms notes method stop_reason evaluations seconds seed"""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Selection:
+class Selection(Printed):
     """The best model found, its closest rivals, and how far they are proven."""
 
     best: RankedModel
@@ -62,6 +66,10 @@ class Selection:
     @property
     def terms(self) -> tuple[str, ...]:
         return self.best.terms
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.best.columns
 
     @property
     def intercept(self) -> bool:
@@ -124,6 +132,11 @@ class Selection:
     @property
     def max_terms(self) -> int | None:
         return self._task.max_terms
+
+    @property
+    def separating_terms(self) -> tuple[str, ...]:
+        """Terms that together separate the outcomes completely, if such a set was found."""
+        return self._task.regression.separating_terms
 
     @property
     def notes(self) -> list[str]:
@@ -204,36 +217,67 @@ class Selection:
         ]
         return pd.DataFrame(rows)
 
-    def to_dict(self, *, importance: bool = False) -> dict[str, Any]:
+    def to_dict(
+        self, *, importance: bool = False, stability: Stability | None = None
+    ) -> dict[str, Any]:
         """Everything as plain values, ready for JSON. Importance is computed only on request."""
-        result = {name: plain(getattr(self, name)) for name in _REPORTED.split()}
+        result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
         result["models"] = [model.to_dict() for model in self.models]
-        result["path"] = [plain(dataclasses.asdict(step)) for step in self.path]
+        result["path"] = [jsonable(dataclasses.asdict(step)) for step in self.path]
         if importance:
-            result["importance"] = plain(self.importance)
+            result["importance"] = jsonable(self.importance)
             result["importance_is_exact"] = self.importance is not None and self.importance.exact
+        if stability is not None:
+            result |= {"stability": dict(stability), "resamples": stability.resamples}
         return result
 
-    def _page(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
+    def _parts(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
         from combopt.selection.results.summary import describe
 
         return describe(self, self._task, importance, stability)
 
     def summary(self, *, importance: bool = False, stability: Stability | None = None) -> str:
         """The result as text, optionally with importance and the answer of `stability()`."""
-        return as_text(self._page(importance, stability))
+        return as_text(self._parts(importance, stability))
 
-    def plot(self) -> "Figure":
-        """Draw which terms each ranked model holds, beside its score."""
-        from combopt.selection.results.plots import plot_models
+    def plot(self, kind: str | Stability = "models") -> "Figure":
+        """Draw which terms the ranked `"models"` hold, score against `"size"`, or each term's
+        `"importance"` or `"stability"`. An answer of `stability()` is drawn without a new one.
+        """
+        from combopt.selection.results import plots
 
-        return plot_models(self, self._task)
+        if kind == "stability":
+            kind = self.stability()
+        if isinstance(kind, Stability):
+            title = f"Chosen in {kind.resamples:,} bootstrap resamples"
+            return plots.plot_shares(kind, self.terms, title)
+        if one_of("kind", kind, ("models", "size", "importance", "stability")) == "models":
+            return plots.plot_models(self.models, self._task, isinstance(self, SelectionBySize))
+        if kind == "size":
+            return plots.plot_sizes(*self._size_profile(), self.models, self._task)
+        if self.importance is None:
+            raise ValueError(f"{self._task.criterion.title} gives models no weights to sum")
+        return plots.plot_shares(self.importance, self.terms, "Importance")
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def _size_profile(self) -> tuple[list[int], Floats, bool]:
+        return size_profile(self._task, self.best._units, self.seed)
 
-    def _repr_html_(self) -> str:
-        return as_html(self._page())
+    def _pictures(self, stability: Stability | None = None) -> Iterator[Picture]:
+        yield "Each column is a model, and its dark cells are the terms that it holds.", self.plot()
+        if self.stop_reason != "interrupted":  # the next two take a few seconds of searching
+            yield "How much worse the best model of each other size is.", self.plot("size")
+            if self.importance is not None:
+                caption = f"Each term's share of the models' weight, {self.importance.method}."
+                yield caption, self.plot("importance")
+        if stability is not None:
+            yield "How often each term is chosen when the rows are resampled.", self.plot(stability)
+
+    def report(
+        self, path: PathName, *, importance: bool = False, stability: Stability | None = None
+    ) -> None:
+        """Write `summary` and the pictures as one self-contained web page."""
+        parts = self._parts(importance, stability)
+        write_report(path, "Model selection", parts, self._pictures(stability))
 
 
 class SelectionBySize(Selection):
@@ -253,3 +297,7 @@ class SelectionBySize(Selection):
 
     def __len__(self) -> int:
         return len(self.models)
+
+    def _size_profile(self) -> tuple[list[int], Floats, bool]:
+        scores = np.array([model.score for model in self])
+        return [len(model.terms) for model in self], scores, self.proven
