@@ -1,4 +1,8 @@
-"""Pricing a model's neighbours: all by score and Wald statistics, the most promising by fits."""
+"""Pricing a model's neighbours: all by score and Wald statistics, the most promising by fits.
+
+Either statistic can be far below the true change, as for a column with a long tail. So each fit
+corrects its unit's later statistics, and the absent units take turns at a fit whatever they show.
+"""
 
 from typing import NamedTuple
 
@@ -28,8 +32,9 @@ from combopt.selection.scores.scoring import fit_flip, move_to
 _BATCH = 32
 _MOST_PROJECTED = 100
 """With more candidates than this, only the likeliest get the full score statistic."""
+_MOST_TAKING_TURNS = 300
 
-_PLACE = layout(integers="key columns", floats="penalty weakest_add strongest_drop")
+_PLACE = layout(integers="key columns turn", floats="penalty weakest_add strongest_drop")
 
 
 class GlmWalker(NamedTuple):
@@ -43,6 +48,8 @@ class GlmWalker(NamedTuple):
     """How many additions, and how many deletions, are fitted and not only screened."""
     statistics: Floats
     """For each unit, about how much its flip changes twice the loss, per column."""
+    corrections: Floats
+    """By status and unit, the true change over the statistic when it was last fitted."""
     leaders: Floats
     batch: Indices
     cross: Floats
@@ -59,9 +66,10 @@ def new_walker(
         judge,
         new_memo(units),
         np.zeros(units, np.uint8),
-        record(_PLACE),
+        record(_PLACE, turn=-1),
         max(min(confirmed, units), 1),
         np.zeros(units),
+        np.ones((2, units)),
         np.zeros(max(units, _MOST_PROJECTED)),
         np.zeros(_BATCH + widest, np.int64),
         aligned_zeros(_BATCH + widest + BAND, capacity + 2),
@@ -172,6 +180,15 @@ def _screen_additions(walker: GlmWalker) -> None:
             rows, first_unit = 0, last_unit + 1
 
 
+@inline
+def _pass_turn(walker: GlmWalker) -> None:
+    units, place = len(walker.model), walker.place
+    for _ in range(units if units <= _MOST_TAKING_TURNS else 0):
+        place.turn = (place.turn + 1) % units
+        if not walker.model[place.turn]:
+            break
+
+
 @routine
 def _move_to(walker: GlmWalker, model: Model) -> None:
     current, trial, place, key = walker.current, walker.trial, walker.place, model_key(model)
@@ -195,6 +212,9 @@ def _move_to(walker: GlmWalker, model: Model) -> None:
             first, end = places_of(current, unit)
             walker.statistics[unit] = wald(current, first, end) / max(end - first, 1)
     _screen_additions(walker)
+    for unit in range(len(model)):
+        walker.statistics[unit] *= walker.corrections[model[unit], unit]
+    _pass_turn(walker)
     place.weakest_add = _kth_largest(walker, 0, 1.0, walker.confirmed)
     place.strongest_drop = -_kth_largest(walker, 1, -1.0, walker.confirmed)
 
@@ -210,6 +230,10 @@ def _confirm(walker: GlmWalker, unit: int, entry: Record) -> None:
     model[unit] ^= 1
     fit(trial, current.chosen[: current.state.count], current.moved, current.state.nuisance, 0.0)
     entry.value, entry.rank = value_of_fit(walker.judge, trial), rank_of(trial)
+    if trial.state.status == CONVERGED and trial.state.count != current.state.count:
+        change = 2 * abs(trial.state.lower - current.state.lower) / _width(walker, unit)
+        plain = walker.statistics[unit] / walker.corrections[model[unit], unit]
+        walker.corrections[model[unit], unit] = (change + 1) / (plain + 1)  # near 0 it is noise
 
 
 @routine
@@ -226,7 +250,7 @@ def _price(walker: GlmWalker, unit: int) -> tuple[float, int]:
     count = state.count + (-width if leaving else width)
     is_promising = statistic <= place.strongest_drop if leaving else statistic >= place.weakest_add
     is_unclear = (leaving and place.columns > state.count) or count > len(current.chosen)
-    if entry.key != key and (is_promising or is_unclear):
+    if entry.key != key and (is_promising or is_unclear or unit == place.turn):
         entry.key = key
         _confirm(walker, unit, entry)
     if entry.key == key:
