@@ -1,6 +1,5 @@
-"""The travelling salesman's closed tour, as a problem over permutations."""
+"""The travelling salesman's tour or path, as a problem over permutations."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,101 +7,157 @@ from numpy.typing import ArrayLike, NDArray
 
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
-from combopt.engine.checks import number
+from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.permutations import INSERT, REVERSE, CompiledPermutations, Permutations
 from combopt.engine.spaces.space import apply_move
+from combopt.problems.distances import (
+    MATRIX,
+    Metric,
+    distance,
+    distances_between,
+    from_matrix,
+    from_points,
+)
 from combopt.problems.tables import finite_matrix
+
+NOWHERE = -1  # the end of a path that may stop at any city; it is at no distance from them
 
 
 class Legs(NamedTuple):
-    table: NDArray[np.float64]  # distances, or the coordinates of the cities
-    is_matrix: bool
+    metric: Metric
     symmetric: bool
+    closed: bool
+    start: int
+    end: int
+    cities: Point  # by item of the permutation
     space: CompiledPermutations
     scratch: Point
     length: NDArray[np.float64]  # of the current tour
 
 
 class Tour(Problem):
-    """The length of the closed tour that visits cities in the order `x`.
+    """The length of the tour that visits cities in the order `x`.
 
     Give `points`, with a row of coordinates for each city, or `distances`, a square matrix that
-    need not be symmetric. Nothing is rounded.
+    need not be symmetric. Nothing is rounded. Unless `closed`, there is no way back, and the path
+    may have a fixed `start` or `end`; then `x` orders the other cities, and `route(x)` lists all.
     """
 
     space: Permutations
 
     def __init__(
         self,
-        points: ArrayLike | None = None,
+        points: ArrayLike | Metric | None = None,
         *,
         distances: ArrayLike | None = None,
+        closed: bool = True,
+        start: int | None = None,
+        end: int | None = None,
         target: float | None = None,
     ) -> None:
         if (points is None) == (distances is None):
             raise ValueError("give either points or distances")
-        self._is_matrix = points is None
-        table = finite_matrix(*(("distances", distances) if points is None else ("points", points)))
-        if self._is_matrix and table.shape[0] != table.shape[1]:
-            raise ValueError(f"distances must be square, not {table.shape[0]} by {table.shape[1]}")
-        self._table = table
-        self._symmetric = not self._is_matrix or np.array_equal(table, table.T)
-        moves = ("reverse", "insert") if self._symmetric else ("reverse", "insert", "swap")
-        self.space = Permutations(len(table), moves=moves)
-        self.tolerance = 1e-11 * len(table) * float(np.median(np.abs(table - table[0])))
+        if points is None:
+            self.metric = from_matrix(distances)
+        elif isinstance(points, Metric):
+            self.metric = points
+        else:
+            self.metric = from_points(finite_matrix("points", points))
+        table, n = self.metric.table, len(self.metric.table)
+        self.symmetric = self.metric.kind != MATRIX or np.array_equal(table, table.T)
+        self.closed = bool(closed)
+        self.start = NOWHERE if start is None else whole("start", start, 0, n - 1)
+        self.end = NOWHERE if end is None else whole("end", end, 0, n - 1)
+        if end is not None and (closed or self.start == self.end):
+            raise ValueError("end must differ from start, and needs closed=False")
+        self.cities = np.arange(n)
+        if not closed:
+            self.cities = self.cities[(self.cities != self.start) & (self.cities != self.end)]
+        moves = ("reverse", "insert") if self.symmetric else ("reverse", "insert", "swap")
+        self.space = Permutations(max(len(self.cities), 1), moves=moves)
+        typical = np.median(np.abs(self.legs(np.arange(n), np.roll(np.arange(n), 1))))
+        self.tolerance = 1e-11 * n * float(typical)
         self.target = None if target is None else number("target", target) + self.tolerance
 
+    def legs(self, ones: Point, others: Point) -> NDArray[np.float64]:
+        """The distance from each of `ones` to the city in the same place of `others`."""
+        lengths = distances_between(self.metric, np.maximum(ones, 0), np.maximum(others, 0))
+        return np.where((ones == NOWHERE) | (others == NOWHERE) | (ones == others), 0.0, lengths)
+
+    def route(self, x: Point) -> Point:
+        """The cities as visited. A closed tour is turned to begin at `start`, or else at 0."""
+        if self.closed:
+            return np.roll(x, -int(np.argmax(x == max(self.start, 0))))
+        route: Point = np.concatenate([[self.start], self.cities[x[: len(self.cities)]], [self.end]])
+        return route[route != NOWHERE]
+
+    def legs_along(self, route: Point) -> NDArray[np.float64]:
+        legs = self.legs(route, np.roll(route, -1))
+        return legs if self.closed else legs[:-1]
+
     def incremental(self) -> Legs:
+        cities = self.cities if len(self.cities) else np.array([self.start])
+        shape = self.symmetric, self.closed, self.start, self.end
         scratch = np.zeros(self.space.n, np.int64)
-        compiled = self.space.compiled()
-        return Legs(self._table, self._is_matrix, self._symmetric, compiled, scratch, np.zeros(1))
+        return Legs(self.metric, *shape, cities, self.space.compiled(), scratch, np.zeros(1))
 
 
 @inline
-def _leg(legs: Legs, one: int, other: int) -> float:
-    if legs.is_matrix:
-        return float(legs.table[one, other])
-    total = 0.0
-    for axis in range(legs.table.shape[1]):
-        total += (legs.table[one, axis] - legs.table[other, axis]) ** 2
-    return math.sqrt(total)
+def _city(legs: Legs, x: Point, place: int) -> int:
+    """The city at a place from −1 to `len(x)`."""
+    if place < 0:
+        return int(x[-1] if legs.closed else legs.start)
+    if place == len(x):
+        return int(x[0] if legs.closed else legs.end)
+    return int(legs.cities[x[place]])
+
+
+@routine
+def _leg(legs: Legs, x: Point, i: int, j: int) -> float:
+    one, other = _city(legs, x, i), _city(legs, x, j)
+    if one == other or one == NOWHERE or other == NOWHERE:
+        return 0.0
+    return distance(legs.metric, one, other)
 
 
 @implements(evaluate, Legs)
 def _evaluate(legs: Legs, x: Point) -> float:
     total = 0.0
-    for i in range(len(x) if len(x) > 1 else 0):
-        total += _leg(legs, x[i - 1], x[i])
+    for i in range(len(x) + (not legs.closed)):
+        total += _leg(legs, x, i - 1, i)
     return total
 
 
 @routine
-def _exchange(legs: Legs, a: int, b: int, c: int, d: int) -> float:
-    """The change of length when legs a→b and c→d give way to a→c and b→d."""
-    return _leg(legs, a, c) + _leg(legs, b, d) - _leg(legs, a, b) - _leg(legs, c, d)
+def _through(legs: Legs, x: Point, before: int, via: int, after: int) -> float:
+    return _leg(legs, x, before, via) + _leg(legs, x, via, after)
 
 
 @routine
-def _detour(legs: Legs, a: int, city: int, b: int) -> float:
-    return _leg(legs, a, city) + _leg(legs, city, b) - _leg(legs, a, b)
+def _change(legs: Legs, x: Point, kind: int, i: int, j: int) -> float:
+    if kind == INSERT:
+        before = j if i < j else j - 1
+        added = _through(legs, x, before, i, before + 1) + _leg(legs, x, i - 1, i + 1)
+        return added - (_through(legs, x, i - 1, i, i + 1) + _leg(legs, x, before, before + 1))
+    if kind == REVERSE or j == i + 1:
+        change = _leg(legs, x, i - 1, j) + _leg(legs, x, i, j + 1)
+        change -= _leg(legs, x, i - 1, i) + _leg(legs, x, j, j + 1)
+        for k in range(i, i if legs.symmetric else j):
+            change += _leg(legs, x, k + 1, k) - _leg(legs, x, k, k + 1)
+        return change
+    change = _through(legs, x, i - 1, j, i + 1) - _through(legs, x, i - 1, i, i + 1)
+    return change + _through(legs, x, j - 1, i, j + 1) - _through(legs, x, j - 1, j, j + 1)
 
 
 @implements(price, Legs)
 def _price(legs: Legs, x: Point, move: Move) -> float:
-    n, kind, i, j = len(x), move[0], move[1], move[2]
     length, after = legs.length[0], 0.0
-    # An index of k + 1 − n wraps round to the city after k.
-    if len(move) == 3 and abs(i - j) < n - 1:
-        if kind == REVERSE and legs.symmetric:
-            after = length + _exchange(legs, x[i - 1], x[i], x[j], x[j + 1 - n])
-        elif kind == INSERT:
-            before = j if i < j else j - 1
-            after = length + _detour(legs, x[before], x[i], x[before + 1 - n])
-            after -= _detour(legs, x[i - 1], x[i], x[i + 1 - n])
+    if len(move) == 3 and abs(move[1] - move[2]) < len(x) - 1:
+        after = length + _change(legs, x, move[0], move[1], move[2])
     if abs(after) > 1e-3 * abs(length):  # else a prohibitive leg would leave its rounding error
-        return after
+        return float(after)
     copy_into(legs.scratch, x)
     apply_move(legs.space, legs.scratch, move)
     return evaluate(legs, legs.scratch)

@@ -1,0 +1,1 @@
+"""The shortest tour or path through cities."""

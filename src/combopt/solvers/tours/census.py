@@ -1,0 +1,72 @@
+"""How many tours of a population hold each edge, and what a change does to their entropy."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, kernel, routine
+from combopt.compiled.packed import packed
+from combopt.problems.distances import Floats
+from combopt.solvers.tours.graph import Nodes
+
+# An edge is counted in the row of its higher node. One that finds the row full passes for rare.
+_SLOTS = 16
+
+
+class Census(NamedTuple):
+    other_end: Nodes
+    holders: NDArray[np.int32]
+    entropy_rise: Floats  # of −p·ln p, when an edge with so many holders gains one more
+
+
+def new_census(n: int, size: int) -> Census:
+    shares = np.arange(1, size + 2) / size
+    rise = np.diff(-shares * np.log(shares), prepend=0.0)
+    return packed(Census(np.zeros((n, _SLOTS), np.uint32), np.zeros((n, _SLOTS), np.int32), rise))
+
+
+@inline
+def _holders(census: Census, one: int, other: int) -> int:
+    row, end, total = max(one, other), np.uint32(min(one, other)), np.int32(0)
+    for slot in range(_SLOTS):  # without branches, so that it becomes a few vector instructions
+        total = np.int32(total + census.holders[row, slot] * (census.other_end[row, slot] == end))
+    return min(np.int64(total), len(census.entropy_rise) - 1)
+
+
+@inline
+def entropy_loss(census: Census, a: int, b: int, c: int) -> float:
+    """What the population loses when one tour gives up the edge a–b for b–c."""
+    leaving, entering = max(_holders(census, a, b) - 1, 0), _holders(census, b, c)
+    return float(census.entropy_rise[leaving] - census.entropy_rise[entering])
+
+
+@routine
+def _count(census: Census, one: int, other: int, change: int) -> None:
+    row, end, free = max(one, other), min(one, other), -1
+    for slot in range(_SLOTS):
+        if census.other_end[row, slot] == end and census.holders[row, slot] > 0:
+            census.holders[row, slot] += change
+            return
+    for slot in range(_SLOTS):
+        if free < 0 and census.holders[row, slot] == 0:
+            free = slot
+    if change > 0 and free >= 0:
+        census.other_end[row, free], census.holders[row, free] = end, change
+
+
+@kernel
+def count_tour(census: Census, order: Nodes, change: int) -> None:
+    for i in range(len(order)):
+        _count(census, np.int64(order[i - 1]), np.int64(order[i]), change)
+
+
+@kernel
+def count_exchanges(census: Census, exchanges: Nodes, counts: NDArray[np.int64]) -> None:
+    """Take in the first `counts[i]` rows of `exchanges[i]`: a–b left a tour for b–c."""
+    for i in range(len(counts)):
+        rows = exchanges[i]
+        for k in range(counts[i]):
+            _count(census, np.int64(rows[k, 1]), np.int64(rows[k, 2]), 1)
+        for k in range(counts[i]):
+            _count(census, np.int64(rows[k, 0]), np.int64(rows[k, 1]), -1)

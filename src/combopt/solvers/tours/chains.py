@@ -1,0 +1,190 @@
+"""Lin-Kernighan search in which each step of a chain is a sequential 3-opt move.
+
+As in Lin and Kernighan (1973), edges t1–t2, t3–t4 and t5–t6 leave the tour, and t2–t3, t4–t5 and
+t6–t1 enter. If no such move shortens the tour, the one with the most gain before t6–t1 is made, and
+the chain goes on from t2 = t6. These moves include every Or-opt move, of any length.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, routine
+from combopt.compiled.packed import packed
+from combopt.compiled.random import new_stream
+from combopt.compiled.records import Record, layout, record
+from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg
+from combopt.solvers.tours.ring import Ring, beside, new_ring, position, reverse
+
+_NO_MOVE, _TWO_OPT, _TWO_REVERSALS, _BOTH_REVERSED, _SWAPPED = range(5)
+_MOVE = layout(integers="shape t3 t4 t5 t6 closed", floats="gain peak")
+_STATE = layout(integers="flips front waiting chain")
+JOURNAL_ROWS = 8192
+_UNLIMITED = 1e300
+
+
+class Searcher(NamedTuple):
+    """What one thread needs to improve one tour."""
+
+    ring: Ring
+    journal: Nodes  # the arguments of each reversal that may yet be undone
+    queue: Nodes  # circular: the nodes from which a chain is worth starting
+    queued: NDArray[np.bool_]
+    last_chain: NDArray[np.int64]  # by node: the chain that last changed its edges
+    move: Record
+    state: Record
+    stream: Record
+
+
+def new_searcher(n: int) -> Searcher:
+    journal, queue = np.zeros((JOURNAL_ROWS, 4), np.uint32), np.zeros(n, np.uint32)
+    by_node = np.zeros(n, np.bool_), np.zeros(n, np.int64)
+    records = record(_MOVE), record(_STATE), new_stream(0)
+    return packed(Searcher(new_ring(n), journal, queue, *by_node, *records))
+
+
+@routine
+def flip(searcher: Searcher, before: int, first: int, last: int, after: int) -> None:
+    reverse(searcher.ring, before, first, last, after)
+    journal, row = searcher.journal, searcher.state.flips
+    journal[row, 0], journal[row, 1], journal[row, 2], journal[row, 3] = before, first, last, after
+    searcher.state.flips = row + 1
+
+
+@routine
+def undo_to(searcher: Searcher, mark: int) -> None:
+    journal = searcher.journal
+    while searcher.state.flips > mark:
+        row = searcher.state.flips = searcher.state.flips - 1
+        before, first = np.int64(journal[row, 0]), np.int64(journal[row, 1])
+        reverse(searcher.ring, before, np.int64(journal[row, 2]), first, np.int64(journal[row, 3]))
+
+
+@routine
+def wake_since(searcher: Searcher, mark: int) -> None:
+    """Queue the nodes whose edges the journal shows to have changed."""
+    state, n = searcher.state, len(searcher.queue)
+    for row in range(mark, state.flips):
+        for column in range(4):
+            node = searcher.journal[row, column]
+            if not searcher.queued[node]:
+                searcher.queued[node] = True
+                back = state.front + state.waiting
+                searcher.queue[back if back < n else back - n] = node
+                state.waiting += 1
+
+
+@routine
+def improve_next(graph: Graph, searcher: Searcher, depth: int) -> float:
+    """Try chains of up to `depth` moves from the first node in the queue. Return the gain."""
+    state, move, ring = searcher.state, searcher.move, searcher.ring
+    t1, mark = np.int64(searcher.queue[state.front]), state.flips
+    searcher.queued[t1] = False
+    state.front = state.front + 1 if state.front + 1 < len(searcher.queue) else 0
+    state.waiting -= 1
+    for t2 in (beside(ring, t1, 1), beside(ring, t1, -1)):
+        if is_tied(graph, t1, t2):
+            continue
+        state.chain += 1
+        move.gain, move.peak = leg(graph, t1, t2), 0.0
+        for step in range(depth):
+            _find_move(graph, searcher, t1, t2, step + 1 < depth)
+            if move.shape == _NO_MOVE:
+                break
+            _make_move(searcher, t1, t2)
+            if move.closed:
+                wake_since(searcher, mark)
+                return float(move.gain)
+            t2 = move.t6
+        undo_to(searcher, mark)
+    return 0.0
+
+
+@inline
+def _choose(move: Record, shape: int, t3: int, t4: int, t5: int, t6: int, gain: float) -> None:
+    move.shape, move.t3, move.t4, move.t5, move.t6, move.gain = shape, t3, t4, t5, t6, gain
+
+
+@inline
+def _is_new(searcher: Searcher, one: int, other: int) -> bool:
+    """Whether the present chain may have added this edge, and so should not remove it."""
+    chain = searcher.state.chain
+    return bool(searcher.last_chain[one] == chain and searcher.last_chain[other] == chain)
+
+
+@routine
+def _find_move(graph: Graph, searcher: Searcher, t1: int, t2: int, may_go_on: bool) -> None:
+    """Set `move` to the first move that shortens the tour, or else to the best to go on from."""
+    ring, move, n = searcher.ring, searcher.move, len(searcher.queue)
+    way = 1 if beside(ring, t1, 1) == t2 else -1
+    g0, start, after_t2 = move.gain, position(ring, t2), beside(ring, t2, way)
+    best, peak = (0.0 if may_go_on else _UNLIMITED), max(move.peak, abs(g0))
+    move.shape, move.closed = _NO_MOVE, False
+    for i in range(graph.near.shape[1]):
+        t3, g1 = np.int64(graph.near[t2, i]), g0 - graph.near_length[t2, i]
+        if g1 <= 0:
+            break
+        if t3 == t1 or t3 == after_t2:
+            continue
+        to_t3 = way * (position(ring, t3) - start)
+        to_t3 += n * (to_t3 < 0)
+        for side in (-way, way):
+            t4, cuts_off = beside(ring, t3, side), side == way  # t2 … t3 would be a sub-tour
+            if is_tied(graph, t3, t4):
+                continue
+            g2 = g1 + leg(graph, t3, t4)
+            if not cuts_off:
+                gain = g2 - leg(graph, t4, t1)
+                if gain > ROUNDING_ERROR * max(peak, abs(g2)):
+                    _choose(move, _TWO_OPT, t3, t4, t4, t4, gain)
+                    move.closed = True
+                    return
+            beyond_t4 = beside(ring, t4, side)
+            for j in range(graph.near.shape[1]):
+                t5, g3 = np.int64(graph.near[t4, j]), g2 - graph.near_length[t4, j]
+                if g3 <= 0:
+                    break
+                if t5 == t3 or t5 == beyond_t4 or t5 == t1:
+                    continue
+                to_t5 = way * (position(ring, t5) - start)
+                inside = to_t5 + n * (to_t5 < 0) < to_t3
+                if cuts_off and not inside:
+                    continue
+                for turn in range(1 + (cuts_off and t5 != t2)):
+                    t6 = beside(ring, t5, way if inside and turn == 0 else -way)
+                    if is_tied(graph, t5, t6):
+                        continue
+                    shape = _SWAPPED - turn if cuts_off else _TWO_REVERSALS
+                    g4 = g3 + leg(graph, t5, t6)
+                    gain = g4 - leg(graph, t6, t1)
+                    if gain > 0 and gain > ROUNDING_ERROR * max(peak, max(abs(g2), abs(g4))):
+                        _choose(move, shape, t3, t4, t5, t6, gain)
+                        move.closed = True
+                        return
+                    if (
+                        g4 > best
+                        and g4 > graph.near_length[t6, 0]
+                        and not (_is_new(searcher, t3, t4) or _is_new(searcher, t5, t6))
+                    ):
+                        _choose(move, shape, t3, t4, t5, t6, g4)
+                        best, move.peak = g4, max(peak, abs(g2))
+
+
+@routine
+def _make_move(searcher: Searcher, t1: int, t2: int) -> None:
+    move = searcher.move
+    shape, t3, t4, t5, t6 = move.shape, move.t3, move.t4, move.t5, move.t6
+    for node in (t2, t3, t4, t5):
+        searcher.last_chain[node] = searcher.state.chain
+    if shape == _SWAPPED:  # t1, t2 … t5, t6 … t3, t4 becomes t1, t6 … t3, t2 … t5, t4
+        flip(searcher, t1, t2, t3, t4)
+        flip(searcher, t1, t3, t6, t5)
+        flip(searcher, t3, t5, t2, t4)
+    elif shape == _BOTH_REVERSED:  # t1, t2 … t6, t5 … t3, t4 becomes t1, t6 … t2, t3 … t5, t4
+        flip(searcher, t1, t2, t6, t5)
+        flip(searcher, t2, t5, t3, t4)
+    else:
+        flip(searcher, t1, t2, t4, t3)
+        if shape == _TWO_REVERSALS:
+            flip(searcher, t1, t4, t6, t5)

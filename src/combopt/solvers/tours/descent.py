@@ -1,0 +1,125 @@
+"""Making one good tour: a nearest-neighbour walk, a descent by chains, and kicks."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import kernel, routine
+from combopt.compiled.flags import read_shared
+from combopt.compiled.random import below, scramble, uniform
+from combopt.solvers.tours.chains import (
+    JOURNAL_ROWS,
+    Searcher,
+    flip,
+    improve_next,
+    undo_to,
+    wake_since,
+)
+from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg
+from combopt.solvers.tours.ring import beside, load, write
+
+_LONGEST_KICKED_PATH = 30
+
+
+@kernel
+def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int, stray: float) -> None:
+    """From a random node, keep going to the nearest that is unvisited.
+
+    If all candidates are visited, look at `window` unvisited nodes on each side in the numbering.
+    """
+    n, visited = len(order), searcher.queued
+    lower, higher = searcher.ring.place, searcher.ring.spare  # a linked list of the unvisited
+    for node in range(n):
+        lower[node], higher[node] = (node if node else n) - 1, (node + 1 if node + 1 < n else 0)
+        visited[node] = False
+    searcher.stream.position = scramble(seed)
+    node = below(searcher.stream, n)
+    for i in range(n):
+        order[i], visited[node] = node, True
+        down, up = np.int64(lower[node]), np.int64(higher[node])
+        higher[down], lower[up] = up, down
+        if node < graph.tied and not visited[node ^ 1]:
+            node ^= 1
+            continue
+        nearest, least = -1, math.inf
+        for k in range(graph.near.shape[1]):
+            if not visited[graph.near[node, k]] and graph.near_length[node, k] < math.inf:
+                nearest = np.int64(graph.near[node, k])
+                if uniform(searcher.stream) > stray:
+                    break
+        if nearest < 0:
+            for _ in range(min(window, (n - i) // 2)):
+                for other in (down, up):
+                    length = leg(graph, node, other)
+                    if length < least:
+                        nearest, least = other, length
+                down, up = np.int64(lower[down]), np.int64(higher[up])
+        node = nearest
+
+
+@kernel
+def improve(
+    graph: Graph,
+    searcher: Searcher,
+    order: Nodes,
+    seed: int,
+    depth: int,
+    kicks: int,
+    halt: NDArray[np.int64],
+) -> None:
+    """Descend to a local optimum; or, from one, make `kicks` and keep those that do no harm."""
+    state, n = searcher.state, len(order)
+    load(searcher.ring, order)
+    searcher.stream.position = scramble(seed)
+    for i in range(n):
+        searcher.queue[i], searcher.queued[i] = order[i], kicks == 0
+    state.front, state.waiting = 0, (n if kicks == 0 else 0)
+    while state.waiting and not read_shared(halt):
+        state.flips = 0
+        improve_next(graph, searcher, depth)
+    for _ in range(kicks):
+        if read_shared(halt):
+            break
+        state.flips = 0
+        gain = _double_bridge(graph, searcher)
+        margin = ROUNDING_ERROR * searcher.move.peak
+        wake_since(searcher, 0)
+        while state.waiting:
+            room = state.flips + 3 * depth <= JOURNAL_ROWS
+            gain += improve_next(graph, searcher, depth if room else 0)
+        if gain < margin:
+            undo_to(searcher, 0)
+    write(searcher.ring, order)
+
+
+@routine
+def _double_bridge(graph: Graph, searcher: Searcher) -> float:
+    """Put three short paths that follow each other in the opposite order. Return the gain."""
+    n = len(searcher.queue)
+    longest = min(_LONGEST_KICKED_PATH, n // 4 - 2)
+    a, b = _next_gap(graph, searcher, below(searcher.stream, n), 1)
+    c, d = _next_gap(graph, searcher, b, longest)
+    e, f = _next_gap(graph, searcher, d, longest)
+    g, h = _next_gap(graph, searcher, f, longest)
+    flip(searcher, a, b, g, h)
+    flip(searcher, a, g, f, e)
+    flip(searcher, g, e, d, c)
+    flip(searcher, e, c, b, h)
+    gain = peak = 0.0
+    for one, old, new in ((a, b, f), (c, d, h), (e, f, b), (g, h, d)):
+        removed, added = leg(graph, one, old), leg(graph, one, new)
+        gain, peak = gain + removed - added, max(peak, abs(removed) + abs(added))
+    searcher.move.peak = peak
+    return gain
+
+
+@routine
+def _next_gap(graph: Graph, searcher: Searcher, node: int, within: int) -> tuple[int, int]:
+    """The ends of an edge that may be removed, a random number of steps after `node`."""
+    steps = below(searcher.stream, within)
+    while True:
+        following = beside(searcher.ring, node, 1)
+        if steps <= 0 and not is_tied(graph, node, following):
+            return node, following
+        node, steps = following, steps - 1
