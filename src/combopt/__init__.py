@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from combopt.selection.searches.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
     from combopt.selection.significance import Significance
+    from combopt.solvers.tours.result import Route
+    from combopt.solvers.tours.solve import solve_tsp
 
 # Where each public name lives. Modules load on first use, which keeps `import combopt` instant.
 _HOMES: dict[str, str] = {
@@ -58,6 +60,8 @@ _HOMES: dict[str, str] = {
     "tune": "combopt.runlength.tune",
     "Tuning": "combopt.runlength.tuning",
     "Result": "combopt.engine.result",
+    "solve_tsp": "combopt.solvers.tours.solve",
+    "Route": "combopt.solvers.tours.result",
     "Bits": "combopt.engine.spaces.bits",
     "Integers": "combopt.engine.spaces.integers",
     "Choices": "combopt.engine.spaces.integers",
@@ -97,6 +101,7 @@ __all__ = [
     "Requires",
     "Restarts",
     "Result",
+    "Route",
     "RunLengths",
     "Search",
     "Selection",
@@ -115,6 +120,7 @@ __all__ = [
     "read_runs",
     "select",
     "select_by_size",
+    "solve_tsp",
     "tune",
 ]
 

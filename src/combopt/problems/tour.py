@@ -77,8 +77,7 @@ class Tour(Problem):
             self.cities = self.cities[(self.cities != self.start) & (self.cities != self.end)]
         moves = ("reverse", "insert") if self.symmetric else ("reverse", "insert", "swap")
         self.space = Permutations(max(len(self.cities), 1), moves=moves)
-        typical = np.median(np.abs(self.legs(np.arange(n), np.roll(np.arange(n), 1))))
-        self.tolerance = 1e-11 * n * float(typical)
+        self.tolerance = 1e-11 * n * _typical_leg(self.metric)
         self.target = None if target is None else number("target", target) + self.tolerance
 
     def legs(self, ones: Point, others: Point) -> NDArray[np.float64]:
@@ -89,7 +88,8 @@ class Tour(Problem):
     def route(self, x: Point) -> Point:
         """The cities as visited. A closed tour is turned to begin at `start`, or else at 0."""
         if self.closed:
-            return np.roll(x, -int(np.argmax(x == max(self.start, 0))))
+            x = np.roll(x, -int(np.argmax(x == max(self.start, 0))))
+            return np.roll(x[::-1], 1) if self.symmetric and len(x) > 2 and x[1] > x[-1] else x
         route: Point = np.concatenate([[self.start], self.cities[x[: len(self.cities)]], [self.end]])
         return route[route != NOWHERE]
 
@@ -102,6 +102,15 @@ class Tour(Problem):
         shape = self.symmetric, self.closed, self.start, self.end
         scratch = np.zeros(self.space.n, np.int64)
         return Legs(self.metric, *shape, cities, self.space.compiled(), scratch, np.zeros(1))
+
+
+def _typical_leg(metric: Metric) -> float:
+    """Roughly, from a sample of cities, and not swayed by legs made long to forbid them."""
+    rows = metric.table[:: len(metric.table) // 64 + 1]
+    if metric.kind != MATRIX:
+        return float(np.median(np.abs(rows - rows[0])))
+    shortest = np.abs(rows).min(axis=1, where=rows != 0, initial=np.inf)
+    return float(np.median(np.nan_to_num(shortest, posinf=0)))
 
 
 @inline

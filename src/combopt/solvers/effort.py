@@ -10,7 +10,7 @@ import numpy as np
 
 from combopt.engine import checks
 from combopt.engine.clock import Clock
-from combopt.engine.driver import TRACE_ROW
+from combopt.engine.driver import NEVER, TRACE_ROW
 from combopt.engine.history import History
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
@@ -116,6 +116,10 @@ class Effort:
             return "max_evals"
         return self.clock.stop_reason
 
+    @property
+    def evaluations_left(self) -> int:
+        return NEVER if self.max_evals is None else max(self.max_evals - self.evaluations, 0)
+
     def record(self, value: float, evaluations: int = 0) -> None:
         """Count so many more evaluations, which ended with a solution of this value."""
         self.evaluations += int(evaluations)
@@ -164,7 +168,7 @@ class Effort:
                 problem,
                 method=self.general,
                 time_limit=max(self.clock.remaining, 0),
-                max_evals=self.max_evals and max(self.max_evals - self.evaluations, 1),
+                max_evals=self.max_evals and max(self.evaluations_left, 1),
                 rng=self.seed,
                 progress=self.clock.progress.enabled,
                 **options,

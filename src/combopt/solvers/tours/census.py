@@ -34,7 +34,7 @@ def _holders(census: Census, one: int, other: int) -> int:
     return min(np.int64(total), len(census.entropy_rise) - 1)
 
 
-@inline
+@routine
 def entropy_loss(census: Census, a: int, b: int, c: int) -> float:
     """What the population loses when one tour gives up the edge a–b for b–c."""
     leaving, entering = max(_holders(census, a, b) - 1, 0), _holders(census, b, c)
@@ -56,9 +56,9 @@ def _count(census: Census, one: int, other: int, change: int) -> None:
 
 
 @kernel
-def count_tour(census: Census, order: Nodes, change: int) -> None:
+def count_tour(census: Census, order: Nodes) -> None:
     for i in range(len(order)):
-        _count(census, np.int64(order[i - 1]), np.int64(order[i]), change)
+        _count(census, np.int64(order[i - 1]), np.int64(order[i]), 1)
 
 
 @kernel

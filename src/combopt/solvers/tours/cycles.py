@@ -7,8 +7,11 @@ from numpy.typing import NDArray
 
 from combopt.compiled import routine
 from combopt.compiled.random import below, random_bits
-from combopt.compiled.records import Record
+from combopt.compiled.records import Record, layout, record
+from combopt.problems.distances import Floats
 from combopt.solvers.tours.graph import Nodes
+
+_STATE = layout(integers="count")
 
 
 class Cycles(NamedTuple):
@@ -16,6 +19,8 @@ class Cycles(NamedTuple):
 
     nodes: Nodes
     starts: NDArray[np.int64]
+    gain: Floats  # by cycle: by how much tour 0's edges are the longer
+    state: Record
     own: Nodes  # by tour and node: the neighbours that the other tour does not share
     degree: NDArray[np.uint8]  # by tour and node: how many of those are not yet in a cycle
     differing: Nodes
@@ -27,7 +32,8 @@ def new_cycles(n: int) -> Cycles:
     nodes, path = np.zeros((2, 2 * n + 2), np.uint32)
     own, step_of = np.zeros((2, n, 2), np.uint32), np.zeros((2, n), np.uint32)
     starts, degree = np.zeros(n // 2 + 2, np.int64), np.zeros((2, n), np.uint8)
-    return Cycles(nodes, starts, own, degree, np.zeros(n + 1, np.uint32), path, step_of)
+    gain, differing = np.zeros(len(starts)), np.zeros(n + 1, np.uint32)
+    return Cycles(nodes, starts, gain, record(_STATE), own, degree, differing, path, step_of)
 
 
 @routine
@@ -49,8 +55,8 @@ def note_own_edges(cycles: Cycles, side: int, order: Nodes, other_place: Nodes) 
 
 
 @routine
-def split_into_cycles(cycles: Cycles, edges: int, stream: Record, closing: int) -> int:
-    """Walk the noted edges at random, and cut off each cycle as it closes. Return their number."""
+def split_into_cycles(cycles: Cycles, edges: int, stream: Record) -> None:
+    """Walk the noted edges at random, and cut off each cycle as it closes."""
     own, degree, path = cycles.own, cycles.degree, cycles.path
     count = filled = 0
     first = below(stream, max(edges, 1))
@@ -61,11 +67,6 @@ def split_into_cycles(cycles: Cycles, edges: int, stream: Record, closing: int) 
             side = top & 1
             left = degree[side, node] = degree[side, node] - 1
             slot = random_bits(stream) & np.int64(left)
-            if left and closing:
-                other = own[side, node, 1 - slot]
-                earlier = np.int64(cycles.step_of[1 - side, other])
-                if earlier < top and (top - earlier) & 1 and path[earlier] == other:
-                    slot = 1 - slot
             ahead = own[side, node, slot]
             own[side, node, slot] = own[side, node, left]
             left = degree[side, ahead] = degree[side, ahead] - 1
@@ -81,4 +82,4 @@ def split_into_cycles(cycles: Cycles, edges: int, stream: Record, closing: int) 
                 cycles.starts[count] = filled
             else:
                 cycles.step_of[1 - side, node] = top
-    return count
+    cycles.state.count = count

@@ -16,7 +16,7 @@ from combopt.solvers.tours.chains import (
     undo_to,
     wake_since,
 )
-from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg
+from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg, tour_length
 from combopt.solvers.tours.ring import beside, load, write
 
 _LONGEST_KICKED_PATH = 30
@@ -24,7 +24,7 @@ _LONGEST_KICKED_PATH = 30
 
 @kernel
 def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int, stray: float) -> None:
-    """From a random node, keep going to the nearest that is unvisited.
+    """From a random node, keep going to the nearest unvisited, or by chance `stray` past it.
 
     If all candidates are visited, look at `window` unvisited nodes on each side in the numbering.
     """
@@ -67,8 +67,11 @@ def improve(
     depth: int,
     kicks: int,
     halt: NDArray[np.int64],
-) -> None:
-    """Descend to a local optimum; or, from one, make `kicks` and keep those that do no harm."""
+) -> tuple[float, int]:
+    """Descend to a local optimum; or, from one, make `kicks` and keep those that do no harm.
+
+    Return the length, and the number of kicks made before `halt`.
+    """
     state, n = searcher.state, len(order)
     load(searcher.ring, order)
     searcher.stream.position = scramble(seed)
@@ -78,10 +81,9 @@ def improve(
     while state.waiting and not read_shared(halt):
         state.flips = 0
         improve_next(graph, searcher, depth)
-    for _ in range(kicks):
-        if read_shared(halt):
-            break
-        state.flips = 0
+    made = 0
+    while made < kicks and not read_shared(halt):
+        state.flips, made = 0, made + 1
         gain = _double_bridge(graph, searcher)
         margin = ROUNDING_ERROR * searcher.move.peak
         wake_since(searcher, 0)
@@ -91,6 +93,7 @@ def improve(
         if gain < margin:
             undo_to(searcher, 0)
     write(searcher.ring, order)
+    return tour_length(graph, order), made
 
 
 @routine

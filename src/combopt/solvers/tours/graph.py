@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled import inline, kernel
+from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
 from combopt.problems.distances import Floats, Metric, distance
 
@@ -77,7 +77,7 @@ def is_tied(graph: Graph, one: int, other: int) -> bool:
     return one < graph.tied and one ^ other == 1
 
 
-@kernel
+@routine
 def tour_length(graph: Graph, order: Nodes) -> float:
     total, last = 0.0, np.int64(order[-1])
     for i in range(len(order)):

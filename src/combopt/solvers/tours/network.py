@@ -30,14 +30,12 @@ class Network:
 
     graph: Graph
 
-    def __init__(self, problem: Tour) -> None:
-        self.problem = problem
-        self.items, self._twin = _distinct(problem)
+    def __init__(self, problem: Tour, *, merge_twins: bool) -> None:
+        self.problem, self.is_matrix = problem, problem.metric.kind == MATRIX
+        self.items = self._twin = np.arange(len(problem.cities))
+        if merge_twins and not self.is_matrix:
+            self.items, self._twin = _distinct(problem.metric.table[problem.cities])
         self._item_of_node = self.items
-
-    @property
-    def has_twins(self) -> bool:
-        return len(self.items) < len(self.problem.cities)
 
     def stop_matrix(self) -> Floats:
         """The distances between the items, after a first row and column for an open path's ends."""
@@ -45,7 +43,7 @@ class Network:
         exits = entries = problem.cities[self.items]
         if not problem.closed:
             exits, entries = np.append(problem.start, exits), np.append(problem.end, entries)
-        if problem.metric.kind == MATRIX:
+        if self.is_matrix:
             return _submatrix(problem.metric.table, exits, entries)
         n = len(exits)
         return problem.legs(np.repeat(exits, n), np.tile(entries, n)).reshape(n, n)
@@ -62,7 +60,7 @@ class Network:
         cities = np.concatenate([ends, problem.cities[self.items]]).astype(np.int64)
         real, blank = np.flatnonzero(cities != NOWHERE), ends.index(NOWHERE) if NOWHERE in ends else -1
         near = np.full((len(cities), _WIDTH + (blank >= 0)), blank)
-        if problem.metric.kind == MATRIX:
+        if self.is_matrix:
             order, table = np.arange(len(cities)), _submatrix(problem.metric.table, cities, cities)
             among = table if blank < 0 else _submatrix(table, real, real)
             found = _search_matrix(among, OUTLYING, effort)
@@ -79,7 +77,7 @@ class Network:
 
     def route_of_items(self, items: Indices) -> Point:
         """The cities, given the order of the items. Cities at one point follow each other."""
-        if self.has_twins:
+        if len(self.items) < len(self._twin):
             place = np.zeros(len(self._twin), np.int64)
             place[items] = np.arange(len(items))
             items = np.argsort(place[self._twin], kind="stable")
@@ -93,16 +91,12 @@ class Network:
         return self.route_of_items(items[items >= 0])
 
 
-def _distinct(problem: Tour) -> tuple[Indices, Indices]:
+def _distinct(points: Floats) -> tuple[Indices, Indices]:
     """The first item at each point, and for every item the first at its point.
 
     Many cities at one point would fill each other's lists of candidates.
     """
-    items = np.arange(len(problem.cities))
-    points = problem.metric.table[problem.cities] if problem.metric.kind != MATRIX else None
-    if points is None or len(items) < 2:
-        return items, items
-    order = np.lexsort(points.T)
+    items, order = np.arange(len(points)), np.lexsort(points.T)
     is_first = np.append(True, (np.diff(points[order], axis=0) != 0).any(axis=1))
     twin = np.empty_like(items)
     twin[order] = order[is_first][np.cumsum(is_first) - 1]

@@ -1,0 +1,202 @@
+"""Reading cities from whatever a user gives: a TSPLIB file, coordinates or distances."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.checks import one_of, whole
+from combopt.formats import Labels, Numbers, Table, as_table, tsplib
+from combopt.formats.files import read_table, read_with
+from combopt.problems import distances as kinds
+from combopt.problems.distances import Floats, Metric, from_matrix, from_points
+
+_NORMS = {"euclidean": kinds.EUCLIDEAN, "manhattan": kinds.MANHATTAN, "maximum": kinds.MAXIMUM}
+_TSPLIB_KINDS = {
+    "EUC": (kinds.EUCLIDEAN, kinds.NEAREST),
+    "CEIL": (kinds.EUCLIDEAN, kinds.UPWARDS),
+    "MAN": (kinds.MANHATTAN, kinds.NEAREST),
+    "MAX": (kinds.MAXIMUM, kinds.NEAREST),
+    "ATT": (kinds.TSPLIB_ATT, kinds.UPWARDS),
+}
+_LATITUDES, _LONGITUDES = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
+
+
+@dataclass(frozen=True)
+class Cities:
+    metric: Metric
+    description: str
+    """How distances are measured, in words."""
+    positions: Floats | None = None
+    """Coordinates to draw: longitude and latitude if `on_globe`."""
+    axis_names: tuple[str, ...] = ("x", "y")
+    on_globe: bool = False
+    names: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
+
+    def index(self, role: str, city: int | str | None) -> int | None:
+        """The row of a city, given as a row or by its name."""
+        if isinstance(city, str):
+            rows = [row for row, name in enumerate(self.names or ()) if name == city]
+            if len(rows) == 1:
+                return rows[0]
+            if rows or not city.isdecimal():
+                count = f"{len(rows)} cities are" if rows else "no city is"
+                raise ValueError(f"{role}: {count} named {city!r}; give its row, counted from 0")
+            city = int(city)
+        return None if city is None else whole(role, city, 0, len(self.metric.table) - 1)
+
+
+def read_cities(points: Any, distances: Any, columns: Any, metric: str) -> Cities:
+    one_of("metric", metric, ("auto", *_NORMS, "great_circle"))
+    if (points is None) == (distances is None):
+        raise ValueError("give either the cities, as a file or coordinates, or distances=")
+    data = distances if points is None else points
+    if isinstance(data, str | os.PathLike):
+        data = read_with(_read_file, os.fsdecode(data))
+    is_tsplib = isinstance(data, tsplib.Instance)
+    if (is_tsplib or points is None) and (columns is not None or metric != "auto"):
+        given = "a TSPLIB file" if is_tsplib else "distances"
+        raise ValueError(f"columns and metric are for a table of coordinates, not for {given}")
+    if is_tsplib:
+        return _from_tsplib(data)
+    table = as_table(data)
+    cities = _from_distances(table) if points is None else _from_table(table, columns, metric)
+    return replace(cities, notes=table.notes + cities.notes)
+
+
+def _read_file(path: Path) -> tsplib.Instance | Table:
+    return tsplib.read_instance(path) if tsplib.is_tsplib(path) else read_table(path)
+
+
+def _from_tsplib(instance: tsplib.Instance) -> Cities:
+    table, description = instance.table, f"TSPLIB's {instance.weight_type}"
+    if instance.weight_type == "EXPLICIT":
+        return Cities(from_matrix(table), "as given", instance.display)
+    if instance.weight_type == "GEO":
+        axes = ("longitude", "latitude")
+        return Cities(kinds.tsplib_geo(table), description, table[:, ::-1], axes, on_globe=True)
+    kind, rounding = _TSPLIB_KINDS[instance.weight_type.partition("_")[0]]
+    return Cities(from_points(table, kind, rounding), description, table)
+
+
+def _numbers(table: Table, names: list[str]) -> Floats:
+    """A copy of the columns, with NaN where a cell is empty."""
+    if table.matrix is not None and tuple(names) == table.names:
+        return np.array(table.matrix, float)
+    values = []
+    for name in names:
+        if not isinstance(column := table.column(name), Numbers):
+            raise ValueError(f"column {name!r} must hold numbers, but holds text")
+        values.append(column.values)
+    return np.column_stack(values)
+
+
+def _check(table: Table, names: list[str], is_right: Any, wanted: str, values: Floats) -> None:
+    if not is_right.all():
+        row, column = np.argwhere(~is_right)[0]
+        found = "missing or NaN" if np.isnan(values[row, column]) else f"{values[row, column]:g}"
+        place = f"column {names[column]!r}, {table.locate(int(row))}"
+        raise ValueError(f"{place}: expected {wanted}, but the value is {found}")
+
+
+def _labels(table: Table, name: str) -> tuple[str, ...]:
+    labels = table.labels(name)
+    return tuple(map((*labels.levels, "").__getitem__, labels.codes.tolist()))
+
+
+def _from_distances(table: Table) -> Cities:
+    columns, names = list(table.names), None
+    if len(columns) == table.n_rows + 1 and table.matrix is None:
+        names = _labels(table, columns.pop(0))
+        if sorted(names) == sorted(columns):
+            columns = list(names)
+    elif columns != [f"x{k}" for k in range(len(columns))]:
+        names = tuple(columns)
+    if len(columns) != table.n_rows:
+        raise ValueError(f"distances must be square, not {table.n_rows} by {len(columns)}")
+    matrix, notes = _numbers(table, columns), []
+    np.fill_diagonal(matrix, 0)
+    if not np.isfinite(matrix).all():
+        empty, above = np.isnan(matrix), ~np.tri(len(matrix), dtype=bool)
+        if empty[above].all() or empty.T[above].all():
+            matrix = np.where(empty, matrix.T, matrix)
+            notes.append("half of the matrix is empty, so distances are the same both ways")
+        wanted = "a finite distance (a large one to forbid the leg)"
+        _check(table, columns, np.isfinite(matrix), wanted, matrix)
+    return Cities(from_matrix(matrix), "as given", names=names, notes=tuple(notes))
+
+
+def _named(table: Table, words: set[str]) -> list[str]:
+    """The columns with one of these words in their names, as in `Latitude (°)` or `stop_lat`."""
+    return [name for name in table.names if words & set(re.findall("[a-z]+", name.lower()))]
+
+
+def _is_numeric(table: Table, name: str) -> bool:
+    return name != table.row_labels and isinstance(table.column(name), Numbers)
+
+
+def _coordinate_columns(table: Table) -> list[str]:
+    is_unnamed = table.names == tuple(f"x{k}" for k in range(len(table.names)))
+    latitudes, longitudes = _named(table, _LATITUDES), _named(table, _LONGITUDES)
+    if len(latitudes) == len(longitudes) == 1 and latitudes != longitudes:
+        return latitudes + longitudes
+    if table.find("x") and table.find("y"):
+        return [name for axis in "xyz" if (name := table.find(axis))]
+    names = [name for name in table.names if _is_numeric(table, name)]
+    is_array = is_unnamed and not table.notes
+    if len(names) > 2 and not is_array:
+        first = _numbers(table, names[:1])[:, 0]
+        if first[0] in (0, 1) and (np.diff(first) == 1).all():
+            del names[0]
+    if len(names) == table.n_rows > 3 and not _numbers(table, names).diagonal().any():
+        raise ValueError("this looks like a matrix of distances; pass it as distances= (--matrix)")
+    if not names or (len(names) != 2 and not is_unnamed):
+        listed = ", ".join(map(repr, names[:12])) or "none"
+        raise ValueError(f"say which columns are the coordinates; those with numbers are: {listed}")
+    return names
+
+
+def _from_table(table: Table, columns: Any, metric: str) -> Cities:
+    if columns is None:
+        names = _coordinate_columns(table)
+    else:
+        given = [columns] if isinstance(columns, str) else list(columns)
+        names = [table.require(str(name)) for name in given]
+        if not names or len(set(names)) < len(names):
+            raise ValueError(f"columns must name each coordinate once, not {given!r}")
+    latitudes, longitudes = _named(table, _LATITUDES), _named(table, _LONGITUDES)
+    if len(names) == 2 and names[0] in longitudes and names[1] in latitudes:
+        names.reverse()
+    if metric == "auto":
+        is_globe = len(names) == 2 and names[0] in latitudes and names[1] in longitudes
+        metric = "great_circle" if is_globe else "euclidean"
+    points = _numbers(table, names)
+    _check(table, names, np.isfinite(points), "a finite coordinate", points)
+    others = [name for name in table.names if name not in names]
+    notes = (f"the coordinates are the columns {', '.join(names)}",) if others else ()
+    labels = _city_names(table, others)
+    if metric != "great_circle":
+        measure = from_points(points, _NORMS[metric])
+        return Cities(measure, metric, points, tuple(names), names=labels, notes=notes)
+    if len(names) != 2:
+        raise ValueError(f"great_circle needs a latitude and a longitude, not {len(names)} columns")
+    wanted = "degrees of latitude up to 90, then of longitude up to 360"
+    _check(table, names, np.abs(points) <= [90, 360], wanted, points)
+    measure, axes = kinds.great_circle(points), (names[1], names[0])
+    return Cities(measure, "great circles, in km", points[:, ::-1], axes, True, labels, notes)
+
+
+def _city_names(table: Table, columns: list[str]) -> tuple[str, ...] | None:
+    """The column of text that best tells the cities apart."""
+    counts = {}
+    for name in columns:
+        with contextlib.suppress(ValueError):  # a spoilt column that is not needed
+            if isinstance(column := table.column(name), Labels):
+                counts[name] = len(column.levels)
+    best = max(counts, key=counts.__getitem__, default=None)
+    return _labels(table, best) if best is not None and 2 * counts[best] > table.n_rows else None

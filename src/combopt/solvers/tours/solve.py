@@ -1,0 +1,118 @@
+"""`solve_tsp`."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.method import Method
+from combopt.engine.objective import Point
+from combopt.formats.output import source_of
+from combopt.problems.distances import UNROUNDED
+from combopt.problems.tour import Tour
+from combopt.solvers.effort import Effort
+from combopt.solvers.tours.cities import read_cities
+from combopt.solvers.tours.drawing import sketch
+from combopt.solvers.tours.exact import MOST_STOPS, shortest_tour
+from combopt.solvers.tours.network import Network
+from combopt.solvers.tours.result import Route
+from combopt.solvers.tours.search import Search
+from combopt.solvers.tours.workshop import Workshop
+
+
+def solve_tsp(
+    cities: Any = None,
+    *,
+    distances: Any = None,
+    columns: Sequence[str] | None = None,
+    metric: str = "auto",
+    closed: bool | None = None,
+    start: int | str | None = None,
+    end: int | str | None = None,
+    method: str | Method = "auto",
+    time_limit: float | None = None,
+    max_evals: int | None = None,
+    target: float | None = None,
+    rng: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Route:
+    """Find a shortest tour or path that visits every city once.
+
+    Args:
+        cities: The path of a TSPLIB file, or a table with a row of coordinates for each city.
+        distances: Instead, a square table with the distance from each row's city to each column's.
+        columns: The columns that hold the coordinates, if their names do not show it.
+        metric: `"euclidean"`, `"manhattan"`, `"maximum"`, or `"great_circle"` for kilometres
+            between latitudes and longitudes. `"auto"` is the last for columns with such names, and
+            otherwise the first.
+        closed: Whether to return to the first city. By default yes, unless `end` is another city.
+        start: The first city, by its row from 0 or by its name.
+        end: The last city of an open path.
+        method: `"auto"`, or any method of `minimize`.
+        time_limit: Search for this many seconds, in place of the default effort.
+        max_evals: Stop after this many descents, kicks and crossings of two tours.
+        target: Stop at a tour this short.
+        rng: A seed or a NumPy generator.
+        workers: The number of threads; by default one for each core.
+        progress: Whether to show progress; by default on a terminal only.
+    """
+    with Effort(
+        "length",
+        method=method,
+        time_limit=time_limit,
+        max_evals=max_evals,
+        target=target,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+    ) as effort:
+        if math.isfinite(effort.target):
+            effort.target += 1e-13 * abs(effort.target)  # the caller summed in another order
+        if closed not in (None, True, False):
+            raise TypeError(f"closed must be True or False, not {closed!r}")
+        places = read_cities(cities, distances, columns, metric)
+        first, last = places.index("start", start), places.index("end", end)
+        if last == first and closed in (None, True):
+            last = None
+        problem = Tour(
+            places.metric, closed=last is None if closed is None else closed, start=first, end=last
+        )
+        if effort.general is None:
+            route, proven = _search(problem, effort)
+        else:
+            found = effort.run_general(problem)
+            x = found.x if found.found else np.arange(problem.space.n)
+            route, proven = problem.route(x), found.proven
+        legs = problem.legs_along(route)
+        return Route(
+            tour=route,
+            length=float(legs.sum()),
+            legs=legs,
+            closed=problem.closed,
+            distance=places.description + ("" if problem.symmetric else ", not the same both ways"),
+            names=places.names,
+            source=source_of(distances if cities is None else cities),
+            notes=places.notes,
+            _sketch=sketch(places),
+            **effort.outcome("dynamic programming" if proven else "edge assembly", proven=proven),
+        )
+
+
+def _search(problem: Tour, effort: Effort) -> tuple[Point, bool]:
+    """Return the cities in order, and whether no order is better."""
+    is_open = not problem.closed
+    is_tiny = len(problem.cities) + is_open <= MOST_STOPS
+    network = Network(problem, merge_twins=not is_tiny)
+    if len(network.items) + is_open <= MOST_STOPS:
+        stops = shortest_tour(network.stop_matrix())
+        route = network.route_of_items(network.items[stops[is_open:] - is_open])
+        effort.record(problem.legs_along(route).sum(), 1)
+        # With rounding, a second visit to a point can shorten a tour.
+        return route, is_tiny or problem.metric.rounding == UNROUNDED
+    network.connect(effort)
+    workshop = Workshop(network, effort)
+    with effort.searching():
+        Search(workshop).run()
+    return workshop.route, False

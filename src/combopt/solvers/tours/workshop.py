@@ -1,0 +1,110 @@
+"""Running the kernels on a population of tours, with the same outcome on any number of threads."""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from combopt.solvers.effort import Effort
+from combopt.solvers.tours.census import count_exchanges, count_tour
+from combopt.solvers.tours.chains import new_searcher
+from combopt.solvers.tours.crossover import Generation, breed, new_breeder, new_generation
+from combopt.solvers.tours.descent import improve, walk
+from combopt.solvers.tours.network import Network
+
+Answer = TypeVar("Answer")
+
+_WALK_WINDOW = 50
+_BRIEF_BREEDING = 12_000  # nodes in all the tours of a generation
+
+
+class Workshop:
+    """Makes, kicks and crosses tours, and keeps the best of them: the `champion`."""
+
+    def __init__(self, network: Network, effort: Effort) -> None:
+        self.network, self.graph, self.effort = network, network.graph, effort
+        self.n = n = len(self.graph.near)
+        self.champion, self.champion_length = np.zeros(n, np.uint32), np.inf
+        self.route = np.zeros(0, np.int64)
+        self.rng = np.random.default_rng(effort.seed)
+        self._searcher = functools.cache(lambda thread: new_searcher(n))
+        self._breeder = functools.cache(lambda thread: new_breeder(n))
+
+    def _shared(
+        self, work: Callable[[int, range], Answer], count: int, *, brief: bool = False
+    ) -> list[Answer]:
+        """Give each thread its number and an equal part of `range(count)`."""
+        threads = min(1 if brief else self.effort.workers, count)
+        return self.effort.map(
+            lambda k: work(k, range(k * count // threads, (k + 1) * count // threads)),
+            range(threads),
+            brief=brief,
+        )
+
+    def _record(self, population: Generation, evaluations: int) -> None:
+        best, length = population.lengths.argmin(), np.inf
+        if population.lengths[best] < self.champion_length:
+            self.champion[:], self.champion_length = population.tours[best], population.lengths[best]
+            route = self.network.route_of_nodes(self.champion)
+            length = self.network.problem.legs_along(route).sum()
+            if length < self.effort.best:
+                self.route = route
+        self.effort.record(length, evaluations)
+
+    def _seeds(self, count: int) -> list[int]:
+        return [int(seed) for seed in self.rng.integers(2**62, size=count)]
+
+    def founded(self, size: int, *, depth: int, stray: float) -> Generation:
+        """A population of local optima. It is incomplete if the search must stop."""
+        population, seeds, halt = new_generation(size, self.n), self._seeds(size), self.effort.halt
+        window = self.n if self.network.is_matrix else _WALK_WINDOW
+
+        def found(thread: int, members: range) -> None:
+            searcher = self._searcher(thread)
+            for member in members:
+                if halt[0] and (member or len(self.route)):
+                    return
+                tour = population.tours[member]
+                walk(self.graph, searcher, tour, seeds[member], window, stray)
+                population.lengths[member], _ = improve(self.graph, searcher, tour, 0, depth, 0, halt)
+
+        self._shared(found, min(size, self.effort.evaluations_left))
+        self._record(population, np.isfinite(population.lengths).sum())
+        return population
+
+    def count_edges(self, population: Generation) -> None:
+        for tour in population.tours:
+            count_tour(population.census, tour)
+
+    def kick(self, population: Generation, kicks: int, *, depth: int) -> None:
+        """Share so many kicks among the members."""
+        size, halt = len(population.tours), self.effort.halt
+        seeds, kicks = self._seeds(size), min(kicks, self.effort.evaluations_left)
+
+        def kick(thread: int, members: range) -> int:
+            total = 0
+            for member in members:
+                tour, share = population.tours[member], (kicks + size - 1 - member) // size
+                population.lengths[member], made = improve(
+                    self.graph, self._searcher(thread), tour, seeds[member], depth, share, halt
+                )
+                total += made
+            return total
+
+        self._record(population, sum(self._shared(kick, min(size, kicks))))
+
+    def cross(self, population: Generation) -> tuple[int, int]:
+        """Cross the members in random pairs. Count the cycles found, and the children kept."""
+        size, halt = len(population.tours), self.effort.halt
+        population.pairing[:], population.changed[:] = self.rng.permutation(size), 0
+        population.rules["seed"] = self.rng.integers(2**62)
+
+        def cross(thread: int, pairs: range) -> tuple[int, int]:
+            return breed(self.graph, population, self._breeder(thread), pairs.start, pairs.stop, halt)
+
+        pairs = min(size // 2, self.effort.evaluations_left)
+        counts = self._shared(cross, pairs, brief=size * self.n < _BRIEF_BREEDING)
+        count_exchanges(population.census, population.exchanges, population.changed)
+        self._record(population, pairs)
+        return sum(offered for offered, _ in counts), sum(kept for _, kept in counts)
