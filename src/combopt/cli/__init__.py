@@ -11,6 +11,7 @@ from combopt.cli.compare import compare
 from combopt.cli.example import example
 from combopt.cli.restarts import restarts
 from combopt.cli.select import select
+from combopt.cli.tsp import tsp
 from combopt.report.page import printable
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -27,6 +28,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app.command(select)
+    app.command(tsp)
     app.command(compare)
     app.command(restarts)
     app.command(example)

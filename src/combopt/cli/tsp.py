@@ -1,10 +1,9 @@
 """combopt tsp"""
 
-import json as json_module
 from pathlib import Path
 
 import combopt
-from combopt.cli.select import Flag
+from combopt.cli.output import Flag, Report, show
 
 
 def tsp(
@@ -17,14 +16,59 @@ def tsp(
     open: Flag = False,
     start: str | None = None,
     end: str | None = None,
-    output: Path | None = None,
-    plot: Path | None = None,
     method: str = "auto",
     time_limit: float | None = None,
     max_evals: int | None = None,
     target: float | None = None,
     seed: int = 0,
     workers: int | None = None,
+    output: Path | None = None,
+    report: Report = None,
     json: Flag = False,
 ) -> str:
-    pass
+    """Find a shortest tour or path through cities.
+
+    Args:
+        file: A TSPLIB file, or a table with a row of coordinates for each city.
+        matrix: The table holds the distance from each row's city to each column's.
+        columns: A column of coordinates; repeat it for each. Not needed if they are named x and y,
+            or latitude and longitude, or are the only two with numbers.
+        metric: euclidean, manhattan, maximum or great_circle. By default the last for latitude and
+            longitude, and otherwise the first.
+        open: Do not return to the first city.
+        start: The first city, by its name or its row counted from 0.
+        end: The last city of an open path.
+        method: auto, or a general method such as annealing.
+        time_limit: Search for this many seconds, in place of the default effort.
+        max_evals: Stop after this many descents, kicks and crossings of two tours.
+        target: Stop at a tour this short.
+        seed: The seed of the search.
+        workers: The most threads to use. By default one for each core.
+        output: Write the tour here: as a table if the name ends in .csv, else for TSPLIB.
+        json: Print the result as JSON.
+    """
+    from combopt.compiled.notice import announcing_compilation
+    from combopt.formats.output import writable_path
+
+    for path in filter(None, (output, report)):
+        writable_path(path, source=file)
+    with announcing_compilation():
+        route = combopt.solve_tsp(
+            None if matrix else file,
+            distances=file if matrix else None,
+            columns=columns,
+            metric=metric,
+            closed=False if open else None,
+            start=start,
+            end=end,
+            method=method,
+            time_limit=time_limit,
+            max_evals=max_evals,
+            target=target,
+            rng=seed,
+            workers=workers,
+        )
+    if output is not None:
+        route.write(output)
+    show(route, json, report)
+    return route.stop_reason

@@ -31,7 +31,10 @@ _KEYWORD = re.compile(
     r"|(?P<section>[a-z_]{1,40}_SECTION|EOF)\b[ \t]*:?)",
     re.IGNORECASE | re.ASCII,
 )
-_SIGNATURE = re.compile(rb"^\W{0,20}(DIMENSION[ \t]*:[ \t]*\S+\s*$|(NODE_COORD|EDGE_WEIGHT|TOUR)_SECTION\b)", re.I | re.M)
+_SIGNATURE = re.compile(
+    rb"^\W{0,20}(DIMENSION[ \t]*:[ \t]*\S+\s*$|(NODE_COORD|EDGE_WEIGHT|TOUR)_SECTION\b)",
+    re.I | re.M,
+)
 _SUFFIXES = (".tsp", ".atsp", ".tour")
 _KNOWN_SECTIONS = ("NODE_COORD", "EDGE_WEIGHT", "DISPLAY_DATA", "TOUR")
 
@@ -74,7 +77,9 @@ class _Entry(NamedTuple):
             try:
                 parts.append(np.array(words, float))
             except ValueError:
-                word = self.at_word(first + next(i for i, w in enumerate(words) if not _is_number(w)))
+                word = self.at_word(
+                    first + next(i for i, w in enumerate(words) if not _is_number(w))
+                )
                 raise word.fault(f"{word.text!r} is not a number") from None
             first += len(words)
         return np.concatenate(parts)
@@ -193,7 +198,10 @@ def _coordinates(entries: dict[str, _Entry], key: str, axes: int) -> Floats:
 
 
 def _matrix(entries: dict[str, _Entry]) -> Floats:
-    n, layout = _dimension(entries), _one_of(entries, "EDGE_WEIGHT_FORMAT", ["FULL_MATRIX", *_TRIANGLES])
+    n, layout = (
+        _dimension(entries),
+        _one_of(entries, "EDGE_WEIGHT_FORMAT", ["FULL_MATRIX", *_TRIANGLES]),
+    )
     section = _required(entries, "EDGE_WEIGHT_SECTION")
     numbers = section.numbers()
     upper, diagonal = _TRIANGLES.get(layout, (False, True))
@@ -217,7 +225,9 @@ def read_instance(path: Path) -> Instance:
     weight_type = _one_of(entries, "EDGE_WEIGHT_TYPE", [*COORDINATES, "EXPLICIT"])
     if weight_type == "EXPLICIT":
         matrix, key = _matrix(entries), "DISPLAY_DATA_SECTION"
-        return Instance(name, weight_type, matrix, _coordinates(entries, key, 2) if key in entries else None)
+        return Instance(
+            name, weight_type, matrix, _coordinates(entries, key, 2) if key in entries else None
+        )
     points = _coordinates(entries, "NODE_COORD_SECTION", COORDINATES[weight_type])
     if weight_type == "GEO":  # 12.30 is 12 degrees and 30 minutes
         points = np.trunc(points) + 5 * (points - np.trunc(points)) / 3

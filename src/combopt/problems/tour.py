@@ -90,8 +90,10 @@ class Tour(Problem):
         if self.closed:
             x = np.roll(x, -int(np.argmax(x == max(self.start, 0))))
             return np.roll(x[::-1], 1) if self.symmetric and len(x) > 2 and x[1] > x[-1] else x
-        route: Point = np.concatenate([[self.start], self.cities[x[: len(self.cities)]], [self.end]])
-        return route[route != NOWHERE]
+        route: Point = np.concatenate(
+            [[self.start], self.cities[x[: len(self.cities)]], [self.end]]
+        )
+        return route.compress(route != NOWHERE)
 
     def legs_along(self, route: Point) -> NDArray[np.float64]:
         legs = self.legs(route, np.roll(route, -1))
@@ -126,7 +128,7 @@ def _city(legs: Legs, x: Point, place: int) -> int:
 @routine
 def _leg(legs: Legs, x: Point, i: int, j: int) -> float:
     one, other = _city(legs, x, i), _city(legs, x, j)
-    if one == other or one == NOWHERE or other == NOWHERE:
+    if one == other or min(one, other) == NOWHERE:
         return 0.0
     return distance(legs.metric, one, other)
 

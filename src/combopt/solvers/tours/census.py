@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
 from combopt.problems.distances import Floats
-from combopt.solvers.tours.graph import Nodes
+from combopt.solvers.tours.graph import Nodes, signed
 
 # An edge is counted in the row of its higher node. One that finds the row full passes for rare.
 _SLOTS = 16
@@ -31,7 +31,7 @@ def _holders(census: Census, one: int, other: int) -> int:
     row, end, total = max(one, other), np.uint32(min(one, other)), np.int32(0)
     for slot in range(_SLOTS):  # without branches, so that it becomes a few vector instructions
         total = np.int32(total + census.holders[row, slot] * (census.other_end[row, slot] == end))
-    return min(np.int64(total), len(census.entropy_rise) - 1)
+    return min(signed(total), len(census.entropy_rise) - 1)
 
 
 @routine
@@ -58,7 +58,7 @@ def _count(census: Census, one: int, other: int, change: int) -> None:
 @kernel
 def count_tour(census: Census, order: Nodes) -> None:
     for i in range(len(order)):
-        _count(census, np.int64(order[i - 1]), np.int64(order[i]), 1)
+        _count(census, signed(order[i - 1]), signed(order[i]), 1)
 
 
 @kernel
@@ -67,6 +67,6 @@ def count_exchanges(census: Census, exchanges: Nodes, counts: NDArray[np.int64])
     for i in range(len(counts)):
         rows = exchanges[i]
         for k in range(counts[i]):
-            _count(census, np.int64(rows[k, 1]), np.int64(rows[k, 2]), 1)
+            _count(census, signed(rows[k, 1]), signed(rows[k, 2]), 1)
         for k in range(counts[i]):
-            _count(census, np.int64(rows[k, 0]), np.int64(rows[k, 1]), -1)
+            _count(census, signed(rows[k, 0]), signed(rows[k, 1]), -1)

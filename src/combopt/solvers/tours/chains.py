@@ -14,7 +14,7 @@ from combopt.compiled import inline, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.random import new_stream
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg
+from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg, signed
 from combopt.solvers.tours.ring import Ring, beside, new_ring, position, reverse
 
 _NO_MOVE, _TWO_OPT, _TWO_REVERSALS, _BOTH_REVERSED, _SWAPPED = range(5)
@@ -57,8 +57,8 @@ def undo_to(searcher: Searcher, mark: int) -> None:
     journal = searcher.journal
     while searcher.state.flips > mark:
         row = searcher.state.flips = searcher.state.flips - 1
-        before, first = np.int64(journal[row, 0]), np.int64(journal[row, 1])
-        reverse(searcher.ring, before, np.int64(journal[row, 2]), first, np.int64(journal[row, 3]))
+        before, first = signed(journal[row, 0]), signed(journal[row, 1])
+        reverse(searcher.ring, before, signed(journal[row, 2]), first, signed(journal[row, 3]))
 
 
 @routine
@@ -79,7 +79,7 @@ def wake_since(searcher: Searcher, mark: int) -> None:
 def improve_next(graph: Graph, searcher: Searcher, depth: int) -> float:
     """Try chains of up to `depth` moves from the first node in the queue. Return the gain."""
     state, move, ring = searcher.state, searcher.move, searcher.ring
-    t1, mark = np.int64(searcher.queue[state.front]), state.flips
+    t1, mark = signed(searcher.queue[state.front]), state.flips
     searcher.queued[t1] = False
     state.front = state.front + 1 if state.front + 1 < len(searcher.queue) else 0
     state.waiting -= 1
@@ -122,10 +122,10 @@ def _find_move(graph: Graph, searcher: Searcher, t1: int, t2: int, may_go_on: bo
     best, peak = (0.0 if may_go_on else _UNLIMITED), max(move.peak, abs(g0))
     move.shape, move.closed = _NO_MOVE, False
     for i in range(graph.near.shape[1]):
-        t3, g1 = np.int64(graph.near[t2, i]), g0 - graph.near_length[t2, i]
+        t3, g1 = signed(graph.near[t2, i]), g0 - graph.near_length[t2, i]
         if g1 <= 0:
             break
-        if t3 == t1 or t3 == after_t2:
+        if (t3 == t1) | (t3 == after_t2):
             continue
         to_t3 = way * (position(ring, t3) - start)
         to_t3 += n * (to_t3 < 0)
@@ -142,10 +142,10 @@ def _find_move(graph: Graph, searcher: Searcher, t1: int, t2: int, may_go_on: bo
                     return
             beyond_t4 = beside(ring, t4, side)
             for j in range(graph.near.shape[1]):
-                t5, g3 = np.int64(graph.near[t4, j]), g2 - graph.near_length[t4, j]
+                t5, g3 = signed(graph.near[t4, j]), g2 - graph.near_length[t4, j]
                 if g3 <= 0:
                     break
-                if t5 == t3 or t5 == beyond_t4 or t5 == t1:
+                if (t5 == t3) | (t5 == beyond_t4) | (t5 == t1):
                     continue
                 to_t5 = way * (position(ring, t5) - start)
                 inside = to_t5 + n * (to_t5 < 0) < to_t3

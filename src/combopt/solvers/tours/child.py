@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.tours.graph import Nodes
+from combopt.solvers.tours.graph import Nodes, signed
 
 _STATE = layout(integers="exchanges traced segments")
 
@@ -57,7 +57,7 @@ def _relink(child: Child, node: int, old: int, new: int) -> None:
 def fits(child: Child, nodes: Nodes, first: int, last: int, side: int) -> bool:
     """Whether `exchange` can be made: an earlier one may have changed the cycle's edges."""
     for i in range(first, last):
-        a, b = np.int64(nodes[i]), np.int64(nodes[i + 1 if i + 1 < last else first])
+        a, b = signed(nodes[i]), signed(nodes[i + 1 if i + 1 < last else first])
         if _are_linked(child, a, b) != ((i - first) & 1 == side):
             return False
     return True
@@ -67,9 +67,9 @@ def fits(child: Child, nodes: Nodes, first: int, last: int, side: int) -> bool:
 def exchange(child: Child, nodes: Nodes, first: int, last: int, side: int) -> None:
     """Along the cycle `nodes[first:last]`, swap the edges of tour `side` for the other's."""
     for i in range(first + side, last, 2):
-        before = np.int64(nodes[i - 1 if i > first else last - 1])
-        a, b = np.int64(nodes[i]), np.int64(nodes[i + 1 if i + 1 < last else first])
-        after = np.int64(nodes[i + 2 if i + 2 < last else i + 2 - last + first])
+        before = signed(nodes[i - 1 if i > first else last - 1])
+        a, b = signed(nodes[i]), signed(nodes[i + 1 if i + 1 < last else first])
+        after = signed(nodes[i + 2 if i + 2 < last else i + 2 - last + first])
         _relink(child, a, b, before)
         _relink(child, b, a, after)
         rows, k = child.exchanges, child.state.exchanges
@@ -82,7 +82,7 @@ def undo(child: Child, order: Nodes, place: Nodes) -> None:
     for k in range(child.state.exchanges):
         for end in range(2):
             node = child.exchanges[k, end]
-            i = np.int64(place[node])
+            i = signed(place[node])
             child.links[node, 0], child.links[node, 1] = order[i - 1], order[i + 1 - len(order)]
 
 
@@ -93,7 +93,7 @@ def length_of(child: Child, segment: int) -> int:
 
 @inline
 def node_at(order: Nodes, place: int) -> int:
-    return np.int64(order[np.uint64(place if place < len(order) else place - len(order))])
+    return signed(order[np.uint64(place if place < len(order) else place - len(order))])
 
 
 @inline
@@ -101,7 +101,7 @@ def _cut(child: Child, order: Nodes, place: Nodes) -> None:
     """Cut the parent wherever an edge has left it since the last call."""
     n, starts, count = len(order), child.starts, child.state.segments
     for k in range(child.state.traced, child.state.exchanges):
-        i, j = np.int64(place[child.exchanges[k, 0]]), np.int64(place[child.exchanges[k, 1]])
+        i, j = signed(place[child.exchanges[k, 0]]), signed(place[child.exchanges[k, 1]])
         if abs(i - j) == 1 or abs(i - j) == n - 1:
             start, at = (max(i, j) if abs(i - j) == 1 else 0), count
             while at > 0 and starts[at - 1] > start:
@@ -129,7 +129,7 @@ def trace(child: Child, order: Nodes, place: Nodes) -> int:
             continue
         segment, node, size = first, node_at(order, starts[first]), 0
         inner = node_at(order, starts[first] + 1) if length_of(child, first) > 1 else -1
-        behind = np.int64(child.links[node, np.uint64(child.links[node, 0] == inner)])
+        behind = signed(child.links[node, np.uint64(child.links[node, 0] == inner)])
         while child.subtour[segment] < 0:
             low, high = starts[segment], starts[segment + 1] - 1
             forwards = node == node_at(order, low)
@@ -139,8 +139,8 @@ def trace(child: Child, order: Nodes, place: Nodes) -> int:
             if high > low:
                 node = node_at(order, high if forwards else low)
                 behind = node_at(order, high - 1 if forwards else low + 1)
-            behind, node = node, np.int64(child.links[node, 0] ^ child.links[node, 1]) ^ behind
-            segment = np.int64(child.segment_at[node])
+            behind, node = node, signed(child.links[node, 0] ^ child.links[node, 1]) ^ behind
+            segment = signed(child.segment_at[node])
         child.sizes[subtours], subtours = size, subtours + 1
     return subtours
 

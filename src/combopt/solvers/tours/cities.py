@@ -109,13 +109,17 @@ def _labels(table: Table, name: str) -> tuple[str, ...]:
     return tuple(map((*labels.levels, "").__getitem__, labels.codes.tolist()))
 
 
+def _is_unnamed(table: Table) -> bool:
+    return table.names == tuple(f"x{k}" for k in range(len(table.names)))
+
+
 def _from_distances(table: Table) -> Cities:
     columns, names = list(table.names), None
     if len(columns) == table.n_rows + 1 and table.matrix is None:
         names = _labels(table, columns.pop(0))
         if sorted(names) == sorted(columns):
             columns = list(names)
-    elif columns != [f"x{k}" for k in range(len(columns))]:
+    elif not _is_unnamed(table):
         names = tuple(columns)
     if len(columns) != table.n_rows:
         raise ValueError(f"distances must be square, not {table.n_rows} by {len(columns)}")
@@ -141,21 +145,20 @@ def _is_numeric(table: Table, name: str) -> bool:
 
 
 def _coordinate_columns(table: Table) -> list[str]:
-    is_unnamed = table.names == tuple(f"x{k}" for k in range(len(table.names)))
     latitudes, longitudes = _named(table, _LATITUDES), _named(table, _LONGITUDES)
     if len(latitudes) == len(longitudes) == 1 and latitudes != longitudes:
         return latitudes + longitudes
     if table.find("x") and table.find("y"):
         return [name for axis in "xyz" if (name := table.find(axis))]
     names = [name for name in table.names if _is_numeric(table, name)]
-    is_array = is_unnamed and not table.notes
+    is_array = _is_unnamed(table) and not table.notes  # a file without a header has a note
     if len(names) > 2 and not is_array:
-        first = _numbers(table, names[:1])[:, 0]
-        if first[0] in (0, 1) and (np.diff(first) == 1).all():
+        first = np.sort(_numbers(table, names[:1])[:, 0])
+        if (np.diff(first) == 1).all():  # the cities' numbers
             del names[0]
     if len(names) == table.n_rows > 3 and not _numbers(table, names).diagonal().any():
         raise ValueError("this looks like a matrix of distances; pass it as distances= (--matrix)")
-    if not names or (len(names) != 2 and not is_unnamed):
+    if not names or (len(names) > 2 and not is_array):
         listed = ", ".join(map(repr, names[:12])) or "none"
         raise ValueError(f"say which columns are the coordinates; those with numbers are: {listed}")
     return names

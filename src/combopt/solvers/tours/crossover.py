@@ -21,7 +21,7 @@ from combopt.problems.distances import Floats
 from combopt.solvers.tours.census import Census, entropy_loss, new_census
 from combopt.solvers.tours.child import Child, adopt, exchange, fits, keep, new_child, undo
 from combopt.solvers.tours.cycles import Cycles, new_cycles, note_own_edges, split_into_cycles
-from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, leg, tour_length
+from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, leg, signed, tour_length
 from combopt.solvers.tours.joining import make_whole
 
 _RULES = layout(integers="seed longest_cycle partners", floats="price")
@@ -94,9 +94,9 @@ def breed(
 @routine
 def _cycle_gain(graph: Graph, cycles: Cycles, cycle: int) -> float:
     nodes, first, last = cycles.nodes, cycles.starts[cycle], cycles.starts[cycle + 1]
-    gain, before = 0.0, np.int64(nodes[last - 1])
+    gain, before = 0.0, signed(nodes[last - 1])
     for i in range(first, last, 2):
-        a, b = np.int64(nodes[i]), np.int64(nodes[i + 1])
+        a, b = signed(nodes[i]), signed(nodes[i + 1])
         gain, before = gain + (leg(graph, a, b) - leg(graph, before, a)), b
     return gain
 
@@ -104,9 +104,9 @@ def _cycle_gain(graph: Graph, cycles: Cycles, cycle: int) -> float:
 @routine
 def _cycle_loss(census: Census, cycles: Cycles, cycle: int, side: int) -> float:
     nodes, first, last = cycles.nodes, cycles.starts[cycle], cycles.starts[cycle + 1]
-    loss, before = 0.0, np.int64(nodes[last - 1])
+    loss, before = 0.0, signed(nodes[last - 1])
     for i in range(first, last, 2):
-        a, b = np.int64(nodes[i]), np.int64(nodes[i + 1])
+        a, b = signed(nodes[i]), signed(nodes[i + 1])
         leaving, entering = (before, b) if side else (b, before)
         loss, before = loss + entropy_loss(census, leaving, a, entering), b
     return loss
@@ -117,7 +117,7 @@ def _pays(graph: Graph, generation: Generation, child: Child) -> float:
     """The length that the child saves, or 0 if that is too little."""
     rows, gain, size, loss = child.exchanges, 0.0, 0.0, 0.0
     for k in range(child.state.exchanges):
-        a, b, c = np.int64(rows[k, 0]), np.int64(rows[k, 1]), np.int64(rows[k, 2])
+        a, b, c = signed(rows[k, 0]), signed(rows[k, 1]), signed(rows[k, 2])
         removed, added = leg(graph, a, b), leg(graph, b, c)
         gain, size = gain + removed - added, size + abs(removed) + abs(added)
         loss += entropy_loss(generation.census, a, b, c)

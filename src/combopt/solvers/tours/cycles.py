@@ -9,7 +9,7 @@ from combopt.compiled import routine
 from combopt.compiled.random import below, random_bits
 from combopt.compiled.records import Record, layout, record
 from combopt.problems.distances import Floats
-from combopt.solvers.tours.graph import Nodes
+from combopt.solvers.tours.graph import Nodes, signed
 
 _STATE = layout(integers="count")
 
@@ -39,14 +39,14 @@ def new_cycles(n: int) -> Cycles:
 @routine
 def note_own_edges(cycles: Cycles, side: int, order: Nodes, other_place: Nodes) -> int:
     """Note the edges of tour `side` that the other lacks. List a node of each, and count them."""
-    n, count, last = len(order), 0, np.int64(other_place[order[-1]])
+    n, count, last = len(order), 0, signed(other_place[order[-1]])
     for i in range(n):
-        place = np.int64(other_place[order[i]])
+        place = signed(other_place[order[i]])
         cycles.differing[np.uint64(count)] = i
         count += (abs(place - last) != 1) & (abs(place - last) != n - 1)
         last = place
     for k in range(count):
-        i = np.int64(cycles.differing[k])
+        i = signed(cycles.differing[k])
         for one, other in ((order[i - 1], order[i]), (order[i], order[i - 1])):
             cycles.own[side, one, cycles.degree[side, one]] = other
             cycles.degree[side, one] += 1
@@ -66,14 +66,14 @@ def split_into_cycles(cycles: Cycles, edges: int, stream: Record) -> None:
         while degree[top & 1, node]:
             side = top & 1
             left = degree[side, node] = degree[side, node] - 1
-            slot = random_bits(stream) & np.int64(left)
+            slot = random_bits(stream) & signed(left)
             ahead = own[side, node, slot]
             own[side, node, slot] = own[side, node, left]
             left = degree[side, ahead] = degree[side, ahead] - 1
             own[side, ahead, 0] = own[side, ahead, left if own[side, ahead, 0] == node else 0]
             node, top = ahead, top + 1
             path[top] = node
-            earlier = np.int64(cycles.step_of[1 - side, node])
+            earlier = signed(cycles.step_of[1 - side, node])
             if earlier < top and (top - earlier) & 1 == 0 and path[earlier] == node:
                 for step in range(earlier, top):
                     cycles.nodes[filled] = path[step + (earlier & 1)]

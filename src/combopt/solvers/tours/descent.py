@@ -16,14 +16,24 @@ from combopt.solvers.tours.chains import (
     undo_to,
     wake_since,
 )
-from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg, tour_length
+from combopt.solvers.tours.graph import (
+    ROUNDING_ERROR,
+    Graph,
+    Nodes,
+    is_tied,
+    leg,
+    signed,
+    tour_length,
+)
 from combopt.solvers.tours.ring import beside, load, write
 
 _LONGEST_KICKED_PATH = 30
 
 
 @kernel
-def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int, stray: float) -> None:
+def walk(
+    graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int, stray: float
+) -> None:
     """From a random node, keep going to the nearest unvisited, or by chance `stray` past it.
 
     If all candidates are visited, look at `window` unvisited nodes on each side in the numbering.
@@ -37,7 +47,7 @@ def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int,
     node = below(searcher.stream, n)
     for i in range(n):
         order[i], visited[node] = node, True
-        down, up = np.int64(lower[node]), np.int64(higher[node])
+        down, up = signed(lower[node]), signed(higher[node])
         higher[down], lower[up] = up, down
         if node < graph.tied and not visited[node ^ 1]:
             node ^= 1
@@ -45,7 +55,7 @@ def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int,
         nearest, least = -1, math.inf
         for k in range(graph.near.shape[1]):
             if not visited[graph.near[node, k]] and graph.near_length[node, k] < math.inf:
-                nearest = np.int64(graph.near[node, k])
+                nearest = signed(graph.near[node, k])
                 if uniform(searcher.stream) > stray:
                     break
         if nearest < 0:
@@ -54,7 +64,7 @@ def walk(graph: Graph, searcher: Searcher, order: Nodes, seed: int, window: int,
                     length = leg(graph, node, other)
                     if length < least:
                         nearest, least = other, length
-                down, up = np.int64(lower[down]), np.int64(higher[up])
+                down, up = signed(lower[down]), signed(higher[up])
         node = nearest
 
 

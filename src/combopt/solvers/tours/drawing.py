@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +40,9 @@ def _scaled_into_plane(matrix: Floats) -> Floats:
     marks = np.linspace(0, len(matrix) - 1, min(len(matrix), _LANDMARKS)).astype(int)
     lengths = np.abs(np.minimum(matrix[:, marks], matrix[marks].T))
     # Legs made long to forbid them would otherwise fill the picture.
-    longest = min(lengths.max(), 100 * np.quantile(lengths[lengths > 0], 0.25)) if lengths.any() else 1
+    longest = (
+        min(lengths.max(), 100 * np.quantile(lengths[lengths > 0], 0.25)) if lengths.any() else 1
+    )
     squares = np.minimum(lengths / longest, 1) ** 2
     squares -= squares[marks].mean(axis=0)
     products = (squares.mean(axis=1, keepdims=True) - squares) / 2
@@ -74,7 +76,7 @@ def draw_route(
         ax.plot(x[tour[-1]], y[tour[-1]], "s", color="C2", label="end")
     for city in range(n if n <= _MOST_NAMED else 0):
         label = printable(str(city) if names is None else names[city][:30])
-        offset = {"xytext": (4, 4), "textcoords": "offset points"}
+        offset: dict[str, Any] = {"xytext": (4, 4), "textcoords": "offset points"}
         ax.annotate(label, (x[city], y[city]), fontsize=8, parse_math=False, **offset)
     middle = math.radians(y.max() + y.min()) / 2 if sketch.on_globe else 0
     ax.set_aspect(1 / max(math.cos(middle), 0.1), adjustable="datalim")

@@ -6,7 +6,8 @@ tying its ends together. An end that is left free is a `blank` node, at distance
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from combopt.problems.distances import Floats, Metric, distance
 
 # Unsigned, so that Numba does not test each index for a minus sign.
 Nodes = NDArray[np.uint32]
+# An entry of `Nodes` as the one integer type for which routines are compiled.
+signed = cast(Callable[[Any], int], np.int64)
 
 # A gain counts only if it is above this share of the largest sum met on the way to it.
 ROUNDING_ERROR = 1e-13
@@ -31,10 +34,21 @@ class Graph(NamedTuple):
     near_length: Floats  # infinite where a node has fewer candidates
 
 
-def new_graph(metric: Metric, directed: bool, tied: int, blank: int, near: NDArray[np.int64]) -> Graph:
+def new_graph(
+    metric: Metric, directed: bool, tied: int, blank: int, near: NDArray[np.int64]
+) -> Graph:
     """`near` may list a node's candidates in any order, more than once, and with −1 for none."""
     n, width = near.shape
-    graph = packed(Graph(metric, directed, tied, blank, np.zeros((n, width), np.uint32), np.full((n, width), np.inf)))
+    graph = packed(
+        Graph(
+            metric,
+            directed,
+            tied,
+            blank,
+            np.zeros((n, width), np.uint32),
+            np.full((n, width), np.inf),
+        )
+    )
     _sort_candidates(graph, near)
     return graph
 
@@ -79,9 +93,9 @@ def is_tied(graph: Graph, one: int, other: int) -> bool:
 
 @routine
 def tour_length(graph: Graph, order: Nodes) -> float:
-    total, last = 0.0, np.int64(order[-1])
+    total, last = 0.0, signed(order[-1])
     for i in range(len(order)):
-        node = np.int64(order[i])
+        node = signed(order[i])
         total += leg(graph, last, node)
         last = node
     return total

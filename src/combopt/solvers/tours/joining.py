@@ -5,7 +5,7 @@ import numpy as np
 from combopt.compiled import routine
 from combopt.solvers.tours.child import Child, exchange, fits, length_of, node_at, subtour_at, trace
 from combopt.solvers.tours.cycles import Cycles
-from combopt.solvers.tours.graph import Graph, Nodes, is_tied, leg
+from combopt.solvers.tours.graph import Graph, Nodes, is_tied, leg, signed
 
 _REACH = 20
 _LONGEST_PARTNER = 400  # nodes in a cycle
@@ -58,7 +58,7 @@ def _leads_out(
     if last - first > _LONGEST_PARTNER:
         return False
     for i in range(first, last):
-        inside += subtour_at(child, np.int64(place[cycles.nodes[i]])) == subtour
+        inside += subtour_at(child, signed(place[cycles.nodes[i]])) == subtour
     return bool(0 < inside < last - first) and fits(child, cycles.nodes, first, last, side)
 
 
@@ -77,19 +77,19 @@ def _cheapest_join(
         low, length = child.starts[segment], length_of(child, segment)
         for step in range(min(length, 2 * _REACH)):
             a = node_at(order, low + (length - 1 - (step >> 1) if step & 1 else step >> 1))
-            spans = leg(graph, a, np.int64(links[a, 0])), leg(graph, a, np.int64(links[a, 1]))
+            spans = leg(graph, a, signed(links[a, 0])), leg(graph, a, signed(links[a, 1]))
             for k in range(graph.near.shape[1]):
                 if graph.near_length[a, k] - max(spans[0], spans[1]) >= max(cost, 0.0):
                     break
-                c = np.int64(graph.near[a, k])
-                at = np.int64(place[c])
+                c = signed(graph.near[a, k])
+                at = signed(place[c])
                 if np.uint64(at - low) < np.uint64(length) or subtour_at(child, at) == subtour:
                     continue
                 for j in range(2):
-                    d = np.int64(links[c, j])
+                    d = signed(links[c, j])
                     opened = graph.near_length[a, k] - leg(graph, c, d)
                     for i in range(2):
-                        b = np.int64(links[a, i])
+                        b = signed(links[a, i])
                         total = opened - spans[i] + leg(graph, b, d)
                         if total < cost and not (is_tied(graph, a, b) or is_tied(graph, c, d)):
                             cost, found[0], found[1], found[2], found[3] = total, a, b, d, c

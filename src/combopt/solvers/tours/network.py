@@ -57,8 +57,9 @@ class Network:
             self._item_of_node = np.column_stack([stops, np.full(len(stops), -1)]).ravel()
             return
         ends = [] if problem.closed else list(dict.fromkeys([problem.end, problem.start]))
+        blank = ends.index(NOWHERE) if NOWHERE in ends else -1
         cities = np.concatenate([ends, problem.cities[self.items]]).astype(np.int64)
-        real, blank = np.flatnonzero(cities != NOWHERE), ends.index(NOWHERE) if NOWHERE in ends else -1
+        real = np.flatnonzero(cities != NOWHERE)
         near = np.full((len(cities), _WIDTH + (blank >= 0)), blank)
         if self.is_matrix:
             order, table = np.arange(len(cities)), _submatrix(problem.metric.table, cities, cities)
@@ -122,7 +123,9 @@ def _directed_graph(table: Floats, problem: Tour, effort: Effort) -> Graph:
 
 
 def _by_rows(search: Callable[[int, int], None], n: int, rows: int, effort: Effort) -> None:
-    effort.map(lambda first: search(first, min(first + rows, n)), range(0, n, rows), brief=n <= rows)
+    effort.map(
+        lambda first: search(first, min(first + rows, n)), range(0, n, rows), brief=n <= rows
+    )
 
 
 def _search_matrix(table: Floats, outlying: int, effort: Effort) -> Indices:

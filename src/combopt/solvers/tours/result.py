@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from combopt.formats.output import PathName, write_csv, write_text
 from combopt.formats.tsplib import tour_text
+from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
 from combopt.solvers.solution import Solution
 from combopt.solvers.tours.drawing import Sketch, draw_route
@@ -43,6 +44,7 @@ class Route(Solution):
     names: tuple[str, ...] | None
     source: str | None
     _sketch: Sketch
+    _title = "Shortest route"
 
     @property
     def _headline(self) -> str:
@@ -52,14 +54,20 @@ class Route(Solution):
     def _findings(self) -> Iterable[Part]:
         proof = "proven shortest" if self.proven else "not proven shortest"
         yield f"{self._headline}, {proof}. Distances: {self.distance}."
-        cities = [str(city) if self.names is None else self.names[city] for city in self.tour[:_MOST_LISTED]]
-        if self.names is None or len(self.tour) > _MOST_LISTED:
-            rest = [f"… {len(self.tour) - len(cities):,} more"] * (len(self.tour) > len(cities))
-            yield f"Order{' (counted from 0)' * (self.names is None)}: {', '.join(cities + rest)}"
+        listed, unlisted = self.tour[:_MOST_LISTED], max(len(self.tour) - _MOST_LISTED, 0)
+        cities = [str(city) if self.names is None else self.names[city] for city in listed]
+        rest = f" and {unlisted:,} more" if unlisted else ""
+        if self.names is None:
+            yield f"Order, with cities counted from 0: {', '.join(cities)}{rest}."
+        elif unlisted:
+            yield f"Order: {', '.join(cities)}{rest}."
         else:
             legs = [*(f"{leg:,.6g}" for leg in self.legs), ""]
             rows = list(zip(map(str, self.tour), cities, legs, strict=False))
             yield Grid(["city", "name", "to next"], rows, "><>")
+
+    def _pictures(self) -> Iterable[Picture]:
+        yield "The cities in the order visited.", self.plot()
 
     def _columns(self) -> dict[str, Any]:
         names = {} if self.names is None else {"name": [self.names[city] for city in self.tour]}

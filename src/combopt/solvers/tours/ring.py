@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.tours.graph import Nodes
+from combopt.solvers.tours.graph import Nodes, signed
 
 # The node at place p of a piece is at position origin + step·p of the tour.
 _PIECE = layout(integers="head tail step origin rank")
@@ -74,9 +74,9 @@ def position(ring: Ring, node: int) -> int:
 @inline
 def beside(ring: Ring, node: int, way: int) -> int:
     """The next node if `way` is 1, and the previous if it is −1."""
-    piece, place = ring.pieces[ring.piece_of[node]], np.int64(ring.place[node])
+    piece, place = ring.pieces[ring.piece_of[node]], signed(ring.place[node])
     if place != (piece.tail if way > 0 else piece.head):
-        return np.int64(ring.nodes[np.uint64(place + way * piece.step)])
+        return signed(ring.nodes[np.uint64(place + way * piece.step)])
     return _across_cut(ring, piece.rank + way, way)
 
 
@@ -84,7 +84,7 @@ def beside(ring: Ring, node: int, way: int) -> int:
 def _across_cut(ring: Ring, rank: int, way: int) -> int:
     count = ring.state.count
     piece = ring.pieces[ring.sequence[0 if rank == count else count - 1 if rank < 0 else rank]]
-    return np.int64(ring.nodes[piece.head if way > 0 else piece.tail])
+    return signed(ring.nodes[piece.head if way > 0 else piece.tail])
 
 
 @routine
@@ -98,7 +98,7 @@ def reverse(ring: Ring, before: int, first: int, last: int, after: int) -> None:
     if position(ring, first) > position(ring, last):  # reversing the rest gives the same tour
         first, last = after, before
     if ring.piece_of[first] == ring.piece_of[last]:
-        low, high = np.int64(ring.place[first]), np.int64(ring.place[last])
+        low, high = signed(ring.place[first]), signed(ring.place[last])
         low, high = min(low, high), max(low, high)
         while low < high:
             one, other = ring.nodes[np.uint64(low)], ring.nodes[np.uint64(high)]

@@ -4,7 +4,6 @@ A population's cost is in proportion to its size, and its distance from the opti
 as fast. Each starts afresh, and its best tour is then crossed with the champion.
 """
 
-import itertools
 import math
 
 import numpy as np
@@ -13,7 +12,7 @@ from combopt.solvers.tours.crossover import Generation, new_generation
 from combopt.solvers.tours.graph import Graph
 from combopt.solvers.tours.workshop import Workshop
 
-_DEEP, _SHALLOW, _STRAY = 12, 3, 0.6
+_DEEP, _SHALLOW, _STRAY = 12, 5, 0.45
 _FIRST_SIZE, _SMALLEST_SIZE, _LARGEST_SIZE = 16, 8, 512
 _MOST_NODES = 30_000_000  # in all the tours of a population
 _DEFAULT_NODES, _DEFAULT_KICKS = 600_000, 100_000
@@ -37,7 +36,7 @@ class Search:
         self._merge(self._shop.founded(2, depth=_DEEP, stray=0.0))
         # Only a search that nothing but time can end may let the clock shape its course.
         if self._clock.limit < math.inf and effort.max_evals is None and effort.target == -math.inf:
-            self._fill_the_time(seconds_per_member=1.2 * (self._clock.elapsed - began))
+            self._fill_the_time(seconds_per_member=1.5 * (self._clock.elapsed - began))
         else:
             self._double()
 
@@ -112,15 +111,16 @@ class Search:
 
     def _kick_champion(self, kicks: int) -> None:
         """Two copies are kicked side by side, in batches so small that their gains seldom clash."""
-        batch = self._n // 16 + 64
-        for done in itertools.takewhile(lambda _: not self._effort.stop_reason, range(0, kicks, batch)):
-            self._pair.tours[:], self._pair.lengths[:] = self._shop.champion, self._shop.champion_length
-            self._shop.kick(self._pair, min(batch, kicks - done), depth=_DEEP)
-            self._merge(self._pair)
+        shop, pair, batch = self._shop, self._pair, self._n // 16 + 64
+        while kicks > 0 and not self._effort.stop_reason:
+            pair.tours[:], pair.lengths[:] = shop.champion, shop.champion_length
+            shop.kick(pair, min(batch, kicks), depth=_DEEP)
+            self._merge(pair)
+            kicks -= batch
 
 
 def _spacing(graph: Graph) -> float:
     """How much longer than a node's shortest edges its next ones typically are."""
     lengths = graph.near_length
-    spreads = lengths[np.isfinite(lengths[:, 5])][:, [1, 5]] @ np.array([-1.0, 1.0])
+    spreads = np.diff(lengths[np.isfinite(lengths[:, 5])][:, [1, 5]])
     return float(np.median(spreads[spreads > 0])) if (spreads > 0).any() else 1.0

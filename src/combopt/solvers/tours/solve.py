@@ -1,4 +1,4 @@
-"""`solve_tsp`."""
+"""Finding a shortest tour in one call."""
 
 import math
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ from combopt.solvers.tours.network import Network
 from combopt.solvers.tours.result import Route
 from combopt.solvers.tours.search import Search
 from combopt.solvers.tours.workshop import Workshop
+
+_EXACT, _HEURISTIC = "Dynamic programming", "Lin-Kernighan with edge assembly"
 
 
 def solve_tsp(
@@ -83,7 +85,7 @@ def solve_tsp(
             route, proven = _search(problem, effort)
         else:
             found = effort.run_general(problem)
-            x = found.x if found.found else np.arange(problem.space.n)
+            x = np.arange(problem.space.n) if found.x is None else found.x
             route, proven = problem.route(x), found.proven
         legs = problem.legs_along(route)
         return Route(
@@ -96,7 +98,7 @@ def solve_tsp(
             source=source_of(distances if cities is None else cities),
             notes=places.notes,
             _sketch=sketch(places),
-            **effort.outcome("dynamic programming" if proven else "edge assembly", proven=proven),
+            **effort.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
         )
 
 

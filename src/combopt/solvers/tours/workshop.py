@@ -45,7 +45,10 @@ class Workshop:
     def _record(self, population: Generation, evaluations: int) -> None:
         best, length = population.lengths.argmin(), np.inf
         if population.lengths[best] < self.champion_length:
-            self.champion[:], self.champion_length = population.tours[best], population.lengths[best]
+            self.champion[:], self.champion_length = (
+                population.tours[best],
+                population.lengths[best],
+            )
             route = self.network.route_of_nodes(self.champion)
             length = self.network.problem.legs_along(route).sum()
             if length < self.effort.best:
@@ -67,7 +70,9 @@ class Workshop:
                     return
                 tour = population.tours[member]
                 walk(self.graph, searcher, tour, seeds[member], window, stray)
-                population.lengths[member], _ = improve(self.graph, searcher, tour, 0, depth, 0, halt)
+                population.lengths[member], _ = improve(
+                    self.graph, searcher, tour, 0, depth, 0, halt
+                )
 
         self._shared(found, min(size, self.effort.evaluations_left))
         self._record(population, np.isfinite(population.lengths).sum())
@@ -101,7 +106,9 @@ class Workshop:
         population.rules["seed"] = self.rng.integers(2**62)
 
         def cross(thread: int, pairs: range) -> tuple[int, int]:
-            return breed(self.graph, population, self._breeder(thread), pairs.start, pairs.stop, halt)
+            return breed(
+                self.graph, population, self._breeder(thread), pairs.start, pairs.stop, halt
+            )
 
         pairs = min(size // 2, self.effort.evaluations_left)
         counts = self._shared(cross, pairs, brief=size * self.n < _BRIEF_BREEDING)
