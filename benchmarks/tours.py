@@ -86,8 +86,8 @@ def race(runner, rows, seeds, scratch):
             theirs, ours = statistics.geometric_mean(theirs), statistics.geometric_mean(ours)
             ratios.setdefault(label, []).append(theirs / ours)
             print(
-                f"{row['path'].stem:9} {label}: {np.mean(gaps):.3%} above optimal in {theirs:.2f} s;"
-                f" we need {ours:.3f} s, {theirs / ours:.1f} times faster",
+                f"{row['path'].stem:9} {label}: {np.mean(gaps):.3%} above optimal in "
+                f"{theirs:.2f} s; we need {ours:.3f} s, {theirs / ours:.1f} times faster",
                 flush=True,
             )
     for label, values in ratios.items():
@@ -136,7 +136,9 @@ def random_points():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="+", choices=["fast-tsp", "elkai", "optima", "large", "random"])
+    parser.add_argument(
+        "parts", nargs="+", choices=["fast-tsp", "elkai", "optima", "large", "random"]
+    )
     parser.add_argument("--instances", nargs="+")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--limits", type=float, nargs="*", default=[5, 60], help="for large")
