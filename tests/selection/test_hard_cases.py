@@ -141,3 +141,11 @@ def test_an_exact_gamma_fit_is_noted(noise):
 def test_hierarchy_is_true_or_false(noise):
     with pytest.raises(TypeError, match="hierarchy"):
         select(noise, "a", hierarchy="no")
+
+
+@pytest.mark.parametrize(("name", "is_used"), [("rownames", False), ("ID", False), ("week", True)])
+def test_row_numbers_are_no_predictor_but_a_trend_is(noise, name, is_used):
+    data = noise.assign(y=noise["a"] + np.arange(60))
+    data.insert(0, name, np.arange(1, 61))
+    assert (name in select(data, "y").terms) == is_used
+    assert name in select(data, f"y ~ . + {name}").terms

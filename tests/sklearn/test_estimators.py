@@ -169,3 +169,8 @@ def test_missing_values_are_never_dropped_silently(homes):
         SubsetRegressor().fit(holed, y)
     with pytest.raises(ValueError, match="row 3"):
         model.predict(holed)
+
+
+def test_a_column_that_equals_y_is_chosen(numbers):
+    X, _ = numbers
+    assert SubsetSelector().fit(X, X[:, 4]).get_support(True).tolist() == [4]

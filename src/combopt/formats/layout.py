@@ -186,6 +186,6 @@ def named_table(
 
 def row_labels_among(names: Sequence[str]) -> str | None:
     """The column of row names, as R, pandas, Polars or a Parquet file presents it."""
-    if names and names[0] in ("", ROW_LABELS):
+    if names and names[0] in ("", ROW_LABELS, "rownames", "row.names", "...1"):
         return names[0]
     return names[-1] if names and names[-1] == "__index_level_0__" else None

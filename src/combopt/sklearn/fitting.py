@@ -7,7 +7,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
-from combopt.formats import Table
+from combopt.formats import Table, as_column
 from combopt.selection.results.result import Selection
 from combopt.selection.select import select
 from combopt.sklearn.inputs import Training, seed_of
@@ -20,7 +20,7 @@ def run_selection(estimator: Any, training: Training, y: Any, **options: Any) ->
     options |= {name: getattr(estimator, name, None) for name in _SHARED_OPTIONS.split()}
     selection = select(
         training.table,
-        y,
+        as_column(y, "y"),
         intercept=getattr(estimator, "fit_intercept", True),
         weights=training.weights,
         missing="raise",

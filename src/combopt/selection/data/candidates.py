@@ -24,6 +24,9 @@ from combopt.selection.formula.syntax import (
 )
 from combopt.selection.wording import listed
 
+_COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
+"""Under another name, such as `week`, a column that counts the rows may well be a trend."""
+
 
 @dataclass
 class Candidates:
@@ -147,21 +150,25 @@ def _roles_of_left_side(left: Expression) -> dict[str, Expression]:
 
 
 def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:
-    """A response, weights or the like, from a column's name, an expression or the values."""
+    """A response, weights or the like, from a column's name, an expression or the values.
+
+    Values that equal a column of the table are taken to be that column, unless given as a `Column`.
+    """
     if isinstance(source, str):
         if table.find(source) is None and "(" in source:
             return resolved(parse(source), table)
         return Name(table.require(source, role))
-    column = as_column(source, role)
+    is_apart = isinstance(source, Numbers | Labels)
+    column = source if is_apart else as_column(source, role)
     length = len(column.values if isinstance(column, Numbers) else column.codes)
     if length != table.n_rows:
         raise ValueError(f"{role} has {length:,} values, but the table has {table.n_rows:,} rows")
     name = getattr(source, "name", None)
     if not (isinstance(name, str) and name):
         name = "y" if role == "response" else role
-    if role == "response" and (twin := _column_equal_to(table, column)):
+    if role == "response" and not is_apart and (twin := _column_equal_to(table, column)):
         return Name(twin)  # the table's own column, which must not also be a candidate
-    if name in table.names and _same(table.column(name), column):
+    if name in table.names and not is_apart and _same(table.column(name), column):
         return Name(name)
     while name in table.names or name in given:
         name += "_"
@@ -217,6 +224,10 @@ def _why_not_a_predictor(table: Table, name: str) -> str | None:
         return "row labels"
     column = table.column(name)
     if isinstance(column, Numbers):
+        if name.casefold() in _COUNTERS and np.array_equal(
+            column.values, np.arange(table.n_rows) + (column.values[0] == 1)
+        ):
+            return "row numbers"
         is_empty = math.isnan(column.values[0]) and np.isnan(column.values).all()
         return "no values" if is_empty else None
     if column.is_date:

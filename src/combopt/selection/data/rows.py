@@ -97,9 +97,9 @@ def _account_for_gaps(
     if missing == "raise":
         first = table.locate(int(usable.argmin()))
         raise ValueError(f"{lost} have missing values, in {columns}, first on {first}")
-    if missing is None and usable.mean() < 0.5:
+    if not usable.any() or (missing is None and usable.mean() < 0.5):
         raise ValueError(
-            f"missing values in {columns} would cost {lost}; "
-            "exclude those columns, or set missing to 'drop' to go on with the rest"
+            f"missing values in {columns} would cost {lost}; exclude those columns"
+            + ", or set missing to 'drop' to go on with the rest" * bool(usable.any())
         )
     return f"Dropped {lost} for missing values in {columns}."
