@@ -1,0 +1,30 @@
+site_name: combopt
+use_directory_urls: false # so that the built pages open straight from disk
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_source: false
+            show_bases: false
+            separate_signature: true
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+nav:
+  - index.md
+  - Tutorials: [tutorial-model.md, tutorial-search.md, from-r.md]
+  - Models: [selection.md, families.md, formulas.md, criteria.md, tables.md, scikit-learn.md, exact-search.md]
+  - Searches: [optimising.md, auto.md, methods.md, restarts.md, long-runs.md, worked-examples.md]
+  - Solvers: [tours.md, clustering.md, coloring.md]
+  - Reference: [api.md, limits.md, benchmarks.md]
+  - Contributing: [architecture.md, extending.md]
