@@ -20,9 +20,7 @@ def search():
     header("Data", "Criterion", "Seeds of 20 at the optimum", "Seconds a search")
     for name, criterion in CASES:
         frame = DATA[name]()
-        best = combopt.select(
-            frame, "y", criterion=criterion, method="exact", top=1, time_limit=120
-        )
+        best = combopt.select(frame, "y", criterion=criterion, method="exact", top=1, time_limit=15)
         runs = [
             combopt.select(frame, "y", criterion=criterion, method="search", rng=s)
             for s in range(20)

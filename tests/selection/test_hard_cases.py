@@ -149,3 +149,20 @@ def test_row_numbers_are_no_predictor_but_a_trend_is(noise, name, is_used):
     data.insert(0, name, np.arange(1, 61))
     assert (name in select(data, "y").terms) == is_used
     assert name in select(data, f"y ~ . + {name}").terms
+
+
+def test_factors_with_hundreds_of_levels():
+    rng = np.random.default_rng(0)
+    g, h = rng.permuted(np.tile(np.arange(2500) % 260, (2, 1)), axis=1)
+    y = 5 * rng.normal(size=260)[g] + rng.normal(size=2500)
+    result = select({"g": pd.Categorical(g), "h": pd.Categorical(h), "y": y}, "y")
+    within = y - pd.Series(y).groupby(g).transform("mean")
+    assert result.proven and result.terms == ("g",)
+    assert result.statistics["rss"] == pytest.approx(within @ within, rel=1e-10)
+
+
+def test_a_long_ranking_is_the_enumeration(noise):
+    result = select(noise, "a ~ .^2", exclude="f", hierarchy=False, top=1024, criterion="aic")
+    scores = np.array([model.score for model in result.models])
+    assert len({model.terms for model in result.models}) == 1024 == result.proven_places
+    assert (np.diff(scores) > -1e-7).all()

@@ -1,6 +1,6 @@
 """Updating the R of a QR factorisation with more rows.
 
-LAPACK would do, but it is several times slower on tall, narrow blocks, and its threads go on
+LAPACK does it for wide blocks. On narrow ones it is several times slower, and its threads go on
 spinning afterwards on the cores that a proof needs.
 """
 
@@ -9,12 +9,22 @@ import math
 from combopt.compiled import kernel
 from combopt.compiled.vector import Floats, add_scaled, dot
 
-_BAND = 256
+_BAND, _WIDE = 256, 500
+
+
+def absorb_rows(triangle: Floats, chunk: Floats) -> None:
+    """Reflect the rows of `chunk` into `triangle`, destroying them. Both hold a column to a row."""
+    if len(chunk) < _WIDE:
+        _reflect_bands(triangle, chunk)
+        return
+    from scipy.linalg.lapack import dtpqrt
+
+    square = triangle[:, : len(chunk)]
+    square[:] = dtpqrt(0, 64, square.T, chunk.T, overwrite_a=True, overwrite_b=True)[0].T
 
 
 @kernel
-def absorb_rows(triangle: Floats, chunk: Floats) -> None:
-    """Reflect the rows of `chunk` into `triangle`, destroying them. Both hold a column to a row."""
+def _reflect_bands(triangle: Floats, chunk: Floats) -> None:
     for first in range(0, chunk.shape[1], _BAND):
         for pivot in range(len(chunk)):
             below, top = chunk[pivot, first : first + _BAND], triangle[pivot, pivot]

@@ -110,7 +110,10 @@ class LinearRegression:
     def step_cost(self, rules: Constraints) -> float:
         if self._leverage is not None:
             return len(self._widths) * self.fit_cost(rules)
-        return 1000 + 20 * len(self._geometry.columns) + 0.5 * self._geometry.columns.size
+        columns, widths = self._geometry.columns, self._widths.astype(float)
+        moving = 0.5 * columns.size * len(columns) / max(len(widths), 1)
+        pricing = (widths * (widths - 1)) @ (self._max_rank(rules) / 16 + widths / 6)
+        return float(1000 + 20 * len(columns) + moving + pricing)
 
     @property
     def promise(self) -> Floats:

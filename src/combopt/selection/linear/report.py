@@ -12,7 +12,6 @@ from combopt.selection.wording import listed
 
 
 def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
-    from scipy.linalg import solve_triangular
     from scipy.special import stdtr
 
     compressed, centred, n = columns.compressed, INTERCEPT in terms, columns.design.n_rows
@@ -24,9 +23,8 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     deviation = misfit / math.sqrt(spare)
 
     # The coefficients are linear in `along`, whose errors are independent: `effects` is that map.
-    solved = solve_triangular(
-        triangle.T, np.column_stack([along, np.eye(len(live))]), check_finite=False
-    )
+    # With nothing to pivot on, this is back-substitution; SciPy's own would wake BLAS threads.
+    solved = np.linalg.solve(triangle.T, np.column_stack([along, np.eye(len(live))]))
     solved /= lengths[live, None]
     if centred:
         solved[0] -= compressed.means[wanted][live] @ solved

@@ -62,9 +62,9 @@ def _first_difference(left: Model, right: Model) -> int:
 
 @routine
 def ranked_score(ranking: Ranking, model: Model, size: int) -> float:
-    """The model's score if it has a place, else NaN."""
+    """The model's score if it has a leading place, else NaN. Further down, a refit is quicker."""
     row = min(size, len(ranking.scores) - 1)
-    for place in range(ranking.scores.shape[1]):
+    for place in range(min(ranking.scores.shape[1], 100)):
         score: float = ranking.scores[row, place]
         if score == np.inf:
             break
