@@ -166,3 +166,8 @@ def test_a_long_ranking_is_the_enumeration(noise):
     scores = np.array([model.score for model in result.models])
     assert len({model.terms for model in result.models}) == 1024 == result.proven_places
     assert (np.diff(scores) > -1e-7).all()
+
+
+def test_several_columns_are_no_factor(noise):
+    with pytest.raises(ValueError, match="several columns"):
+        select(noise, "a ~ factor(poly(b, 2))")

@@ -103,7 +103,11 @@ class Evaluator:
             values = self._chosen(self.table.labels(expression.text, like=like))
         else:
             values = self.values(expression)
-        return values if isinstance(values, Labels) else number_labels(values)
+        if isinstance(values, Labels):
+            return values
+        if values.ndim > 1:
+            raise ValueError(f"{label(expression)} is several columns, so it cannot be a factor")
+        return number_labels(values)
 
     def _chosen(self, column: Column) -> Values:
         if isinstance(column, Numbers):

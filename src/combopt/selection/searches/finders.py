@@ -34,9 +34,9 @@ class TabuFinder:
         self._take(min(10 * self._units, 0.05 * self._steps_a_second))
 
     def hunt(self, seconds: float = math.inf) -> None:
-        """Search for about a second, and longer if the best has not stood for half of the time."""
+        """Search for up to a second, and longer if the best has not stood for half of the time."""
         steps, most = (
-            min(100 * self._units, self._steps_a_second),
+            min(400 * self._units, self._steps_a_second),
             min(seconds, 3) * self._steps_a_second,
         )
         while not self._clock.stop_reason and self.evaluations < min(steps, most) * self._units:
