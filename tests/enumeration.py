@@ -172,3 +172,9 @@ def random_case(seed):
     if sometimes(0.2):
         frame["o"], options["offset"] = rng.normal(size=n), "o"
     return Case(frame, terms, options)
+
+
+def weak_effects(columns):
+    """Columns and a response that depends a little on each, which makes a proof by AIC long."""
+    x = np.random.default_rng(0).normal(size=(200, columns + 1))
+    return x[:, 1:], x[:, 0] + 0.1 * x[:, 1:].sum(axis=1)

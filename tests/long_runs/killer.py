@@ -15,6 +15,7 @@ import traceback
 from pathlib import Path
 
 import numpy as np
+from enumeration import weak_effects
 
 import combopt
 from combopt.engine import checkpoint
@@ -38,11 +39,16 @@ def jobs():
     shared |= {"target": -0.95, "max_evals": 40, "runs": 32}
     yield "compare", functools.partial(combopt.compare, costly, ["tabu", "annealing"], **shared)
     yield "tune", functools.partial(combopt.tune, costly, "rmfif", {"population": [3, 9]}, **shared)
+    (x, y), (z, w) = weak_effects(46), weak_effects(20)
+    options = {"criterion": "aic", "method": "exact", "workers": 2, "rng": 0}
+    yield "linear", functools.partial(combopt.select, x, y, **options)
+    yield "glm", functools.partial(combopt.select, z, w > 0, **options)
 
 
 def essence(result):
-    fields = result.to_dict()
-    return json.dumps({name: fields[name] for name in fields.keys() - {"seconds"}}, sort_keys=True)
+    """A proof's count of models depends on the order in which its threads find them."""
+    fields, varying = result.to_dict(), {"seconds", *["evaluations"] * hasattr(result, "models")}
+    return json.dumps({name: fields[name] for name in fields.keys() - varying}, sort_keys=True)
 
 
 def attempt(job, file, seconds):

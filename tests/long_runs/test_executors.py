@@ -15,13 +15,16 @@ from concurrent.futures.process import BrokenProcessPool
 import cloudpickle
 import numpy as np
 import pytest
+from enumeration import weak_effects
 from searching import Recorder, outcome
 
-from combopt import Bits, compare, minimize, problems, tune
+from combopt import Bits, compare, minimize, problems, select, select_by_size, tune
 from combopt.cli import main
 from combopt.engine import couriers, parcel
 from combopt.engine.pool import open_pool
 from combopt.methods.names import METHOD_NAMES
+from combopt.selection.searches import outposts, strategy
+from combopt.selection.task import prepare
 
 # So that workers need not import this module, which pytest has loaded under a name of its own.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -84,6 +87,42 @@ def test_a_study_is_the_same_on_any_executor(executor, problem):
 def test_a_tuning_is_the_same_on_any_executor(executor):
     call = {"problem": problems.Zebra3(9), "method": "annealing", "max_evals": 200, "runs": 32}
     assert tune(executor=executor, rng=0, **call).to_dict() == tune(rng=0, **call).to_dict()
+
+
+@pytest.fixture
+def sent_at_once(monkeypatch):
+    """Returns a list of what came back from the workers."""
+    arrived, step = [], outposts.Expedition.step
+
+    def noting(*arguments):
+        arrived.extend(finds := step(*arguments))
+        return finds
+
+    monkeypatch.setattr(strategy, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(outposts.Expedition, "step", noting)
+    return arrived
+
+
+@pytest.mark.parametrize("function", [select, select_by_size])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_proof_is_the_same_on_any_executor(executor, sent_at_once, function, family):
+    x, y = weak_effects(44 if family == "gaussian" else 22)
+    call = functools.partial(function, x, y if family == "gaussian" else y > 0, criterion="aic")
+    shared = call(method="exact", executor=executor)
+    assert sent_at_once and shared.proven_places == len(shared.models)
+    assert shared.models == call(method="exact").models
+
+
+def test_a_linear_proof_sends_no_rows():
+    x, y = weak_effects(10)
+    task = prepare(np.tile(x, (500, 1)), np.tile(y, 500))
+    assert len(cloudpickle.dumps(outposts._Outpost(task.regression, task.rules))) < 10_000
+
+
+def test_stability_is_the_same_on_any_executor(executor):
+    result = select(*weak_effects(8), rng=0)
+    shared = result.stability(30, executor=executor)
+    assert (shared, shared.resamples) == (result.stability(30), 30)
 
 
 def test_a_workers_exception_comes_through_with_the_point(executor):
@@ -209,6 +248,21 @@ def test_the_command_uses_a_scheduler_and_a_checkpoint(client, command, tmp_path
     assert "not both" in command(*call, *shared, "--workers", 2)[2]
 
 
+def test_select_uses_a_scheduler_and_a_checkpoint(client, command, sent_at_once, tmp_path):
+    table, names = tmp_path / "table.csv", ",".join([*map("x{}".format, range(44)), "y"])
+    np.savetxt(table, np.column_stack(weak_effects(44)), delimiter=",", header=names, comments="")
+    call = ["select", table, "--response", "y", "--criterion", "aic", "--method", "exact", "--json"]
+    call += ["--checkpoint", tmp_path / "proof.ckpt"]
+    code, out, _ = command(*call, "--stability", 2, "--scheduler", client.scheduler.address)
+    assert code == 0 and sent_at_once and json.loads(out)["resamples"] == 2
+    again = json.loads(command(*call)[1])
+    assert again["proven"] and all(
+        again[k] == json.loads(out)[k] for k in ("models", "evaluations")
+    )
+    code, _, error = command(*call, "--top", 3)
+    assert code == 2 and "its top is 10, not 3" in error
+
+
 def test_without_dask_the_command_says_how_to_get_it(client, command, monkeypatch):
     importlib.import_module("combopt.engine.cluster")
     monkeypatch.delitem(sys.modules, "combopt.engine.cluster")
@@ -244,3 +298,19 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, job):
     assert outcome(run(fatal_once(marker, os.getpid()), executor=client)) == outcome(run(WAVY))
     assert marker.exists()
     client.wait_for_workers(2)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_worker_killed_in_a_proof_changes_nothing(client, sent_at_once, monkeypatch):
+    step, victims = outposts.Expedition.step, [min(client.run(os.getpid).values())]
+
+    def killing(*arguments):
+        if sent_at_once and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+        return step(*arguments)
+
+    call = functools.partial(select, *weak_effects(54), criterion="aic", method="exact")
+    monkeypatch.setattr(outposts.Expedition, "step", killing)
+    shared = call(executor=client)
+    assert not victims and shared.proven_places == 10
+    assert shared.models == call().models

@@ -6,6 +6,7 @@ from typing import Literal
 
 import combopt
 from combopt.cli.output import Flag, Report, show
+from combopt.cli.scheduler import client_of
 
 
 def select(
@@ -40,8 +41,10 @@ def select(
     stability: int | None = None,
     time_limit: float | None = None,
     max_evals: int | None = None,
+    checkpoint: Path | None = None,
     seed: int = 0,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: bool | None = None,
     json: Flag = False,
     report: Report = None,
@@ -81,8 +84,11 @@ def select(
         stability: Also give the share of this many bootstrap resamples that choose each term.
         time_limit: In seconds. 30 for auto.
         max_evals: How many models a general method may try.
+        checkpoint: Keep the proof in this file as it goes. The same command again resumes it.
         seed: The seed of the random numbers.
         workers: How many threads to use. By default one for each core.
+        scheduler: Share the proof and any resamples among the workers of the Dask scheduler at
+            this address.
         progress: Show progress on standard error. By default only on a terminal.
         json: Print the result as JSON.
     """
@@ -95,7 +101,7 @@ def select(
     penalty: str | float | None = criterion
     with contextlib.suppress(ValueError):
         penalty = float(criterion or "")
-    with announcing_compilation():
+    with client_of(scheduler, workers) as client, announcing_compilation():
         result = (combopt.select_by_size if by_size else combopt.select)(
             file,
             response or formula,
@@ -122,12 +128,16 @@ def select(
             top=top,
             time_limit=time_limit,
             max_evals=max_evals,
+            checkpoint=checkpoint,
             rng=seed,
             workers=workers,
+            executor=client,
             progress=progress,
         )
         shares = None
         if stability is not None and result.stop_reason != "interrupted":
-            shares = result.stability(stability, workers=workers, progress=progress)
+            shares = result.stability(
+                stability, workers=workers, executor=client, progress=progress
+            )
         show(result, json, report, importance=importance, stability=shares)
     return result.stop_reason

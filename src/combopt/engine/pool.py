@@ -4,18 +4,20 @@ import contextlib
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 from combopt.engine.checks import whole
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.parcel import Function
 from combopt.engine.workers import resolve_workers
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-AnyExecutor: TypeAlias = "Executor | Client"
 MOST_WORKERS = 10_000
+
+
+class AnyExecutor(Protocol):
+    """A `concurrent.futures` executor or a Dask client."""
+
+    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any: ...
 
 
 class Pool(Protocol):
@@ -67,6 +69,11 @@ def check_executor(executor: Any, workers: int | None) -> None:
 def is_local(executor: Any) -> bool:
     """Whether calls are known to stay in this process."""
     return executor is None or isinstance(executor, ThreadPoolExecutor)
+
+
+def task_seconds(width: int) -> float:
+    """How long a task should last: little to lose, yet at most 100 a second for the caller."""
+    return max(0.25, width / 100)
 
 
 def some_finished(futures: Iterable[Future[Any]], interrupt: Interrupt) -> list[Future[Any]]:

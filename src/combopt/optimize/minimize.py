@@ -42,7 +42,7 @@ def minimize(
     callback: Callable[[Result], Any] | None = None,
     rng: Any = None,
     workers: int | None = None,
-    executor: "AnyExecutor | None" = None,
+    executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Search `space` for the point at which `objective` is lowest.

@@ -55,7 +55,7 @@ def compare(
     checkpoint: PathName | None = None,
     rng: Any = None,
     workers: int | None = None,
-    executor: "AnyExecutor | None" = None,
+    executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Study:
     """Run each method `runs` times, and measure how long it takes to reach the target.

@@ -9,13 +9,11 @@ from concurrent.futures import Future
 from typing import Any, NamedTuple
 
 from combopt.engine.interrupt import Interrupt
-from combopt.engine.pool import Pool, some_finished
+from combopt.engine.pool import Pool, some_finished, task_seconds
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runlength.repeater import Repeater
 from combopt.runlength.worksheet import IN_TURN, Worksheet
 
-# Long enough to dwarf a task's overhead of a few milliseconds, and short enough to lose.
-_TASK_SECONDS = 0.25
 _FIRST_RUNS, _GROWTH = 1, 16
 
 
@@ -23,6 +21,7 @@ class _Errand(NamedTuple):
     experiment: int
     cutoff: int | None
     seeds: list[int]
+    seconds: float  # after which the runs not yet begun are handed back
 
 
 class Outpost:
@@ -47,7 +46,7 @@ class Outpost:
             job = repeater.job(seed)
             job.finish()
             outcomes.append(experiment.outcome(job))
-            if time.perf_counter() - began > 4 * _TASK_SECONDS:  # the rest are handed out again
+            if time.perf_counter() - began > errand.seconds:
                 break
         return outcomes, time.perf_counter() - began
 
@@ -97,7 +96,8 @@ class Dispatcher:
 
     def _errand(self, sheet: Worksheet, index: int, places: list[int]) -> _Errand:
         _, experiment, seeds, cutoff = sheet.orders[index]
-        return _Errand(self._numbers[experiment], cutoff, [seeds[place] for place in places])
+        longest = 4 * task_seconds(self._pool.width)
+        return _Errand(self._numbers[experiment], cutoff, [seeds[at] for at in places], longest)
 
     def _take_in(
         self, sheet: Worksheet, index: int, places: list[int], made: list[Outcome], seconds: float
@@ -105,7 +105,8 @@ class Dispatcher:
         """Return the places that the worker did not get to."""
         for place, outcome in zip(places, made, strict=False):
             sheet.enter(index, place, outcome)
-        experiment, affordable = sheet.orders[index].experiment, _TASK_SECONDS / max(seconds, 1e-9)
+        experiment = sheet.orders[index].experiment
+        affordable = task_seconds(self._pool.width) / max(seconds, 1e-9)
         most = max(self._sizes[experiment], _GROWTH * len(made))
         self._sizes[experiment] = max(1, min(int(affordable * len(made)), most))
         return places[len(made) :]

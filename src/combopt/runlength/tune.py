@@ -83,7 +83,7 @@ def tune(
     checkpoint: PathName | None = None,
     rng: Any = None,
     workers: int | None = None,
-    executor: "AnyExecutor | None" = None,
+    executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Tuning:
     """Find the settings and the cut-off with which a restarted method reaches the target soonest.

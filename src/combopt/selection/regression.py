@@ -4,10 +4,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from combopt.compiled.packed import packed
 from combopt.compiled.records import Record
 from combopt.compiled.vector import Floats
 from combopt.selection.estimates import Estimates
 from combopt.selection.scores.constraints import Constraints, Indices, Model
+from combopt.selection.scores.ranking import Ranking
 from combopt.selection.scores.scorer import Scorer
 from combopt.selection.scores.scoring import Scoring
 
@@ -29,6 +31,9 @@ class Tree(Protocol):
 
     def split(self) -> Model | None:
         """Give up the unexplored branch nearest the root, as a task of its own."""
+
+    def frontier(self) -> list[Model]:
+        """Tasks that cover all that is left of an unfinished one, nearest the root first."""
 
 
 def mean_squares(values: Floats, starts: Indices) -> Floats:
@@ -63,6 +68,9 @@ class Regression(Protocol):
 
     def tree(self, scorer: Scorer) -> Tree: ...
 
+    def for_trees(self) -> "Regression":
+        """What to send to another process, which will call only `fitter` and `tree`."""
+
     def fit_cost(self, rules: Constraints) -> float:
         """Rough nanoseconds to fit a model that differs a little from the last."""
 
@@ -86,3 +94,7 @@ class Regression(Protocol):
 
     def notes(self) -> list[str]:
         """What a user must know about the models that were not chosen."""
+
+
+def new_scorer(regression: Regression, rules: Constraints, ranking: Ranking) -> Scorer:
+    return packed(Scorer(regression.fitter(rules), regression.yardstick.scoring, rules, ranking))

@@ -1,5 +1,6 @@
 """The two entry points of model selection."""
 
+import contextlib
 import inspect
 import math
 from collections.abc import Iterable
@@ -7,19 +8,24 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from combopt.engine.checkpoint import Checkpoint
 from combopt.engine.checks import number, whole
 from combopt.engine.clock import Clock
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
+from combopt.engine.pool import AnyExecutor, check_executor
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.workers import resolve_workers
+from combopt.formats.output import PathName
 from combopt.report.progress import ProgressLine
 from combopt.selection.data.units import INTERCEPT
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
 from combopt.selection.scores.ranking import Ranking
+from combopt.selection.searches.logbook import Logbook
 from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.outposts import Outposts
 from combopt.selection.searches.running import Procedure
 from combopt.selection.searches.stepwise import (
     Efroymson,
@@ -57,8 +63,10 @@ def select(
     top: int = 10,
     time_limit: float | None = None,
     max_evals: int | None = None,
+    checkpoint: PathName | None = None,
     rng: Any = None,
     workers: int | None = None,
+    executor: AnyExecutor | None = None,
     progress: bool | None = None,
 ) -> Selection:
     """Find the best regression model among all subsets of terms, and prove it if that is feasible.
@@ -92,8 +100,10 @@ def select(
         top: How many models to rank.
         time_limit: In seconds, without compilation. 30 for "auto"; otherwise none.
         max_evals: How many models a method of `minimize` may try.
+        checkpoint: A file in which to keep the proof as it goes. The same call again resumes it.
         rng: A seed or a NumPy generator. The result records the seed used.
         workers: Threads for the proof; all available cores by default.
+        executor: A `concurrent.futures` executor or a Dask client to share the proof instead.
         progress: Whether to show progress on standard error; by default only on a terminal.
     """
     return _select(Selection, **locals())
@@ -113,8 +123,10 @@ def _select(
     top: int,
     time_limit: float | None,
     max_evals: int | None,
+    checkpoint: PathName | None,
     rng: Any,
     workers: int | None,
+    executor: Any,
     progress: bool | None,
     **modelling: Any,
 ) -> Result:
@@ -123,21 +135,32 @@ def _select(
         time_limit = number("time_limit", time_limit, 0)
     elif method == "auto":
         time_limit = AUTO_SECONDS
-    top, seed, workers = (
-        whole("top", top, most=MAX_TOP),
-        resolve_seed(rng),
-        resolve_workers(workers),
-    )
+    check_executor(executor, workers)
+    top, seed, keeper = whole("top", top, most=MAX_TOP), resolve_seed(rng), None
+    threads = resolve_workers(workers) if executor is None else 1
+    if checkpoint is not None:
+        if not procedure.proves:
+            raise ValueError(
+                f"checkpoint keeps a proof, which the method {procedure.name!r} does not make; "
+                "use 'exact' or 'auto'"
+            )
+        keeper = Checkpoint(checkpoint, "select", rng, seed)
+        seed = keeper.seed
 
     clock = Clock(time_limit, Interrupt(), ProgressLine(progress))
     with clock.counting():
         task = prepare(**modelling)
         by_size = kind is SelectionBySize
         ranking = task.ranking(1 if by_size else top, by_size=by_size)
+        logbook = None if keeper is None else Logbook(keeper, task, ranking, clock)
+        outposts = None if executor is None else Outposts(task, executor, workers)
         clock.end_preparation()
-        with clock.interrupt, clock.progress:
-            outcome = procedure.run(task, ranking, clock, seed, workers)
-    return _result(kind, task, ranking, outcome, procedure, clock.seconds, seed)
+        with outposts or contextlib.nullcontext(), clock.interrupt, clock.progress:
+            outcome = procedure.run(
+                task, ranking, clock, seed, threads, outposts=outposts, logbook=logbook
+            )
+    seconds = clock.seconds + (logbook.earlier_seconds if logbook else 0.0)
+    return _result(kind, task, ranking, outcome, procedure, seconds, seed)
 
 
 def _result(

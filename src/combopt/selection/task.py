@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from combopt.compiled.packed import packed
 from combopt.engine.checks import whole
 from combopt.selection.criteria import Criterion, resolve_criterion
 from combopt.selection.data.columns import Columns
@@ -20,7 +19,7 @@ from combopt.selection.data.terms import blocks_of_model
 from combopt.selection.data.units import INTERCEPT, Units, form_units
 from combopt.selection.formula.syntax import label
 from combopt.selection.linear.regression import LinearRegression
-from combopt.selection.regression import Regression
+from combopt.selection.regression import Regression, new_scorer
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking, new_ranking
 from combopt.selection.scores.scorer import Scorer
@@ -58,9 +57,7 @@ class Task:
         return new_ranking(lists, places, self.n_units, self.regression.yardstick.resolution)
 
     def scorer(self, ranking: Ranking, rules: Constraints | None = None) -> Scorer:
-        rules = rules or self.rules
-        scoring = self.regression.yardstick.scoring
-        return packed(Scorer(self.regression.fitter(rules), scoring, rules, ranking))
+        return new_scorer(self.regression, rules or self.rules, ranking)
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.design.terms[term].name for term in terms if term != INTERCEPT)

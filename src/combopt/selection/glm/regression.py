@@ -123,6 +123,9 @@ class GlmRegression:
         order = np.argsort(-self.promise, kind="stable")
         return GlmTree(newton, self._judge, order, sizes, nullity, scorer)
 
+    def for_trees(self) -> "GlmRegression":
+        return self
+
     def fit_cost(self, rules: Constraints) -> float:
         count = self._kept_rank + min(self._max_rank(rules) / 2, 30)
         return 1000 + 5 * len(self._sample.data.y) * (3 + count * (0.4 + count / 60))

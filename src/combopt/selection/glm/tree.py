@@ -1,5 +1,6 @@
 """Depth-first branch and bound with a fit at each node."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -222,12 +223,24 @@ class GlmTree:
         self.effort["allowed"] = self.effort["spent"] + work
         return _advance(self._tree, self.scorer, self.effort)
 
+    def _sibling(self, depth: int) -> Model:
+        """The models with the unit that the child of the node at this depth has dropped."""
+        trail, child = self._tree.trail, self._tree.bounder.nodes[depth + 1]
+        task = self._tree.status.copy()
+        task[trail[child["mark"] : trail[-1]]], task[child["dropped"]] = FREE, IN
+        return task
+
+    def _open_depths(self) -> Iterator[int]:
+        nodes = self._tree.bounder.nodes
+        return (depth for depth in range(self.effort["depth"]) if not nodes[depth]["closed"])
+
     def split(self) -> Model | None:
-        nodes, trail, task = self._tree.bounder.nodes, self._tree.trail, self._tree.status.copy()
-        for depth in range(self.effort["depth"]):
-            node, child = nodes[depth], nodes[depth + 1]
-            if not node["closed"]:
-                node["closed"] = 1
-                task[trail[child["mark"] : trail[-1]]], task[child["dropped"]] = FREE, IN
-                return task
-        return None
+        if (depth := next(self._open_depths(), None)) is None:
+            return None
+        self._tree.bounder.nodes[depth]["closed"] = 1
+        return self._sibling(depth)
+
+    def frontier(self) -> list[Model]:
+        is_closed = self._tree.bounder.nodes[self.effort["depth"]]["closed"]
+        own = [] if is_closed else [self._tree.status.copy()]
+        return [*map(self._sibling, self._open_depths()), *own]

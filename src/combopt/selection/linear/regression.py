@@ -1,6 +1,8 @@
 """The gaussian family with the identity link."""
 
+import copy
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -95,9 +97,20 @@ class LinearRegression:
 
     def tree(self, scorer: Scorer) -> LinearTree:
         dimension = self._n - self._kept_rank
-        max_rank, nullity = self._max_rank(scorer.rules), self._columns.nullity
-        sizes = sizes_by_rank(self._widths, scorer.rules, max_rank, nullity)
+        max_rank = self._max_rank(scorer.rules)
+        sizes = sizes_by_rank(self._widths, scorer.rules, max_rank, self._nullity)
         return LinearTree(self._geometry, dimension, sizes, scorer)
+
+    @cached_property
+    def _nullity(self) -> int:
+        return self._columns.nullity
+
+    def for_trees(self) -> "LinearRegression":
+        """Without the rows, for which the geometry stands."""
+        light = copy.copy(self)
+        light._nullity = self._nullity
+        del light._columns
+        return light
 
     def fit_cost(self, rules: Constraints) -> float:
         length, rank = len(self._scored_geometry.response), min(self._max_rank(rules), 100)

@@ -3,11 +3,13 @@
 A task is a status for every unit (IN, OUT or FREE), and stands for all models that agree with it.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from combopt.compiled import kernel
 from combopt.compiled.packed import packed
-from combopt.compiled.records import record
+from combopt.compiled.records import Record, record
 from combopt.compiled.vector import Floats
 from combopt.selection.linear.adding import (
     ALL_IN_MODEL,
@@ -105,22 +107,51 @@ class LinearTree:
             is_new,
         )
 
+    def _sibling_of_level(self, level: int) -> Model:
+        """The models without the unit that the search is trying on top of this level."""
+        task, trail, nodes = self._status.copy(), self._adding.trail, self._dropping.nodes
+        if self.effort["depth"] >= 0:
+            task[self._dropping.owners[0, : nodes[0]["born_free"]]] = FREE
+        mark, decided = self._adding.levels[level + 1]["mark"], self._adding.position[2]
+        task[trail[mark:decided]], task[trail[mark - 1]] = FREE, OUT
+        return task
+
+    def _sibling_of_node(self, at: int) -> Model:
+        """The models with the unit that this node's child has dropped."""
+        task, nodes = self._status.copy(), self._dropping.nodes
+        task[self._dropping.owners[at, : nodes[at]["free"]]] = FREE
+        task[nodes[at + 1]["dropped"]] = IN
+        return task
+
+    def _open_levels(self) -> Iterator[int]:
+        height, first, _ = self._adding.position
+        return (at for at in range(first, height) if self._adding.levels[at]["open"])
+
+    def _is_open(self, node: Record) -> bool:
+        return bool(node["free"] and node["rss"] < self._limits[node["forced"]])
+
+    def _open_nodes(self) -> Iterator[int]:
+        return (at for at in range(self.effort["depth"]) if self._is_open(self._dropping.nodes[at]))
+
     def split(self) -> Model | None:
         """Give up the unexplored branch nearest the root, as a task of its own."""
-        task, (height, first, decided) = self._status.copy(), self._adding.position
-        nodes, owners, depth = self._dropping.nodes, self._dropping.owners, self.effort["depth"]
-        levels, trail = self._adding.levels, self._adding.trail
-        for level in range(first, height):
-            if levels[level]["open"]:
-                levels[level]["open"] = False
-                if depth >= 0:
-                    task[owners[0, : nodes[0]["born_free"]]] = FREE
-                mark = levels[level + 1]["mark"]
-                task[trail[mark:decided]], task[trail[mark - 1]] = FREE, OUT
-                return task
-        for at, node in enumerate(nodes[: max(depth, 0)]):
-            if node["free"] and node["rss"] < self._limits[node["forced"]]:
-                node["rss"] = np.inf
-                task[owners[at, : node["free"]]], task[nodes[at + 1]["dropped"]] = FREE, IN
-                return task
+        if (level := next(self._open_levels(), None)) is not None:
+            self._adding.levels[level]["open"] = False
+            return self._sibling_of_level(level)
+        if (at := next(self._open_nodes(), None)) is not None:
+            self._dropping.nodes[at]["rss"] = np.inf
+            return self._sibling_of_node(at)
         return None
+
+    def frontier(self) -> list[Model]:
+        depth, height = self.effort["depth"], self._adding.position[0]
+        is_open = (
+            self._is_open(self._dropping.nodes[depth])
+            if depth >= 0
+            else self._adding.levels[height]["open"]
+        )
+        return [
+            *map(self._sibling_of_level, self._open_levels()),
+            *map(self._sibling_of_node, self._open_nodes()),
+            *([self._status.copy()] if is_open else []),
+        ]

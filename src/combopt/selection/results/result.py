@@ -10,15 +10,12 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.engine.checks import number, one_of, whole
-from combopt.engine.clock import Clock
-from combopt.engine.interrupt import Interrupt
+from combopt.engine.pool import AnyExecutor
 from combopt.engine.seeds import resolve_seed
-from combopt.engine.workers import resolve_workers
 from combopt.formats import as_table
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report
 from combopt.report.page import Part, as_text
-from combopt.report.progress import ProgressLine
 from combopt.report.wording import Printed, jsonable
 from combopt.selection.results.profile import size_profile
 from combopt.selection.results.ranked_model import RankedModel
@@ -168,23 +165,24 @@ class Selection(Printed):
         time_limit: float = 1.0,
         rng: Any = None,
         workers: int | None = None,
+        executor: AnyExecutor | None = None,
         progress: bool | None = None,
     ) -> Stability:
         """The share of bootstrap resamples of the rows in which each term is chosen.
 
         Each repeats this selection within `time_limit` seconds. `rng` defaults to its seed.
+        They are shared among `workers` threads, or by an executor or a Dask client.
         """
-        limit = number("time_limit", time_limit, 0)
-
-        def choose(task: Task, seed: int, interrupt: Interrupt) -> tuple[str, ...]:
-            ranking, clock = task.ranking(1), Clock(limit, interrupt, ProgressLine(False))
-            with clock.counting():
-                self._procedure.run(task, ranking, clock, seed, workers=1)
-            return task.names(task.units.terms_of(ranking.models[0, 0]))
-
-        seed = self.seed if rng is None else resolve_seed(rng)
-        count, threads = whole("resamples", resamples), resolve_workers(workers)
-        return measure_stability(self._task, choose, count, seed, threads, progress)
+        return measure_stability(
+            self._task,
+            self._procedure,
+            whole("resamples", resamples),
+            time_limit=number("time_limit", time_limit, 0),
+            seed=self.seed if rng is None else resolve_seed(rng),
+            workers=workers,
+            executor=executor,
+            progress=progress,
+        )
 
     def predict(self, new: Any, *, offset: Any = None, average: bool = False) -> Floats:
         """The best model's predictions, on the scale of the formula's left side.

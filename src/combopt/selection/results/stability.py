@@ -1,15 +1,23 @@
 """How often each term is chosen when the rows are resampled."""
 
+import time
 from collections import Counter
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from collections.abc import Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from combopt.engine.clock import Clock
 from combopt.engine.interrupt import Interrupt
+from combopt.engine.pool import Pool, check_executor, open_pool, some_finished, task_seconds
 from combopt.report.progress import ProgressLine
+from combopt.selection.data.specification import Specification
+from combopt.selection.searches.running import Procedure
 from combopt.selection.task import Task, assemble
+
+Choice = tuple[str, ...] | None
 
 
 class Stability(dict[str, float]):
@@ -21,46 +29,92 @@ class Stability(dict[str, float]):
         return f"Stability({super().__repr__()}, over {self.resamples} resamples)"
 
 
-def measure_stability(
-    task: Task,
-    choose: Callable[[Task, int, Interrupt], Iterable[str]],
-    resamples: int,
-    seed: int,
-    workers: int,
-    progress: bool | None,
-) -> Stability:
-    """`choose` selects on a task with a seed. Ctrl-C keeps the resamples finished so far."""
-    task.columns.check_unchanged()
-    n = task.design.n_rows
-    fixed = replace(task.specification, criterion=task.criterion, max_terms=task.max_terms)
+@dataclass(frozen=True)
+class _Resampler:
+    """Selects on the resamples with given numbers, and says how long that took."""
 
-    def chosen_in(number: int) -> Iterable[str] | None:
-        if interrupt.requested:
+    specification: Specification
+    procedure: Procedure
+    time_limit: float
+    seed: int
+    interrupt: Interrupt
+
+    def __call__(self, numbers: range) -> tuple[list[Choice], float]:
+        began = time.perf_counter()
+        return [self._choose(number) for number in numbers], time.perf_counter() - began
+
+    def _choose(self, number: int) -> Choice:
+        if self.interrupt.requested:
             return None
-        rng = np.random.default_rng([seed, number])
-        rows = np.sort(rng.integers(n, size=n))
+        whole, rng = self.specification, np.random.default_rng([self.seed, number])
+        rows = np.sort(rng.integers(whole.design.n_rows, size=whole.design.n_rows))
         try:
-            resampled = assemble(
-                replace(fixed, design=task.design.take(rows), response=task.response.take(rows))
+            task = assemble(
+                replace(whole, design=whole.design.take(rows), response=whole.response.take(rows))
             )
-            terms = choose(resampled, int(rng.integers(2**53)), interrupt)
+            ranking = task.ranking(1)
+            clock = Clock(self.time_limit, self.interrupt, ProgressLine(False))
+            with clock.counting():
+                self.procedure.run(task, ranking, clock, int(rng.integers(2**53)), workers=1)
         except ValueError:  # such as a resample in which the response is constant
             return None
-        return None if interrupt.requested else terms
+        terms = task.names(task.units.terms_of(ranking.models[0, 0]))
+        return None if self.interrupt.requested else terms
 
-    counts, stability = Counter[str](), Stability()
+
+def _choices(pool: Pool, resamples: int, interrupt: Interrupt) -> Iterator[Choice]:
+    """Keep two tasks out for each worker, sized by how long earlier resamples took."""
+    out: set[Future[Any]] = set()
+    sent, size = 0, 1
+    try:
+        while (out or sent < resamples) and not interrupt.requested:
+            width, shares = pool.width, list[range]()
+            while sent < resamples and len(out) + len(shares) < 2 * width:
+                shares.append(range(sent, sent + min(size, 1 + (resamples - sent) // (3 * width))))
+                sent = shares[-1].stop
+            out.update(pool.submit(shares))
+            for future in some_finished(out, interrupt):
+                out.remove(future)
+                choices, seconds = future.result()
+                affordable = int(len(choices) * task_seconds(width) / max(seconds, 1e-9))
+                size = max(1, min(affordable, 4 * size))
+                yield from choices
+    finally:
+        for future in out:
+            future.cancel()
+
+
+def measure_stability(
+    task: Task,
+    procedure: Procedure,
+    resamples: int,
+    *,
+    time_limit: float,
+    seed: int,
+    workers: int | None,
+    executor: Any,
+    progress: bool | None,
+) -> Stability:
+    """Ctrl-C keeps the resamples finished so far."""
+    check_executor(executor, workers)
+    task.columns.check_unchanged()
+    fixed = replace(task.specification, criterion=task.criterion, max_terms=task.max_terms)
+    counts, stability, interrupt = Counter[str](), Stability(), Interrupt()
+    resampler = _Resampler(fixed, procedure, time_limit, seed, interrupt)
     with (
-        Interrupt() as interrupt,
+        interrupt,
         ProgressLine(progress) as line,
-        ThreadPoolExecutor(workers) as pool,
+        open_pool("the selection", resampler, executor, workers) as pool,
     ):
-        for number, terms in enumerate(pool.map(chosen_in, range(resamples)), 1):
+        for number, terms in enumerate(_choices(pool, resamples, interrupt), 1):
             line.show(f"Resample {number:,} of {resamples:,}")
             if terms is not None:
                 counts.update(terms)
                 stability.resamples += 1
     if not stability.resamples:
-        raise ValueError("no resample could be fitted")
+        raise (
+            KeyboardInterrupt if interrupt.requested else ValueError("no resample could be fitted")
+        )
     stability.update(
         (term.name, counts[term.name] / stability.resamples) for term in task.design.terms
     )

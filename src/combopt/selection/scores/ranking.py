@@ -43,6 +43,11 @@ def copy_of(ranking: Ranking) -> Ranking:
     )
 
 
+def assign(ranking: Ranking, other: Ranking) -> None:
+    """Overwrite `ranking` with another of the same shape."""
+    ranking.scores[:], ranking.sizes[:], ranking.models[:] = other.scores, other.sizes, other.models
+
+
 @inline
 def cutoff(ranking: Ranking, size: int) -> float:
     """No model of this size that scores higher can gain a place."""

@@ -1,9 +1,9 @@
-"""Running a search tree to exhaustion on several threads, and estimating how long that takes."""
+"""Running a search tree to exhaustion on threads or an executor, and estimating its size."""
 
 import math
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from combopt.engine.clock import Clock
 from combopt.selection.regression import Tree
 from combopt.selection.scores.constraints import FREE, Model
-from combopt.selection.scores.ranking import Ranking, copy_of, merge
+from combopt.selection.scores.ranking import Ranking, assign, copy_of, merge
+from combopt.selection.searches.outposts import Expedition, Outposts
 from combopt.selection.task import Task
 
 MILLISECOND = 1e6
@@ -30,7 +31,7 @@ class _Worker:
         own = self.tree.scorer.ranking
         if own.models.tobytes() + own.scores.tobytes() != self._seen:
             merge(ranking, own)
-        own.scores[:], own.sizes[:], own.models[:] = ranking.scores, ranking.sizes, ranking.models
+        assign(own, ranking)
         self._seen = own.models.tobytes() + own.scores.tobytes()
 
 
@@ -48,28 +49,76 @@ class Proof:
         self._workers: list[_Worker] = []
         self._turn = threading.Condition()
         self._halted = False
+        self._expedition: Expedition | None = None
+        self._remote_work, self._remote_models = 0.0, 0
         self.seconds = 0.0
+        """How long the work so far takes with all the workers in use."""
+        self.earlier_work = 0.0
+        """What a checkpoint has spared, which is no part of `work`."""
 
     @property
     def finished(self) -> bool:
+        if self._expedition is not None:
+            return self._expedition.finished
         return not self._queue and not any(worker.busy for worker in self._workers)
 
     @property
     def work(self) -> float:
-        return float(sum(worker.tree.effort["spent"] for worker in self._workers))
+        return self._remote_work + float(
+            sum(worker.tree.effort["spent"] for worker in self._workers)
+        )
 
     @property
     def models(self) -> int:
-        return int(sum(worker.tree.effort["models"] for worker in self._workers))
+        return self._remote_models + int(
+            sum(worker.tree.effort["models"] for worker in self._workers)
+        )
 
     def _new_tree(self) -> Tree:
         return self._task.regression.tree(self._task.scorer(copy_of(self.ranking)))
+
+    def frontier(self) -> list[Model]:
+        """The subtrees that a paused proof has yet to search."""
+        if self._expedition is not None:
+            return self._expedition.frontier()
+        busy = (worker.tree for worker in self._workers if worker.busy)
+        return [*self._queue, *(subtree for tree in busy for subtree in tree.frontier())]
+
+    def take_up(self, frontier: list[Model], work: float) -> None:
+        """Start where another proof stopped, whose ranking was no better than this one's."""
+        self._queue, self.earlier_work = deque(frontier), work
+
+    def take_in(self, models: Iterable[Model]) -> None:
+        """Rank models found elsewhere. They are scored here, so that all round alike."""
+        self._workers = self._workers or [_Worker(self._new_tree())]
+        worker = self._workers[0]
+        for model in models:
+            worker.tree.begin(model)
+            worker.tree.advance(math.inf)
+        worker.share(self.ranking)
+
+    def move_to(self, outposts: Outposts) -> None:
+        """From now on, `run` uses these workers. Their tasks go on during a pause."""
+        self._expedition = Expedition(outposts, self.frontier())
+        self.seconds *= len(self._workers) / outposts.pool.width
+
+    def _run_remotely(self, expedition: Expedition, should_pause: Callable[[], bool]) -> bool:
+        while not (self.finished or should_pause()):
+            for finds in expedition.step(self.ranking, self._clock.interrupt):
+                self.take_in(finds.models)
+                self._remote_work += finds.work
+                self._remote_models += finds.evaluations
+                self.seconds += finds.seconds / expedition.pool.width
+                self._task.regression.failures[0] += finds.failures
+        return self.finished
 
     def run(self, threads: int, should_pause: Callable[[], bool]) -> bool:
         """Work until finished, and then return True, or until `should_pause`.
 
         Only the calling thread asks `should_pause`. Never lower `threads` between runs.
         """
+        if self._expedition is not None:
+            return self._run_remotely(self._expedition, should_pause)
         began, self._halted = self._clock.elapsed, False
         while len(self._workers) < threads:
             self._workers.append(_Worker(self._new_tree()))

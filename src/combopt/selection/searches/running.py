@@ -59,9 +59,15 @@ class Procedure:
     def name(self) -> str:
         return self.method if isinstance(self.method, str) else type(self.method).__name__
 
-    def run(self, task: Task, ranking: Ranking, clock: Clock, seed: int, workers: int) -> Outcome:
-        """Fill `ranking`, which then holds at least one model."""
-        outcome = self._search(task, ranking, clock, seed, workers)
+    @property
+    def proves(self) -> bool:
+        return self.method in ("auto", "exact")
+
+    def run(
+        self, task: Task, ranking: Ranking, clock: Clock, seed: int, workers: int, **aids: Any
+    ) -> Outcome:
+        """Fill `ranking`, which then holds at least one model. `aids` are for a `Prover`."""
+        outcome = self._search(task, ranking, clock, seed, workers, aids)
         if ranking.scores.min() == math.inf:
             record_model(task, ranking, clock, np.zeros(task.n_units, np.uint8))
         if ranking.scores.min() == math.inf:
@@ -72,7 +78,13 @@ class Procedure:
         return outcome
 
     def _search(
-        self, task: Task, ranking: Ranking, clock: Clock, seed: int, workers: int
+        self,
+        task: Task,
+        ranking: Ranking,
+        clock: Clock,
+        seed: int,
+        workers: int,
+        aids: dict[str, Any],
     ) -> Outcome:
         method = self.method
         if isinstance(method, Efroymson):
@@ -88,7 +100,8 @@ class Procedure:
             PathFinder(task, ranking, clock) if by_size else TabuFinder(task, ranking, clock, seed)
         )
         if method != "search":
-            return Prover(task, ranking, clock, finder, workers, gives_up=method == "auto").run()
+            gives_up = method == "auto"
+            return Prover(task, ranking, clock, finder, workers, gives_up=gives_up, **aids).run()
         for stage in (finder.glance, finder.look, finder.hunt):
             stage()
         return Outcome(clock.stop_reason or "converged", finder.evaluations)

@@ -5,7 +5,9 @@ from typing import Protocol
 
 from combopt.engine.clock import Clock
 from combopt.selection.scores.ranking import Ranking, merge
+from combopt.selection.searches.logbook import Logbook
 from combopt.selection.searches.outcome import Outcome
+from combopt.selection.searches.outposts import Outposts
 from combopt.selection.searches.proof import MILLISECOND, Proof
 from combopt.selection.task import Task
 
@@ -45,13 +47,36 @@ class Prover:
         workers: int,
         *,
         gives_up: bool,
+        outposts: Outposts | None = None,
+        logbook: Logbook | None = None,
     ) -> None:
         self._task, self._ranking, self._clock, self._finder = task, ranking, clock, finder
         self._workers, self._gives_up = workers, gives_up
         self._reserve = _BOUND_SHARE * clock.limit if clock.limit < math.inf else 0.0
+        self._outposts, self._logbook = outposts, logbook
         self._proofs: list[Proof] = []
+        self._logged: dict[str, Proof] = {}
 
     def run(self) -> Outcome:
+        if self._logbook is None:
+            return self._run()
+        earlier = self._logbook.earlier_evaluations
+        if self._logbook.is_complete:
+            return Outcome("proven", earlier, math.inf)
+        outcome = self._run()
+        self._logbook.save(self._logged, outcome.evaluations)
+        outcome.evaluations += earlier
+        return outcome
+
+    @property
+    def _evaluations(self) -> int:
+        return self._finder.evaluations + sum(proof.models for proof in self._proofs)
+
+    @property
+    def _remote_width(self) -> int:
+        return 1 if self._outposts is None else self._outposts.pool.width
+
+    def _run(self) -> Outcome:
         clock, finder, reason = self._clock, self._finder, "proven"
         finder.glance()
         is_tried = not (self._is_out_of_time() or (self._gives_up and self._is_beyond_reach()))
@@ -61,23 +86,21 @@ class Prover:
             bound = self._raise_bound(_BOUND_ROUNDS * is_tried) if bound is None else bound
             finder.hunt()
             reason = "interrupted" if clock.interrupt.requested else reason
-        return Outcome(
-            reason, finder.evaluations + sum(proof.models for proof in self._proofs), bound
-        )
+        return Outcome(reason, self._evaluations, bound)
 
     def _prove(self) -> float | None:
         """The bound reached: infinite if the whole ranking is proven, None if no place is."""
-        ranking, whole = self._ranking, self._proof(self._ranking)
+        ranking, whole = self._ranking, self._proof(self._ranking, "whole")
         if whole.run(1, lambda: whole.work >= 2 * MILLISECOND or self._is_out_of_time()):
             return math.inf
         self._finder.look()
-        if self._run_for(whole, _FIRST_ESTIMATE):
+        if self._begin(whole):
             return math.inf
         can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
         if not (can_settle_for_first and self._seconds_left(whole) > self._clock.remaining / 10):
             return math.inf if self._pursue(whole) else None
-        first = self._proof(self._first_place())
-        first_is_proven = self._run_for(first, _FIRST_ESTIMATE) or self._pursue(first)
+        first = self._proof(self._first_place(), "first")
+        first_is_proven = self._begin(first) or self._pursue(first)
         merge(ranking, first.ranking)
         if not first_is_proven:
             return None
@@ -92,15 +115,20 @@ class Prover:
         could_win = task.regression.least_scores()[:sizes] + scoring.by_size[:sizes] < self._best
         unbounded, size = max(task.n_units - task.design.n_rows, 0), int(could_win.sum()) - 1
         models = math.comb(unbounded, max(min(size, unbounded // 2, 20), 0))
-        return models * task.regression.listing_cost * 1e-9 > self._clock.limit * self._workers
+        seconds = models * task.regression.listing_cost * 1e-9 / self._workers
+        return seconds > self._clock.limit and seconds > self._clock.limit * self._remote_width
 
     @property
     def _best(self) -> float:
         return float(self._ranking.scores.min())
 
-    def _proof(self, ranking: Ranking) -> Proof:
-        self._proofs.append(Proof(self._task, ranking, self._clock))
-        return self._proofs[-1]
+    def _proof(self, ranking: Ranking, name: str | None = None) -> Proof:
+        """A proof with a name is kept in the checkpoint."""
+        self._proofs.append(proof := Proof(self._task, ranking, self._clock))
+        if name and self._logbook:
+            self._logbook.resume(name, proof)
+            self._logged[name] = proof
+        return proof
 
     def _first_place(self, ceiling: float = math.inf) -> Ranking:
         ranking = self._task.ranking(1)
@@ -109,6 +137,13 @@ class Prover:
 
     def _is_out_of_time(self) -> bool:
         return self._clock.interrupt.requested or self._clock.remaining <= self._reserve
+
+    def _begin(self, proof: Proof) -> bool:
+        """An easy proof ends here, sooner than its data could reach an executor's workers."""
+        finished = self._run_for(proof, _FIRST_ESTIMATE)
+        if self._outposts is not None and not (finished or self._is_out_of_time()):
+            proof.move_to(self._outposts)
+        return finished
 
     def _run_for(self, proof: Proof, seconds: float, total_work: float = math.inf) -> bool:
         clock = self._clock
@@ -121,16 +156,22 @@ class Prover:
                 )
                 if proof.work < total_work < math.inf:
                     left = _duration((total_work - proof.work) / rate)
-                    text += f", {proof.work / total_work:.0%} done, about {left} left"
+                    share = (proof.earlier_work + proof.work) / (proof.earlier_work + total_work)
+                    text += f", {share:.0%} done, about {left} left"
                 clock.progress.show(text)
             overdue = proof.work > total_work and clock.elapsed - began > seconds / 3
             return overdue or clock.elapsed - began >= seconds or self._is_out_of_time()
 
-        return proof.run(self._workers, should_pause)
+        if (logbook := self._logbook) is None:
+            return proof.run(self._workers, should_pause)
+        while not proof.run(self._workers, lambda: should_pause() or logbook.due) and logbook.due:
+            logbook.save(self._logged, self._evaluations)
+        return proof.finished
 
     def _seconds_left(self, proof: Proof) -> float:
         fits = 50 * self._task.regression.fit_cost(self._task.rules)
-        total = proof.estimate_work(max(0.03 * proof.work, 40 * MILLISECOND, fits))
+        share = 0.03 * proof.work / self._remote_width  # the workers wait meanwhile
+        total = proof.estimate_work(max(share, 40 * MILLISECOND, fits)) - proof.earlier_work
         return max(total - proof.work, proof.work / 10) * proof.seconds / max(proof.work, 1.0)
 
     def _pursue(self, proof: Proof, hope: float = 2.0) -> bool:
