@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import shutil
+import threading
 import time
 import zipfile
 from pathlib import Path
@@ -311,6 +312,34 @@ def test_another_release_keeps_all_that_was_paid_for(file, monkeypatch, method):
     assert result.value == min(first.values + rest.values)
     assert len(set(first.points) & set(rest.points)) <= WITNESSES
     assert result.evaluations == len(set(first.points + rest.points)) <= 200
+
+
+def test_another_release_keeps_a_best_point_that_a_worker_returned_early(file, monkeypatch):
+    second_is_done = threading.Event()
+
+    def first_fails(x):
+        if not x.any():
+            second_is_done.wait()
+            raise OSError
+        second_is_done.set()
+        return -100.0 * (x.tolist() == [0, 0, 0, 1])
+
+    options = {"space": Bits(4), "method": "exhaustive", "max_evals": 2, "checkpoint": file}
+    with pytest.raises(OSError):
+        minimize(first_fails, workers=2, **options)
+    monkeypatch.setattr(checkpoints, "release", lambda: "9.0")
+    with pytest.warns(UserWarning, match="carry over"):
+        result = minimize(lambda x: -100.0 * x[3], **options)
+    assert (result.value, result.evaluations, list(result.history)) == (-100, 2, [(1, -100)])
+
+
+def test_auto_with_a_budget_that_now_covers_the_space_keeps_its_cache(file):
+    recorder = Recorder()
+    minimize(recorder, Bits(8), max_evals=100, checkpoint=file)
+    with pytest.warns(UserWarning, match="with other limits"):
+        result = minimize(recorder, Bits(8), max_evals=256, checkpoint=file)
+    assert result.proven and result.value == min(recorder.values)
+    assert len(recorder.points) == 256 + WITNESSES
 
 
 def test_a_finished_run_is_the_same_in_another_release(file, monkeypatch):

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.engine import driver
-from combopt.engine.archive import Arrays
+from combopt.engine.archive import Archive, Arrays
 from combopt.engine.memo import refill
+from combopt.engine.runner import LOG_ROWS
 from combopt.optimize.job import Job
 
 _COUNTS = ("evaluations", "failures", "improved_at", "trace_stride", "trace_at")
@@ -46,6 +47,22 @@ def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
     return entries, arrays
 
 
+def with_arrivals(saved: Archive, sign: float) -> Archive:
+    """Count the values that workers returned early, for a method that will not ask for them."""
+    entries, arrays = dict(saved.header), dict(saved.arrays)
+    for x, value in zip(arrays["arrived.points"], arrays["arrived.values"].tolist(), strict=True):
+        entries["evaluations"] += 1
+        entries["failures"] += math.isnan(value)
+        if sign * value < sign * float(arrays["value"]):
+            entries["improved_at"] = entries["evaluations"]
+            arrays["x"], arrays["value"] = x, np.array(value)
+            for field, entry in (("evaluation", entries["evaluations"]), ("value", sign * value)):
+                name = f"improvements.{field}"
+                arrays[name] = np.append(arrays[name], entry)[-LOG_ROWS:]
+    arrays["arrived.points"] = arrays["arrived.values"] = np.zeros(0)
+    return Archive(entries, arrays)
+
+
 def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
     state, log, box, request = job.state, job.log, job.box, job.request
     for name in _COUNTS:
@@ -71,9 +88,10 @@ def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
     # The end of some other method is no reason to call an enumeration complete.
     if entries["ended"] and (entries["enumerated"] or not request.method.complete):
         state["finished"] = 1
+    state["stop"] = _reason_to_stop(job)
 
 
-def reason_to_stop(job: Job) -> int:
+def _reason_to_stop(job: Job) -> int:
     """Whether a restored run has ended under today's limits, in the driver's order of reasons."""
     state, tally = job.state, job.box and job.box.tally
     if state["best_value"] <= state["target"] and state["evaluations"]:

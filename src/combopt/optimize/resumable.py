@@ -19,7 +19,8 @@ from combopt.engine.checkpoint import Checkpoint
 from combopt.engine.describe import describe
 from combopt.engine.hook import Operator
 from combopt.engine.objective import Point
-from combopt.optimize.achieved import achieved_by, reason_to_stop, restore_achieved
+from combopt.engine.spaces.space import Space
+from combopt.optimize.achieved import achieved_by, restore_achieved, with_arrivals
 from combopt.optimize.deferred import Desk
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request
@@ -95,12 +96,13 @@ class ResumableJob(Job):
         entries, arrays = achieved_by(self)
         self._witnesses.see_best(self)
         arrays |= self._witnesses.arrays("witnesses")
-        arrived = self.desk.arrived(self.request.space.dtype) if self.desk else []
+        desk = None if self.stop_reason == "target" else self.desk  # later values are surplus
+        arrived = desk.arrived(self.request.space.dtype) if desk else []
         arrays["arrived.points"] = np.array([x for x, _ in arrived])
         arrays["arrived.values"] = np.array([value for _, value in arrived])
         arrays["snapshot.starts"] = np.array(self._origin.starts)
         snapshot = {
-            "layout": self._layout(),
+            "layout": self.layout(),
             "from": self._origin.evaluations,
             "generators": [generator.bit_generator.state for generator in self._generators],
             "box": {name: repr(self.box.tally[name].item()) for name in _BOX_STATE if self.box},
@@ -108,11 +110,11 @@ class ResumableJob(Job):
         entries |= {"witnesses": self._witnesses.entries(), "snapshot": snapshot}
         return entries, arrays | self._memory
 
-    def _layout(self) -> list[str]:
+    def layout(self) -> list[str]:
         shapes = [f"{path} {array.shape}" for path, array in self._memory.items()]
         return [describe(self.request.method), *shapes]
 
-    def _restore_snapshot(self, snapshot: dict[str, Any], arrays: Arrays) -> None:
+    def restore_snapshot(self, snapshot: dict[str, Any], arrays: Arrays) -> None:
         limits = {name: self.state[name] for name in _LIMITS}
         for path, array in self._memory.items():
             np.copyto(array, arrays[path], "equiv")
@@ -136,33 +138,43 @@ def start_or_resume(
         return ResumableJob(request, stand_in, checkpoint, witnesses, origin)
 
     if checkpoint.saved is None:
-        job = new_job(_Origin())
-        job.save_if_due()  # a path that cannot be written fails before any work is done
-        return job
+        fresh = new_job(_Origin())
+        fresh.save_if_due()  # a path that cannot be written fails before any work is done
+        return fresh
 
     witnesses.hear(checkpoint, "witnesses", space.point)
-    header, arrays = checkpoint.saved
+    if checkpoint.is_from_this_release and (job := _go_on_exactly(new_job, checkpoint, space)):
+        return job
     with checkpoint.reading():
-        is_exact, origin = checkpoint.is_from_this_release, _Origin()
-        if is_exact:
-            starts = tuple(map(space.point, arrays["snapshot.starts"]))
-            origin = _Origin(int(header["snapshot"]["from"]), starts)
-            layout = header["snapshot"]["layout"]
+        header, arrays = with_arrivals(checkpoint.saved, request.sign)
         found = request.sign * float(arrays["value"]) < math.inf and not request.method.complete
-        afresh = _Origin(int(header["evaluations"]), (space.point(arrays["x"]),) if found else ())
-    job = new_job(origin if is_exact else afresh)
-    if is_exact and layout != job._layout():
-        is_exact, job = False, new_job(afresh)
+        origin = _Origin(int(header["evaluations"]), (space.point(arrays["x"]),) if found else ())
+    job = new_job(origin)
     with checkpoint.reading():
-        if is_exact:
-            job._restore_snapshot(header["snapshot"], arrays)
         restore_achieved(job, header, arrays)
-        if job.desk:
-            job.desk.prepay(map(space.point, arrays["arrived.points"]), arrays["arrived.values"])
-    job.state["stop"] = reason_to_stop(job)
-    if not is_exact and job.evaluations and job.stop_reason == "running":
+    if job.evaluations and job.stop_reason == "running":
         checkpoint.set_aside(
             f"Its best point, history, cache and count of {job.evaluations:,} evaluations carry "
             "over, but the method begins again from there."
         )
+    return job
+
+
+def _go_on_exactly(
+    new_job: Callable[[_Origin], ResumableJob], checkpoint: Checkpoint, space: Space
+) -> ResumableJob | None:
+    """`None` if other limits have given the method arrays of other shapes."""
+    assert checkpoint.saved is not None
+    header, arrays = checkpoint.saved
+    with checkpoint.reading():
+        snapshot, starts = header["snapshot"], tuple(map(space.point, arrays["snapshot.starts"]))
+        origin = _Origin(int(snapshot["from"]), starts)
+    job = new_job(origin)
+    with checkpoint.reading():
+        if snapshot["layout"] != job.layout():
+            return None
+        job.restore_snapshot(snapshot, arrays)
+        restore_achieved(job, header, arrays)
+        if job.desk:
+            job.desk.prepay(map(space.point, arrays["arrived.points"]), arrays["arrived.values"])
     return job

@@ -23,7 +23,7 @@ from combopt.selection.searches.proof import Proof
 from combopt.selection.task import Task
 
 _GOLDEN = 0.6180339887498949
-_ROUNDING = 1e-12
+_ROUNDING, _SCORE_ROUNDING = 1e-12, 1e-7
 
 
 def _identity(task: Task, ranking: Ranking) -> dict[str, str | None]:
@@ -103,9 +103,11 @@ class Logbook:
             self.earlier_evaluations = int(header["evaluations"])
             self.earlier_seconds, failures = float(header["seconds"]), int(header["failures"])
         Proof(self._task, ranking, self._clock).take_in(models)
-        if np.allclose(ranking.scores, scores, rtol=0, atol=100 * ranking.resolution):
+        if np.allclose(ranking.scores, scores, rtol=_SCORE_ROUNDING, atol=100 * ranking.resolution):
             self._subtrees, self._work = subtrees, work
             self._task.regression.failures[0] += failures
+        elif checkpoint.is_from_this_release:
+            checkpoint.refuse("is of another problem, whose models score otherwise")
         else:  # what was pruned by the old scores may deserve a place under the new
             checkpoint.set_aside(
                 "Its models carry over, but score otherwise, so the proof restarts."
