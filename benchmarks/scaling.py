@@ -110,22 +110,33 @@ def proof(arguments):
     from selection_common import header, row
 
     name, criterion = arguments.data
+    criterion = criterion if criterion.isalpha() else float(criterion)
     solve = functools.partial(
         combopt.select, DATA[name](), "y", criterion=criterion, method="exact", rng=0
     )
     solve(time_limit=0.3)
     expected, alone = once(lambda: solve(workers=1))
-    header(f"{name}, {criterion}", "Seconds", "Speed-up", "Tasks", "Their ms", "Bytes out", "Back")
-    row("1 thread", alone, 1.0, *[""] * 4)
+    header(
+        f"{name}, {criterion}",
+        "Seconds",
+        "Speed-up",
+        "Models",
+        "Tasks",
+        "Their ms",
+        "Bytes out",
+        "Back",
+    )
+    row("1 thread", alone, 1.0, expected.evaluations, *[""] * 4)
     if "Dask" in executors():
         with cluster(2) as client, traffic() as tasks:
             while len(tasks) < 8:
-                solve(time_limit=2, executor=client)
+                solve(time_limit=1, executor=client)
             tasks.clear()
             result, seconds = once(lambda: solve(executor=client))
         assert result.models == expected.models and result.proven_places == 10
         out, back, length = map(statistics.median, zip(*tasks, strict=True))
-        row("2 Dask workers", seconds, alone / seconds, len(tasks), 1000 * length, out, back)
+        figures = (result.evaluations, len(tasks), 1000 * length, out, back)
+        row("2 Dask workers", seconds, alone / seconds, *figures)
 
 
 def tasks(arguments):
@@ -176,7 +187,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (sleep, proof, tasks, checkpoints)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=[*parts, []])
-    parser.add_argument("--data", nargs=2, default=["diabetes64", "aic"])
+    parser.add_argument("--data", nargs=2, default=["diabetes64", "2.4"])
     parser.add_argument("--evaluations", type=int, default=400)
     arguments = parser.parse_args()
     for name in arguments.parts or parts:

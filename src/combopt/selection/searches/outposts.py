@@ -18,7 +18,7 @@ import numpy as np
 from combopt.engine.interrupt import Interrupt
 from combopt.engine.pool import Pool, open_pool, some_finished, task_seconds
 from combopt.selection.regression import Regression, Tree, new_scorer
-from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.constraints import FREE, Constraints, Model
 from combopt.selection.scores.ranking import Ranking, assign, copy_of
 from combopt.selection.task import Task
 
@@ -27,6 +27,10 @@ Bundle = Model
 
 _SLICE = 5e6  # of work, about 5 ms
 _FEWEST_SLICES = 6  # a subtree begins with a fit, which on many rows outlasts a slice
+# A worker's second task hides the delay of the next. The other bundles are a reserve: one that
+# is out cannot be split, and a worker whose bundles end must get more at once.
+_TASKS_EACH, _BUNDLES_EACH = 2, 4
+_MOST_STRETCH = 2
 _SECONDS_TO_SPLIT = 0.02  # while there are too few bundles for the workers
 
 
@@ -107,12 +111,13 @@ class Outposts(contextlib.ExitStack):
 
 
 class Expedition:
-    """One proof's bundles: two for each worker, so that none waits for the next to arrive."""
+    """One proof's bundles, which go out in turn."""
 
     def __init__(self, outposts: Outposts, subtrees: list[Model]) -> None:
         self.pool = outposts.pool
         self._waiting = [np.array(subtrees)] if subtrees else []
         self._out: dict[Future[Finds], Bundle] = {}
+        self._began = time.monotonic()
         outposts.callback(self._cancel)
 
     @property
@@ -122,19 +127,31 @@ class Expedition:
     def frontier(self) -> list[Model]:
         return [subtree for bundle in (*self._waiting, *self._out.values()) for subtree in bundle]
 
+    def _split_into(self, count: int) -> bool:
+        """Deal waiting bundles in two until there are `count`, and say if there then are.
+
+        Most of a bundle's work lies in its first subtree, so split where the second is largest.
+        """
+        waiting = self._waiting
+        while len(waiting) < count:
+            sizes = [np.count_nonzero(bundle[1:2] == FREE) for bundle in waiting]
+            if not any(sizes):
+                return False
+            bundle = waiting[at := int(np.argmax(sizes))]
+            waiting[at : at + 1] = bundle[::2], bundle[1::2]
+        return True
+
     def step(self, ranking: Ranking, interrupt: Interrupt) -> list[Finds]:
         """Send out what is waiting, and return what comes back within a moment."""
         waiting, width = self._waiting, self.pool.width
-        while waiting and len(waiting) + len(self._out) < 2 * width:
-            waiting.sort(key=len)
-            if len(waiting[-1]) == 1:
-                break
-            waiting[-1:] = waiting[-1][::2], waiting[-1][1::2]
-        is_hungry = len(waiting) + len(self._out) < 2 * width
-        seconds, sent = _SECONDS_TO_SPLIT if is_hungry else task_seconds(width), copy_of(ranking)
-        futures = self.pool.submit([(bundle, sent, seconds) for bundle in waiting])
-        self._out.update(zip(futures, waiting, strict=True))
-        waiting.clear()
+        # A task's overhead counts for more as a proof ages, and waiting for the last for less.
+        stretch = min(max((time.monotonic() - self._began) / 5, 1), _MOST_STRETCH)
+        has_reserve = self._split_into(_BUNDLES_EACH * width - len(self._out))
+        seconds = stretch * task_seconds(width) if has_reserve else _SECONDS_TO_SPLIT
+        leaving, sent = waiting[: max(_TASKS_EACH * width - len(self._out), 0)], copy_of(ranking)
+        futures = self.pool.submit([(bundle, sent, seconds) for bundle in leaving])
+        self._out.update(zip(futures, leaving, strict=True))
+        del waiting[: len(leaving)]
         arrived = []
         for future in some_finished(self._out, interrupt):
             arrived.append(finds := future.result())
