@@ -228,3 +228,12 @@ def test_a_general_method_prices_every_move_rightly(kind, shape):
 
     fresh = combopt.minimize(afresh, problem.space, **options)
     assert route.history.trace["value"] == pytest.approx(fresh.history.trace["value"])
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_a_method_for_integers_runs_on_a_coded_tour(shape):
+    arguments, matrix = task("one_way", 6, 0)
+    route = solve_tsp(**arguments, **shape, method="fast_annealing", rng=0)
+    check(route, matrix, shape)
+    assert route.length == solve_tsp(**arguments, **shape).length
+    assert solve_tsp([[1, 2]], method="fast_annealing", max_evals=9).tour.tolist() == [0]

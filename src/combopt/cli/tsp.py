@@ -1,6 +1,9 @@
 """combopt tsp"""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import combopt
 from combopt.cli.output import Flag, Report, show
@@ -11,7 +14,7 @@ def tsp(
     /,
     *,
     matrix: Flag = False,
-    columns: list[str] | None = None,
+    columns: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     metric: str = "auto",
     open: Flag = False,
     start: str | None = None,
@@ -31,10 +34,8 @@ def tsp(
     Args:
         file: A TSPLIB file, or a table with a row of coordinates for each city.
         matrix: The table holds the distance from each row's city to each column's.
-        columns: A column of coordinates; repeat it for each. Not needed if they are named x and y,
-            or latitude and longitude, or are the only two with numbers.
-        metric: euclidean, manhattan, maximum or great_circle. By default the last for latitude and
-            longitude, and otherwise the first.
+        columns: The columns of coordinates, if their names do not show it.
+        metric: euclidean, manhattan, maximum, or great_circle for latitude and longitude.
         open: Do not return to the first city.
         start: The first city, by its name or its row counted from 0.
         end: The last city of an open path.

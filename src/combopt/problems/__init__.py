@@ -3,13 +3,14 @@
 from combopt.problems.clustering import Clustering
 from combopt.problems.coloring import Coloring
 from combopt.problems.functions import AirShip, DeJong1, Hilbert, Sum, SumSin, Zebra3
-from combopt.problems.grid_tour import GridTour
+from combopt.problems.grid_tour import CodedTour, GridTour
 from combopt.problems.submodel import Submodel
 from combopt.problems.tour import Tour
 
 __all__ = [
     "AirShip",
     "Clustering",
+    "CodedTour",
     "Coloring",
     "DeJong1",
     "GridTour",

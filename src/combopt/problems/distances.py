@@ -1,16 +1,15 @@
 """The distance between two cities, for every kind of map that tours run on."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
-from combopt.problems.tables import finite_matrix
 
-PLANE, MATRIX, EUCLIDEAN, MANHATTAN, MAXIMUM, SPHERE, TSPLIB_ATT, TSPLIB_GEO = range(8)
+PLANE, MATRIX, EUCLIDEAN, MANHATTAN, MAXIMUM, MINKOWSKI, SPHERE, TSPLIB_ATT, TSPLIB_GEO = range(9)
 UNROUNDED, NEAREST, UPWARDS = range(3)
 
 EARTH_RADIUS = 6371.0088  # the mean, in kilometres
@@ -27,6 +26,7 @@ class Metric(NamedTuple):
     table: Floats  # a row for each city: its distances, or its coordinates as `kind` needs them
     kind: int
     rounding: int = UNROUNDED
+    power: float = 2.0  # for `MINKOWSKI`
 
 
 def _within_range(name: str, table: Floats) -> Floats:
@@ -40,8 +40,12 @@ def from_points(points: Floats, kind: int = EUCLIDEAN, rounding: int = UNROUNDED
     return Metric(_within_range("coordinates", points), PLANE if is_plane else kind, rounding)
 
 
-def from_matrix(distances: Any) -> Metric:
-    table = finite_matrix("distances", distances)
+def minkowski(points: Floats, power: float) -> Metric:
+    kind = {1: MANHATTAN, 2: EUCLIDEAN, math.inf: MAXIMUM}.get(power, MINKOWSKI)
+    return from_points(points, kind)._replace(power=float(power))
+
+
+def from_matrix(table: Floats) -> Metric:
     if table.shape[0] != table.shape[1]:
         raise ValueError(f"distances must be square, not {table.shape[0]} by {table.shape[1]}")
     return Metric(_within_range("distances", table), MATRIX)
@@ -102,6 +106,11 @@ def _less_usual_distance(metric: Metric, one: int, other: int) -> float:
         return total
     if kind == MAXIMUM:
         return largest
+    if kind == MINKOWSKI and largest > 0:
+        total = 0.0
+        for axis in range(table.shape[1]):
+            total += (abs(table[one, axis] - table[other, axis]) / largest) ** metric.power
+        return float(largest * total ** (1 / metric.power))
     if kind == SPHERE:
         return 2 * EARTH_RADIUS * math.asin(min(math.sqrt(squares) / 2, 1.0))
     return math.sqrt(squares / 10 if kind == TSPLIB_ATT else squares)

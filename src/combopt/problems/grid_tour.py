@@ -1,65 +1,88 @@
-"""A tour of a grid, coded as integers so that every method for boxes applies."""
+"""Tours coded as integers, so that every method for boxes applies, and the tour of a grid."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from combopt.compiled import implements
+from combopt.compiled import implements, kernel, routine
 from combopt.compiled.memory import copy_into
 from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point, evaluate, price
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.integers import Integers, Lattice
 from combopt.engine.spaces.space import apply_move
+from combopt.problems.distances import minkowski
+from combopt.problems.tour import Legs, Tour
 
 
-class Grid(NamedTuple):
-    columns: int
-    legs: Point  # the length of a leg, by the rows and columns that it crosses
+class Picks(NamedTuple):
+    legs: Legs
     space: Lattice
-    unvisited: Point
+    order: Point
     scratch: Point
 
 
-class GridTour(Problem):
-    """The closed tour from city 0 through a unit grid, under the L_`q` distance.
+class CodedTour(Problem):
+    """A `Tour` in which `x[k]` picks the next city by its place among the unvisited.
 
-    Cities are numbered row by row. `x[k]` picks the next one by its place among the unvisited.
+    A closed tour begins with city 0, which needs no pick.
     """
 
     space: Integers
-    tolerance = 1e-9
+
+    def __init__(self, tour: Tour) -> None:
+        self._tour, self.target, self.tolerance = tour, tour.target, tour.tolerance
+        picks = max(tour.space.n - tour.closed, 1)
+        self.space = Integers(0, np.arange(picks - 1, -1, -1))
+
+    def route(self, x: Point) -> Point:
+        """The cities as visited."""
+        order = np.zeros(self._tour.space.n, np.int64)
+        _decode_once(self.space.point(x), order)
+        return self._tour.route(order)
+
+    def incremental(self) -> Picks:
+        order, scratch = (np.zeros(n, np.int64) for n in (self._tour.space.n, self.space.length))
+        return Picks(self._tour.incremental(), self.space.compiled(), order, scratch)
+
+
+class GridTour(CodedTour):
+    """The closed tour through a unit grid, numbered row by row, under the L_`q` distance."""
 
     def __init__(self, rows: int = 3, columns: int = 3, *, q: float = 2) -> None:
         rows, columns = whole("rows", rows, 2, 100), whole("columns", columns, 2, 100)
         q, n = number("q", q, 1), rows * columns
-        self._columns = columns
-        self._legs = np.linalg.norm(np.indices((rows, columns)), q, axis=0)
-        self.space = Integers(0, np.arange(n - 2, -1, -1))
+        points = np.column_stack(divmod(np.arange(n, dtype=float), columns))
+        super().__init__(Tour(minkowski(points, q)))
+        self.tolerance = 1e-9
         self.target = (n - 1 + 2 ** (1 / q) if n % 2 else n) + self.tolerance
 
-    def incremental(self) -> Grid:
-        unvisited, scratch = np.zeros((2, self.space.length), np.int64)
-        return Grid(self._columns, self._legs, self.space.compiled(), unvisited, scratch)
 
-
-@implements(evaluate, Grid)
-def _evaluate(grid: Grid, x: Point) -> float:
-    unvisited = grid.unvisited
+@routine
+def _decode(x: Point, order: Point) -> None:
+    """The unvisited cities wait, in ascending order, behind those that have been picked."""
+    for place in range(len(order)):
+        order[place] = place
     for k in range(len(x)):
-        unvisited[k] = k + 1
-    row = column = 0
-    total = 0.0
-    for k in range(len(x)):
-        next_row, next_column = divmod(unvisited[x[k]], grid.columns)
-        copy_into(unvisited[x[k] :], unvisited[x[k] + 1 : len(x) - k])
-        total += grid.legs[abs(next_row - row), abs(next_column - column)]
-        row, column = next_row, next_column
-    return float(total + grid.legs[row, column])
+        place = len(order) - len(x) + k
+        picked = order[place + x[k]]
+        copy_into(order[place + 1 :], order[place : place + x[k]])
+        order[place] = picked
 
 
-@implements(price, Grid)
-def _price(grid: Grid, x: Point, move: Move) -> float:
-    copy_into(grid.scratch, x)
-    apply_move(grid.space, grid.scratch, move)
-    return evaluate(grid, grid.scratch)
+@kernel
+def _decode_once(x: Point, order: Point) -> None:
+    _decode(x, order)
+
+
+@implements(evaluate, Picks)
+def _evaluate(picks: Picks, x: Point) -> float:
+    _decode(x, picks.order)
+    return evaluate(picks.legs, picks.order)
+
+
+@implements(price, Picks)
+def _price(picks: Picks, x: Point, move: Move) -> float:
+    copy_into(picks.scratch, x)
+    apply_move(picks.space, picks.scratch, move)
+    return evaluate(picks, picks.scratch)

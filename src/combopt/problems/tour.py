@@ -60,13 +60,13 @@ class Tour(Problem):
         if (points is None) == (distances is None):
             raise ValueError("give either points or distances")
         if points is None:
-            self.metric = from_matrix(distances)
+            self.metric = from_matrix(finite_matrix("distances", distances))
         elif isinstance(points, Metric):
             self.metric = points
         else:
             self.metric = from_points(finite_matrix("points", points))
         table, n = self.metric.table, len(self.metric.table)
-        self.symmetric = self.metric.kind != MATRIX or np.array_equal(table, table.T)
+        self.symmetric = self.metric.kind != MATRIX or _is_symmetric(table)
         self.closed = bool(closed)
         self.start = NOWHERE if start is None else whole("start", start, 0, n - 1)
         self.end = NOWHERE if end is None else whole("end", end, 0, n - 1)
@@ -106,6 +106,12 @@ class Tour(Problem):
         return Legs(self.metric, *shape, cities, self.space.compiled(), scratch, np.zeros(1))
 
 
+def _is_symmetric(table: NDArray[np.float64]) -> bool:
+    """A band at a time, which keeps the transposed reads in the cache."""
+    bands = ((slice(first, first + 64), slice(first, None)) for first in range(0, len(table), 64))
+    return all(np.array_equal(table[rest, band], table[band, rest].T) for band, rest in bands)
+
+
 def _typical_leg(metric: Metric) -> float:
     """Roughly, from a sample of cities, and not swayed by legs made long to forbid them."""
     rows = metric.table[:: len(metric.table) // 64 + 1]
@@ -125,7 +131,7 @@ def _city(legs: Legs, x: Point, place: int) -> int:
     return int(legs.cities[x[place]])
 
 
-@routine
+@inline
 def _leg(legs: Legs, x: Point, i: int, j: int) -> float:
     one, other = _city(legs, x, i), _city(legs, x, j)
     if one == other or min(one, other) == NOWHERE:
@@ -136,8 +142,8 @@ def _leg(legs: Legs, x: Point, i: int, j: int) -> float:
 @implements(evaluate, Legs)
 def _evaluate(legs: Legs, x: Point) -> float:
     total = 0.0
-    for i in range(len(x) + (not legs.closed)):
-        total += _leg(legs, x, i - 1, i)
+    for i in range(0 if legs.closed else -1, len(x)):
+        total += _leg(legs, x, i, i + 1)
     return total
 
 

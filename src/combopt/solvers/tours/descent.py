@@ -78,7 +78,7 @@ def improve(
     kicks: int,
     halt: NDArray[np.int64],
 ) -> tuple[float, int]:
-    """Descend to a local optimum; or, from one, make `kicks` and keep those that do no harm.
+    """Descend to a local optimum; or, from one, make `kicks` and keep those that end shorter.
 
     Return the length, and the number of kicks made before `halt`.
     """

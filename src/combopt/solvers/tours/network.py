@@ -62,7 +62,8 @@ class Network:
         real = np.flatnonzero(cities != NOWHERE)
         near = np.full((len(cities), _WIDTH + (blank >= 0)), blank)
         if self.is_matrix:
-            order, table = np.arange(len(cities)), _submatrix(problem.metric.table, cities, cities)
+            order, table = np.arange(len(cities)), problem.metric.table
+            table = _submatrix(table, cities, cities) if ends else table
             among = table if blank < 0 else _submatrix(table, real, real)
             found = _search_matrix(among, OUTLYING, effort)
         else:

@@ -49,7 +49,8 @@ class Route(Solution):
     @property
     def _headline(self) -> str:
         cities = f"{len(self.tour):,} {'city' if len(self.tour) == 1 else 'cities'}"
-        return f"{'Tour' if self.closed else 'Path'} of length {self.length:,.12g} through {cities}"
+        length = f"{self.length:,.{15 if self.length.is_integer() else 9}g}"
+        return f"{'Tour' if self.closed else 'Path'} of length {length} through {cities}"
 
     def _findings(self) -> Iterable[Part]:
         proof = "proven shortest" if self.proven else "not proven shortest"

@@ -9,7 +9,11 @@ import numpy as np
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
 from combopt.formats.output import source_of
+from combopt.methods.fast_annealing import FastAnnealing
+from combopt.methods.restarts import Restarts
+from combopt.methods.rmfif import RMFIF
 from combopt.problems.distances import UNROUNDED
+from combopt.problems.grid_tour import CodedTour
 from combopt.problems.tour import Tour
 from combopt.solvers.effort import Effort
 from combopt.solvers.tours.cities import read_cities
@@ -84,9 +88,7 @@ def solve_tsp(
         if effort.general is None:
             route, proven = _search(problem, effort)
         else:
-            found = effort.run_general(problem)
-            x = np.arange(problem.space.n) if found.x is None else found.x
-            route, proven = problem.route(x), found.proven
+            route, proven = _search_generally(problem, effort)
         legs = problem.legs_along(route)
         return Route(
             tour=route,
@@ -100,6 +102,15 @@ def solve_tsp(
             _sketch=sketch(places),
             **effort.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
         )
+
+
+def _search_generally(problem: Tour, effort: Effort) -> tuple[Point, bool]:
+    method = effort.general.method if isinstance(effort.general, Restarts) else effort.general
+    coding = CodedTour(problem) if isinstance(method, FastAnnealing | RMFIF) else problem
+    found = effort.run_general(coding)
+    if found.x is None:  # the time was up before the first tour
+        return problem.route(np.arange(problem.space.n)), False
+    return coding.route(found.x), found.proven
 
 
 def _search(problem: Tour, effort: Effort) -> tuple[Point, bool]:
