@@ -9,8 +9,11 @@ cities in a new random order. A peer's time leaves out preparing its input; ours
 import argparse
 import csv
 import importlib
+import os
 import resource
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -133,11 +136,26 @@ def random_points():
     print(f"the process took at most {megabytes:.0f} MB (target: under 1,000)")
 
 
+def everyday_use(rows, scratch):
+    """The default effort, and the whole command from an empty cache and again."""
+    for row in rows:
+        route, seconds = timed(combopt.solve_tsp, shuffled(row, 0, scratch), rng=0)
+        gap = route.length / row["optimum"] - 1
+        print(f"{row['path'].stem:9} by default: {gap:.4%} above optimal in {seconds:.2f} s")
+    command = [sys.executable, "-m", "combopt", "tsp", rows[0]["path"]]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(scratch)}
+    for label in ("first", "again"):
+        _, seconds = timed(
+            subprocess.run, command, env=environment, capture_output=True, check=True
+        )
+        print(f"the command on {rows[0]['path'].stem}, {label}: {seconds:.2f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument(
-        "parts", nargs="+", choices=["fast-tsp", "elkai", "optima", "large", "random"]
+        "parts", nargs="+", choices=["fast-tsp", "elkai", "optima", "large", "random", "use"]
     )
     parser.add_argument("--instances", nargs="+")
     parser.add_argument("--seeds", type=int, default=5)
@@ -155,8 +173,12 @@ def main():
         scratch = Path(name)
         if "random" in given.parts:
             random_points()
+        if "use" in given.parts:
+            everyday_use(rows, scratch)
         if "optima" in given.parts:
-            reach([row for row in rows if row["n"] <= 1002], seeds, scratch, 0, 10)
+            reach(
+                [row for row in rows if row["n"] <= 1002 or given.instances], seeds, scratch, 0, 10
+            )
         if "large" in given.parts:
             reach(large, seeds, scratch, 0.0015, 60)
             limited(large, seeds[:1], scratch, given.limits)

@@ -12,6 +12,7 @@ import numpy as np
 from combopt.engine.checks import one_of, whole
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
+from combopt.formats.spelling import is_number
 from combopt.problems import distances as kinds
 from combopt.problems.distances import Floats, Metric, from_matrix, from_points
 
@@ -91,7 +92,10 @@ def _numbers(table: Table, names: list[str]) -> Floats:
     values = []
     for name in names:
         if not isinstance(column := table.column(name), Numbers):
-            raise ValueError(f"column {name!r} must hold numbers, but holds text")
+            cells = _labels(table, name)
+            row = next((k for k, cell in enumerate(cells) if cell and not is_number(cell)), 0)
+            place = f"column {name!r}, {table.locate(row)}"
+            raise ValueError(f"{place}: expected a number, but found the text {cells[row][:40]!r}")
         values.append(column.values)
     return np.column_stack(values)
 
@@ -158,9 +162,12 @@ def _coordinate_columns(table: Table) -> list[str]:
             del names[0]
     if len(names) == table.n_rows > 3 and not _numbers(table, names).diagonal().any():
         raise ValueError("this looks like a matrix of distances; pass it as distances= (--matrix)")
-    if not names or (len(names) > 2 and not is_array):
+    is_whole_table = len(names) == len(table.names) and (is_array or len(names) == 1)
+    if len(names) != 2 and not is_whole_table:
         listed = ", ".join(map(repr, names[:12])) or "none"
-        raise ValueError(f"say which columns are the coordinates; those with numbers are: {listed}")
+        raise ValueError(
+            f"name the coordinates in columns= (--columns); those with numbers are: {listed}"
+        )
     return names
 
 
