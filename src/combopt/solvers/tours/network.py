@@ -49,7 +49,7 @@ class Network:
         return problem.legs(np.repeat(exits, n), np.tile(entries, n)).reshape(n, n)
 
     def connect(self, effort: Effort) -> None:
-        """Build the graph."""
+        """Build the graph. An open path's ends are its first nodes, and a blank is near to all."""
         problem = self.problem
         if not problem.symmetric:
             self.graph = _directed_graph(self.stop_matrix(), problem, effort)
@@ -59,7 +59,7 @@ class Network:
         ends = [] if problem.closed else list(dict.fromkeys([problem.end, problem.start]))
         blank = ends.index(NOWHERE) if NOWHERE in ends else -1
         cities = np.concatenate([ends, problem.cities[self.items]]).astype(np.int64)
-        real = np.flatnonzero(cities != NOWHERE)
+        real = np.flatnonzero(cities != NOWHERE)  # the node of each row that is searched
         near = np.full((len(cities), _WIDTH + (blank >= 0)), blank)
         if self.is_matrix:
             order, table = np.arange(len(cities)), problem.metric.table
