@@ -37,6 +37,10 @@ if TYPE_CHECKING:
     from combopt.selection.significance import Significance
     from combopt.solvers.tours.result import Route
     from combopt.solvers.tours.solve import solve_tsp
+    from combopt.solvers.clustering.cluster import cluster
+    from combopt.solvers.clustering.result import Clusters
+    from combopt.solvers.coloring.color import color
+    from combopt.solvers.coloring.result import Colors
 
 # Where each public name lives. Modules load on first use, which keeps `import combopt` instant.
 _HOMES: dict[str, str] = {
@@ -59,6 +63,10 @@ _HOMES: dict[str, str] = {
     "read_runs": "combopt.runlength.tables",
     "tune": "combopt.runlength.tune",
     "Tuning": "combopt.runlength.tuning",
+    "cluster": "combopt.solvers.clustering.cluster",
+    "Clusters": "combopt.solvers.clustering.result",
+    "color": "combopt.solvers.coloring.color",
+    "Colors": "combopt.solvers.coloring.result",
     "Result": "combopt.engine.result",
     "solve_tsp": "combopt.solvers.tours.solve",
     "Route": "combopt.solvers.tours.result",
@@ -87,6 +95,8 @@ __all__ = [
     "AtMostOne",
     "Bits",
     "Choices",
+    "Clusters",
+    "Colors",
     "Efroymson",
     "Exhaustive",
     "FastAnnealing",
@@ -112,6 +122,8 @@ __all__ = [
     "Tabu",
     "Together",
     "Tuning",
+    "cluster",
+    "color",
     "compare",
     "example_homes",
     "maximize",

@@ -62,6 +62,11 @@ def inline(function: Function) -> Function:
     return cast(Function, Routine(function, _INLINED))
 
 
+def view(function: Function) -> Function:
+    """Like `inline`, for a function that returns a slice: it is pasted in before it is checked."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def generic(declaration: Function) -> Function:
     """Declare a compiled function with one body for each named-tuple class of its first argument.
 

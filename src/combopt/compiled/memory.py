@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -21,6 +22,21 @@ def copy_into(typing: Any, target: Any, source: Any) -> Any:
         cgutils.raw_memmove(builder, to.data, of.data, of.nitems, of.itemsize)
 
     return types.none(target, source), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Begin to load the entry at a flat position into the cache. It may be out of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        read, keep, data_cache = (ir.IntType(32)(option) for option in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, read.type, read.type, read.type])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, read, keep, data_cache])
+
+    return types.none(array, types.int64), generate
 
 
 @intrinsic

@@ -52,12 +52,12 @@ def aligned_zeros(*shape: int) -> Floats:
     return memory[skip : skip + count].reshape(shape)
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
+def broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, value, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_IR_INDICES, [0] * LANES))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, lanes), None))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -131,14 +131,14 @@ def _fold(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
 
 
 def _bits_at_least(builder: Any, vector: Any, limit: Any) -> Any:
-    flags = builder.fcmp_ordered(">=", vector, _broadcast(builder, limit))
+    flags = builder.fcmp_ordered(">=", vector, broadcast(builder, limit))
     return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
 @_primitive(_VECTOR, types.float64)
 def splat(builder: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
-    return _broadcast(builder, value)
+    return broadcast(builder, value)
 
 
 @_primitive(_VECTOR, _VECTOR, _VECTOR)
@@ -156,14 +156,14 @@ def minimum(builder: Any, left: Any, right: Any) -> Any:
 @_primitive(_VECTOR, _VECTOR, types.float64, _VECTOR, _VECTOR)
 def where_below(builder: Any, vector: Any, limit: Any, chosen: Any, otherwise: Any) -> Any:
     """`chosen` in the lanes where `vector` is below `limit`, and `otherwise` in the rest."""
-    below = builder.fcmp_ordered("<", vector, _broadcast(builder, limit))
+    below = builder.fcmp_ordered("<", vector, broadcast(builder, limit))
     return builder.select(below, chosen, otherwise)
 
 
 @_primitive(_VECTOR, _VECTOR, types.int64)
 def shifted_up(builder: Any, vector: Any, places: Any) -> Any:
     """Each lane's bits, moved towards the top."""
-    words = builder.shl(builder.bitcast(vector, _IR_WORDS), _broadcast(builder, places))
+    words = builder.shl(builder.bitcast(vector, _IR_WORDS), broadcast(builder, places))
     return builder.bitcast(words, _IR_VECTOR)
 
 
@@ -189,7 +189,7 @@ def erfc(builder: Any, vector: Any) -> Any:
 def first_lanes(builder: Any, vector: Any, count: Any) -> Any:
     """The vector with all but its first `count` lanes set to zero."""
     lanes = ir.Constant(_IR_INDICES, list(range(LANES)))
-    wanted = builder.icmp_signed("<", lanes, _broadcast(builder, builder.trunc(count, _INT32)))
+    wanted = builder.icmp_signed("<", lanes, broadcast(builder, builder.trunc(count, _INT32)))
     return builder.select(wanted, vector, ir.Constant(_IR_VECTOR, [0.0] * LANES))
 
 
@@ -201,6 +201,11 @@ def total(builder: Any, vector: Any) -> Any:
 @_primitive(types.float64, _VECTOR)
 def largest(builder: Any, vector: Any) -> Any:
     return _fold(builder, vector, lambda left, right: _larger(builder, left, right))
+
+
+@_primitive(types.float64, _VECTOR)
+def smallest(builder: Any, vector: Any) -> Any:
+    return _fold(builder, vector, lambda left, right: _smaller(builder, left, right))
 
 
 @_primitive(types.int64, _VECTOR, types.float64)
@@ -219,7 +224,7 @@ def _define_operator(symbol: Any, instruction: str) -> None:
     pairs = [(_VECTOR, _VECTOR), (_VECTOR, types.float64), (types.float64, _VECTOR)]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        operands = (_broadcast(builder, argument) for argument in arguments)
+        operands = (broadcast(builder, argument) for argument in arguments)
         return getattr(builder, instruction)(*operands, flags=["contract"])  # allows fused a*b + c
 
     type_callable(symbol)(

@@ -8,6 +8,7 @@ from combopt.formats.table import Table
 
 Content = TypeVar("Content")
 
+_PARQUET_SUFFIXES = (".parquet", ".pq")
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -40,14 +41,21 @@ def read_with(reader: Callable[[Path], Content], name: str) -> Content:
     raise ValueError(f"cannot read {name!r}: {cause}")
 
 
-def read_table(path: Path) -> Table:
+def _is_workbook(path: Path) -> bool:
     with path.open("rb") as file:
-        start = file.read(4)
-    if start in _WORKBOOK_STARTS:
+        return file.read(4) in _WORKBOOK_STARTS
+
+
+def is_text_table(path: Path) -> bool:
+    return not _is_workbook(path) and path.suffix.lower() not in _PARQUET_SUFFIXES
+
+
+def read_table(path: Path) -> Table:
+    if _is_workbook(path):
         from combopt.formats.workbook import read_workbook
 
         return read_workbook(path)
-    if path.suffix.lower() in (".parquet", ".pq"):
+    if path.suffix.lower() in _PARQUET_SUFFIXES:
         from pyarrow.parquet import ParquetFile
 
         from combopt.formats.arrow import arrow_table

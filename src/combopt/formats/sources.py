@@ -31,13 +31,13 @@ def as_column(values: Any, name: str) -> Column:
 def _table(data: Any) -> Table:
     if isinstance(data, str | os.PathLike):
         return read_file(os.fsdecode(data))
-    if _is(data, "pandas", "DataFrame"):
+    if is_instance(data, "pandas", "DataFrame"):
         return pandas_table(data)
-    if _is(data, "polars", "DataFrame"):
+    if is_instance(data, "polars", "DataFrame"):
         return polars_table(data)
-    if _is(data, "polars", "LazyFrame"):
+    if is_instance(data, "polars", "LazyFrame"):
         return polars_table(data.collect())
-    if _is(data, "pyarrow", "Table"):
+    if is_instance(data, "pyarrow", "Table"):
         from combopt.formats.arrow import arrow_table
 
         return arrow_table(data)
@@ -85,12 +85,12 @@ def _dict_table(columns: Mapping[Any, Any]) -> Table:
 
 def _reader(values: Any, name: str) -> Callable[[], Reading]:
     """Check that `values` are one column now, and convert them when called."""
-    if _is(values, "pandas", "Series") or _is(values, "pandas", "Index"):
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "Index"):
         is_plain = isinstance(values.dtype, np.dtype)
         return partial(read_pandas, values.to_numpy() if is_plain else values.array, name)
-    if _is(values, "pandas", "ExtensionArray"):
+    if is_instance(values, "pandas", "ExtensionArray"):
         return partial(read_pandas, values, name)
-    if _is(values, "polars", "Series"):
+    if is_instance(values, "polars", "Series"):
         return partial(read_polars, values, name)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return partial(read_objects, values, name)
@@ -105,7 +105,7 @@ def _reader(values: Any, name: str) -> Callable[[], Reading]:
     return partial(read_array, array.reshape(-1), name)
 
 
-def _is(value: object, package: str, class_name: str) -> bool:
+def is_instance(value: object, package: str, class_name: str) -> bool:
     """`isinstance` that does not import the package."""
     return any(
         kind.__name__ == class_name and kind.__module__.partition(".")[0] == package

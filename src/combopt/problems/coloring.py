@@ -12,11 +12,12 @@ from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.integers import Choices
 from combopt.engine.spaces.space import MAX_LENGTH
+from combopt.formats.graphs.graph import adjacency, distinct_edges
 
 
 class Conflicts(NamedTuple):
     firsts: NDArray[np.int64]  # where each vertex's neighbours begin
-    neighbours: NDArray[np.int64]
+    neighbours: NDArray[np.int32]
     colors: Point  # a copy of the current point, on which moves are tried
     conflicts: NDArray[np.int64]  # their number there
 
@@ -47,15 +48,10 @@ class Coloring(Problem):
             pairs = np.zeros((0, 2), np.int64)
         if pairs.dtype.kind not in "iu" or pairs.shape[1:] != (2,) or (pairs < 0).any():
             raise ValueError("edges must be pairs of vertex numbers, counted from 0")
-        if len(loops := pairs[pairs[:, 0] == pairs[:, 1]]):
-            raise ValueError(
-                f"edges joins vertex {loops[0, 0]} to itself, which no colouring allows"
-            )
         least = int(pairs.max(initial=0)) + 1
         vertices = whole("vertices", least if vertices is None else vertices, least, MAX_LENGTH)
-        arcs = np.unique(np.vstack([pairs, pairs[:, ::-1]]).astype(np.int64), axis=0)
-        self._firsts = np.searchsorted(arcs[:, 0], np.arange(vertices + 1))
-        self._neighbours = arcs[:, 1].copy()
+        pairs = distinct_edges(pairs.astype(np.int64), range(vertices), "edge {}".format)
+        self._firsts, self._neighbours = adjacency(pairs, vertices)
         self.space = Choices(np.full(vertices, whole("colors", colors, most=1_000_000)))
 
     @classmethod

@@ -1,0 +1,184 @@
+"""The search over k-means optima, in rounds of three kinds of turn.
+
+A *spell* of swaps moves centres far, which mends a wrong share-out of centres among groups. A
+*melt* anneals the labels, which lets all centres drift together where the data have no clear
+groups. A *fresh start* merges the rows into a few weighted ones and searches on those, where a
+transfer moves a whole group, as k-means on single rows cannot.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from combopt.compiled.packed import packed
+from combopt.compiled.vector import Floats
+from combopt.solvers.clustering.grouping import Grouping, new_grouping
+from combopt.solvers.clustering.kmeans import assign, melt, polish, recentre
+from combopt.solvers.clustering.seeding import seed
+from combopt.solvers.clustering.swaps import Trials, appraise, try_swaps
+from combopt.solvers.effort import Effort
+
+# Work is counted in about nanoseconds. Less than this is not worth handing to threads.
+_BRIEF_WORK = 300_000
+_BATCH_WORK, _FEWEST_IN_BATCH, _MOST_IN_BATCH = 20_000_000, 8, 256
+
+# The shortest spell has so many trials, and more if they are very cheap. Its work is limited too.
+_TRIALS, _TRIALS_PER_CLUSTER, _CHEAP_WORK, _MOST_CHEAP_TRIALS = 40, 10, 1_000_000, 200
+_SPELL_SWEEPS, _SPELL_WORK = 20, 20_000_000
+# A spell's temperature starts at this share of a cluster's mean sum of squares.
+_SPELL_HEAT = 0.08
+# Melts start at these multiples of the variance within clusters, one on each of two threads.
+_MELT_HEATS, _MELT_SWEEPS = (1.3, 2.2), 40
+_MERGED, _MERGED_PER_CLUSTER, _FRESH_STARTS = 100, 8, 3
+
+# A kind of turn grows when it gains this share of the sum of squares.
+_GAIN, _GROWTH, _LONGEST = 2e-5, 3, 3**8
+# Without a limit, the search ends after a round without such a gain, or at these bounds.
+_ROUNDS, _MOST_WORK = 3, 30_000_000_000
+
+
+class SwapSearch:
+    """`labels` is the best clustering. In the user's terms its value is unit × (total + base)."""
+
+    def __init__(
+        self, rows: Floats, weights: Floats, k: int, effort: Effort, unit: float, base: float = 0.0
+    ) -> None:
+        self._rows, self._weights, self._k = rows, weights, k
+        self._effort, self._unit, self._base = effort, unit, base
+        self._rng = np.random.default_rng(effort.seed)
+        self._current = new_grouping(rows, weights, k)
+        self._spares: list[Grouping] = []
+        winner, works = np.zeros(1, np.int64), np.zeros(_MOST_IN_BATCH, np.int64)
+        errors, uses = np.zeros((2, k))
+        self._trials = packed(Trials(np.zeros(len(rows)), errors, uses, winner, works, effort.halt))
+        self._sweep_work = self._trial_work = len(rows) * (20 + self._current.centres.size // 20)
+        self._trials_per_success, self._work = 0.0, 0
+        self.labels, self.total = self._current.labels, math.inf
+
+    def run(self) -> None:
+        self._start(0.0, max(_SPELL_SWEEPS * self._sweep_work // 2, _SPELL_WORK // 8))
+        lengths = {self._start_afresh: 1, self._melt: 1, self._anneal: 1}
+        for rounds in itertools.count(1):
+            began, gainful = self._work, []
+            for turn, length in lengths.items():
+                if self._is_over():
+                    return
+                before = self.total
+                turn(length)
+                gainful += [turn] * (self.total < before * (1 - _GAIN))
+            is_idle = not gainful and self._work > _SPELL_WORK
+            is_costly = self._work + _GROWTH * (self._work - began) > _MOST_WORK
+            if not self._effort.open_ended and (is_idle or is_costly or rounds == _ROUNDS):
+                return
+            for turn in {*gainful, self._melt} if gainful else lengths:
+                lengths[turn] = min(lengths[turn] * _GROWTH, _LONGEST)
+
+    def _start(self, heat: float, work: int) -> None:
+        seed(self._current, self._rng)
+        self._descend()
+        self._spell(1, work, heat)
+
+    def _start_afresh(self, length: int) -> None:
+        count = min(_MERGED + _MERGED_PER_CLUSTER * self._k, len(self._rows) // 3)
+        if count < 2 * self._k:
+            return
+        merged = new_grouping(self._rows, self._weights, count)
+        work, began = max(_SPELL_SWEEPS * self._sweep_work // 4, _CHEAP_WORK), self._work
+        for _ in range(_FRESH_STARTS * length):
+            if self._is_over() or self._work - began > 10 * length * work:
+                break
+            seed(merged, self._rng, greedy=False)
+            recentre(merged)
+            rows, base = merged.centres[:, :count].T.copy(), float(merged.tally["total"])
+            search = SwapSearch(rows, merged.masses, self._k, self._effort, self._unit, base)
+            search._rng = self._rng
+            search._start(_SPELL_HEAT, work)
+            self._current.labels[:] = search.labels[merged.labels]
+            self._work += search._work + len(self._rows) * merged.centres.size // 20
+            self._descend()
+
+    def _anneal(self, length: int) -> None:
+        self._spell(length, length * max(_SPELL_SWEEPS * self._sweep_work, _SPELL_WORK), _SPELL_HEAT)
+
+    def _is_over(self) -> bool:
+        return self._k == 1 or self.total == 0 or self._effort.stop_reason is not None
+
+    def _enough(self) -> float:
+        return math.inf if self._k == 1 else max(self._effort.target / self._unit - self._base, 0.0)
+
+    def _take_spares(self, count: int) -> list[Grouping]:
+        while len(self._spares) < count:
+            self._spares.append(new_grouping(self._rows, self._weights, self._k))
+        return self._spares[:count]
+
+    def _descend(self) -> None:
+        """Take the current labels to a local optimum, and get ready to swap from there."""
+        current, effort = self._current, self._effort
+        current.tally["work"] = 0
+
+        def descend(enough: float) -> None:
+            polish(current, enough, effort.halt)
+            appraise(current, self._trials)
+
+        effort.map(descend, [self._enough()], brief=self._sweep_work < _BRIEF_WORK)
+        self._work += int(current.tally["work"])
+        if current.tally["total"] < self.total:
+            self.labels, self.total = current.labels.copy(), float(current.tally["total"])
+        effort.record((self.total + self._base) * self._unit, effort.evaluations == 0)
+
+    def _melt(self, length: int) -> None:
+        """Melt the best clustering, and make the best one current."""
+        effort, melts = self._effort, self._take_spares(len(_MELT_HEATS))
+        sweeps = min(_MELT_SWEEPS * length, effort.evaluations_left // len(melts))
+        variance = self.total / self._weights.sum() / self._rows.shape[1]
+        for grouping in melts:
+            grouping.labels[:], grouping.tally["work"] = self.labels, 0
+            grouping.stream["position"] = self._rng.integers(2**62)
+
+        def anneal(at: int) -> None:
+            recentre(melts[at])
+            melt(melts[at], _MELT_HEATS[at] * variance, sweeps, effort.halt)
+            polish(melts[at], self._enough(), effort.halt)
+
+        effort.map(anneal, range(len(melts)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
+        effort.record(math.inf, sweeps * len(melts))
+        self._work += sum(int(grouping.tally["work"]) for grouping in melts)
+        best = min(melts, key=lambda grouping: float(grouping.tally["total"]))
+        self._current.labels[:] = best.labels if best.tally["total"] < self.total else self.labels
+        self._descend()
+
+    def _spell(self, length: int, work: int, heat: float) -> None:
+        """Anneal by swaps, cooling to zero shortly before the trials or the work run out."""
+        cheap = min(_CHEAP_WORK // self._sweep_work, _MOST_CHEAP_TRIALS)
+        trials = length * (_TRIALS + _TRIALS_PER_CLUSTER * self._k + cheap)
+        made, began, spent = 0, self._work, 0.0
+        while spent < 1 and not self._is_over():
+            temperature = heat * max(1 - 1.25 * spent, 0) * self.total / self._k
+            made += self._swap(temperature, trials // 8)
+            spent = max(made / trials, (self._work - began) / work)
+
+    def _swap(self, temperature: float, most: int) -> int:
+        """Make trials until one succeeds, and return their number."""
+        effort, trials = self._effort, self._trials
+        batch = min(max(_BATCH_WORK // self._trial_work, _FEWEST_IN_BATCH), _MOST_IN_BATCH)
+        batch = min(batch, most, effort.evaluations_left)
+        brief = max(self._trials_per_success, 1) * self._trial_work < _BRIEF_WORK
+        spares = self._take_spares(1 if brief else min(effort.workers, batch))
+        trials.winner[0], batch_seed = batch, int(self._rng.integers(2**62))
+
+        def attempt(at: int) -> None:
+            try_swaps(self._current, spares[at], trials, batch_seed, at, len(spares), temperature)
+
+        effort.map(attempt, range(len(spares)), brief=brief)
+        winner = int(trials.winner[0])
+        made = min(winner + 1, batch)
+        work = int(trials.works[:made].sum())
+        self._work, self._trial_work = self._work + work, 1 + work // made
+        self._trials_per_success += (made - self._trials_per_success) / 4
+        effort.record(math.inf, made)
+        if winner < batch:
+            at = winner % len(spares)
+            self._current, self._spares[at] = spares[at], self._current
+            self._descend()
+        return made

@@ -1,0 +1,1 @@
+"""Colouring a graph with the fewest colours, or with the fewest conflicts."""

@@ -1,0 +1,90 @@
+"""Colouring a graph in one call."""
+
+from typing import Any
+
+import numpy as np
+
+from combopt.engine.checks import whole
+from combopt.engine.method import Method
+from combopt.formats.graphs import as_graph
+from combopt.formats.output import source_of
+from combopt.solvers.coloring.network import Cores
+from combopt.solvers.coloring.result import Colors
+from combopt.solvers.coloring.search import ColoringSearch
+from combopt.solvers.effort import Effort
+
+
+def color(
+    graph: Any,
+    colors: int | None = None,
+    *,
+    method: str | Method = "auto",
+    time_limit: float | None = None,
+    max_evals: int | None = None,
+    target: float | None = None,
+    rng: Any = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+) -> Colors:
+    """Colour the vertices so that no edge joins two of one colour, with as few colours as can be.
+
+    The search ends with a proof, at a limit, or without one when it has long stopped improving.
+    Ctrl-C returns the best colouring so far.
+
+    Args:
+        graph: A DIMACS file or edge list, pairs of vertices, a table of them, a NetworkX graph or
+            a sparse adjacency matrix.
+        colors: Use at most this many colours, and leave as few conflicting edges as can be.
+        method: `"auto"` for the colouring solver, or any general method or its name.
+        time_limit: Search for this many seconds, not counting compilation.
+        max_evals: Search for this many steps. Unlike a time limit, it is repeatable.
+        target: Stop at this many colours, or with `colors` at this many conflicts.
+        rng: A seed or a NumPy generator. By default a fresh seed, which the result records.
+        workers: The most threads to use. By default one for each core.
+        progress: Whether to show a progress line; by default, only on a terminal.
+    """
+    allowed = None if colors is None else whole("colors", colors)
+    effort = Effort(
+        "count" if allowed is None else "conflicts",
+        method=method,
+        time_limit=time_limit,
+        max_evals=max_evals,
+        target=target,
+        rng=rng,
+        workers=workers,
+        progress=progress,
+    )
+    with effort:
+        read = as_graph(graph)
+        found = np.zeros(len(read.vertices), np.int64)
+        clique = np.arange(len(found))[:1]
+        if len(read.edges) == 0:
+            bound = len(clique) if allowed is None else 0
+            effort.record(bound, 1)
+        else:
+            cores = Cores(read.edges, len(found))
+            with effort.searching():
+                search = ColoringSearch(cores, allowed, effort)
+                if effort.general is None:
+                    search.run()
+            if effort.general is not None:
+                search.run_general()
+            found[cores.original] = search.colors
+            clique, bound = np.sort(cores.original[search.clique]), search.bound
+
+    count = np.count_nonzero(np.bincount(found))
+    conflicts = np.count_nonzero(found[read.edges[:, 0]] == found[read.edges[:, 1]])
+    proven = (count if allowed is None else conflicts) <= bound
+    return Colors(
+        colors=found,
+        count=int(count),
+        conflicts=int(conflicts),
+        bound=bound,
+        allowed=allowed,
+        clique=tuple(read.vertices[at] for at in clique.tolist()),
+        vertices=read.vertices,
+        notes=read.notes,
+        _graph=read,
+        _source=source_of(graph),
+        **effort.outcome("Tabu search with partition crossover", proven=bool(proven)),
+    )

@@ -1,0 +1,54 @@
+"""Colourings as partitions, whose colours' names do not matter."""
+
+import numpy as np
+
+from combopt.compiled import kernel
+from combopt.compiled.random import below
+from combopt.compiled.records import Record
+from combopt.solvers.coloring.network import UNCOLORED, Integers
+
+
+@kernel
+def _inherit(parents: Integers, sizes: Integers, child: Integers, stream: Record) -> None:
+    k = sizes.shape[1]
+    for color in range(k):
+        donor = color & 1
+        largest = candidate = below(stream, k)
+        for _ in range(k):
+            candidate = candidate + 1 if candidate + 1 < k else 0
+            if sizes[donor, candidate] > sizes[donor, largest]:
+                largest = candidate
+        for vertex in range(len(child)):
+            if parents[donor, vertex] == largest and child[vertex] == UNCOLORED:
+                child[vertex] = color
+                sizes[0, parents[0, vertex]] -= 1
+                sizes[1, parents[1, vertex]] -= 1
+    for vertex in range(len(child)):
+        if child[vertex] == UNCOLORED:
+            child[vertex] = below(stream, k)
+
+
+def cross(one: Integers, other: Integers, k: int, stream: Record) -> Integers:
+    """Galinier and Hao's greedy partition crossover.
+
+    The parents take turns to hand down their largest class, less the vertices already placed.
+    """
+    sizes = np.array([np.bincount(parent, minlength=k) for parent in (one, other)], np.int32)
+    child = np.full(len(one), UNCOLORED, np.int32)
+    _inherit(np.array([one, other]), sizes, child, stream)
+    return child
+
+
+def likeness(one: Integers, other: Integers, k: int) -> float:
+    """The share of vertices that stay together when each class of `one` finds its best match."""
+    overlaps = np.bincount(one * k + other, minlength=k * k).reshape(k, k)
+    return float(overlaps.max(axis=1).sum() / len(one))
+
+
+def keep_largest(colors: Integers, k: int, spare: int = 0) -> Integers:
+    """Uncolour all but the k largest classes, giving up the `spare` smallest of those for others."""
+    by_size = np.argsort(-np.bincount(colors, minlength=k + spare), kind="stable")
+    renamed = np.full(len(by_size), UNCOLORED, np.int32)
+    renamed[by_size[: k - spare]] = np.arange(k - spare)
+    renamed[by_size[k : k + spare]] = np.arange(k - spare, k)
+    return renamed[colors]

@@ -1,0 +1,69 @@
+"""Brélaz's DSATUR: colour next the vertex that sees the most colours, with the lowest one free."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, kernel
+from combopt.solvers.coloring.network import UNCOLORED, Integers, Network, around
+
+_DONE = -1
+# An urgency holds the number of colours seen, above the vertex's rank by degree.
+_ONE_COLOR = 1 << 32
+
+
+@inline
+def _promote(tree: NDArray[np.int64], leaf: int) -> None:
+    node = leaf >> 1
+    while node and tree[node] < tree[leaf]:
+        tree[node] = tree[leaf]
+        node >>= 1
+
+
+@kernel
+def _color(
+    network: Network,
+    by_rank: Integers,
+    tree: NDArray[np.int64],
+    seen: NDArray[np.bool_],
+    colors: Integers,
+) -> None:
+    """`tree` is a tournament: its second half has the urgencies, and each node its children's most.
+
+    A vertex of degree d never needs a colour above d, so it has d + 1 flags in `seen`. A higher
+    colour counts as new each time, which keeps memory in proportion to the edges.
+    """
+    count = len(colors)
+    for leaf in range(count, 2 * count):
+        _promote(tree, leaf)
+    for _ in range(count):
+        vertex = by_rank[tree[1] & (_ONE_COLOR - 1)]
+        node = count + vertex
+        tree[node] = _DONE
+        while node > 1:
+            tree[node >> 1] = max(tree[node], tree[node ^ 1])
+            node >>= 1
+        color = 0
+        while seen[network.firsts[vertex] + vertex + color]:
+            color += 1
+        colors[vertex] = color
+        for other in around(network, vertex):
+            if colors[other] != UNCOLORED:
+                continue
+            flag = network.firsts[other] + other + color
+            if flag <= network.firsts[other + 1] + other:
+                if seen[flag]:
+                    continue
+                seen[flag] = True
+            tree[count + other] += _ONE_COLOR
+            _promote(tree, count + other)
+
+
+def dsatur(network: Network) -> Integers:
+    """A proper colouring, which has two colours if two will do."""
+    count = network.size
+    by_rank = np.argsort(np.diff(network.firsts), kind="stable").astype(np.int32)
+    tree = np.full(2 * count, _DONE, np.int64)
+    tree[count + by_rank] = np.arange(count)
+    colors = np.full(count, UNCOLORED, np.int32)
+    _color(network, by_rank, tree, np.zeros(len(network.neighbours) + count, bool), colors)
+    return colors

@@ -1,0 +1,95 @@
+"""The search with k colours: Moalic and Gondran's HEAD, a memetic algorithm with two members.
+
+Each generation crosses the pair both ways and improves the children by tabu search, on a thread
+each. Every ten generations the best of the ten before those comes back, to keep the pair apart.
+
+Crossover pays where good colourings share whole classes, as in dense graphs. Sparse ones yield
+sooner to one long tabu search, so two such walks get a share of the turns.
+"""
+
+import math
+
+import numpy as np
+
+from combopt.compiled.random import new_stream
+from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
+from combopt.solvers.coloring.network import Integers, Network, fill_in
+from combopt.solvers.coloring.tabu import Walker, new_walker, walk
+from combopt.solvers.effort import Effort
+
+_CYCLE = 10
+_STEPS_PER_VERTEX, _MOST_STEPS = 16, 2**28
+_TOO_ALIKE, _LONGER = 0.98, 1.5
+# The long walks get one turn in so many: the first figure while they lead, else the second.
+_LEADING, _TRAILING = 2, 8
+# Beyond this size a crossover undoes more than a generation can mend.
+_MOST_BRED = 5000
+_BRIEF_WORK = 200_000
+
+
+class Duet:
+    """Improves on `start` until `enough` conflicts are left. `best` has `conflicts` of them."""
+
+    def __init__(
+        self, core: Network, k: int, start: Integers, enough: int, rng: np.random.Generator
+    ) -> None:
+        self._core, self._k, self._enough, self._rng = core, k, enough, rng
+        self._stream, seeds = new_stream(int(rng.integers(2**53))), rng.integers(2**53, size=2)
+        self._walkers = [new_walker(core, k, int(seed)) for seed in seeds]
+        self._steps = _STEPS_PER_VERTEX * core.size
+        self._walks = [keep_largest(start, k, spare) for spare in (0, 1)]
+        for colors in self._walks:
+            fill_in(core, colors, np.zeros(k, np.int32), self._stream)
+        self._pair = self._walks
+        self._elite = self._former_elite = self.best = self._walks[0]
+        self._elite_conflicts = self._pair_conflicts = self.conflicts = math.inf
+        self._generation = self._turns_to_walk = self.work = 0
+
+    def advance(self, effort: Effort) -> None:
+        if self._turns_to_walk == 0 or self._core.size > _MOST_BRED:
+            conflicts = self._improve(self._walks, effort)
+            self._walks = [walker.colors.copy() for walker in self._walkers]
+            self._turns_to_walk = _LEADING if min(conflicts) < self._pair_conflicts else _TRAILING
+        else:
+            conflicts = self._improve(self._children(), effort)
+            self._pair = [walker.best.copy() for walker in self._walkers]
+            self._pair_conflicts = min(conflicts)
+            self._generation += 1
+            if self._pair_conflicts < self._elite_conflicts:
+                self._elite = self._pair[conflicts.index(self._pair_conflicts)]
+                self._elite_conflicts = self._pair_conflicts
+        self._turns_to_walk -= 1
+
+    def _random(self) -> Integers:
+        return self._rng.integers(self._k, size=self._core.size, dtype=np.int32)
+
+    def _children(self) -> list[Integers]:
+        one, other = self._pair
+        if self._generation and likeness(one, other, self._k) > _TOO_ALIKE:
+            # The pair met too soon, so the next is given longer to move apart.
+            self._generation, self._steps = 0, min(int(self._steps * _LONGER), _MOST_STEPS)
+        if self._generation == 0:
+            self._former_elite, self._elite_conflicts = self._random(), math.inf
+            return [self._random(), self._random()]
+        if self._generation % _CYCLE == 0:
+            one, self._former_elite = self._former_elite, self._elite
+            self._elite_conflicts = math.inf
+        return [cross(one, other, self._k, self._stream), cross(other, one, self._k, self._stream)]
+
+    def _improve(self, starts: list[Integers], effort: Effort) -> list[float]:
+        """Run a tabu search from each start, and return the fewest conflicts of each."""
+        steps = min(self._steps, -(-effort.evaluations_left // 2), _MOST_STEPS)
+
+        def search(walker: Walker) -> None:
+            walk(walker, steps, self._enough, effort.halt)
+
+        for walker, colors in zip(self._walkers, starts, strict=True):
+            walker.colors[:] = colors
+        step_work = 100 + len(self._core.neighbours) / self._core.size
+        effort.map(search, self._walkers, brief=steps * step_work < _BRIEF_WORK)
+        for walker in self._walkers:
+            effort.record(math.inf, walker.tally["steps"])
+            self.work += int(walker.tally["work"])
+            if walker.tally["fewest"] < self.conflicts:
+                self.best, self.conflicts = walker.best.copy(), int(walker.tally["fewest"])
+        return [int(walker.tally["fewest"]) for walker in self._walkers]
