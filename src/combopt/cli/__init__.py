@@ -7,6 +7,8 @@ from importlib.metadata import version
 
 from cyclopts import App, CycloptsError, Parameter
 
+from combopt.cli.cluster import cluster
+from combopt.cli.color import color
 from combopt.cli.compare import compare
 from combopt.cli.example import example
 from combopt.cli.restarts import restarts
@@ -29,6 +31,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     app.command(select)
     app.command(tsp)
+    app.command(cluster)
+    app.command(color)
     app.command(compare)
     app.command(restarts)
     app.command(example)

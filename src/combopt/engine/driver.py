@@ -13,7 +13,7 @@ from combopt.compiled.records import Record, layout
 from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point, evaluate, jump, price, take
 from combopt.engine.run import JUMPED, MOVES, STAYED, STEPPED, Run
-from combopt.engine.spaces.space import apply_move, survey
+from combopt.engine.spaces.space import apply_move, step, survey
 
 NEVER = 2**62
 RUNNING, MAX_EVALS, TARGET, PATIENCE, FINISHED, STALLED, TIME_LIMIT, INTERRUPTED, CALLBACK = range(
@@ -159,10 +159,9 @@ def drive(method: Any, space: Any, objective: Any, run: Run, log: Log, quota: in
         if state.motion == STEPPED:
             move = run.moves[-1, : state.held_length]
             take(objective, run.current, move)
-            apply_move(space, run.current, move)
+            step(space, run.current, move)
         elif state.motion == JUMPED:
             jump(objective, run.current)
-        if state.motion != STAYED:
             survey(space, run.current)
         if state.finished:
             if state.cutoff < NEVER:

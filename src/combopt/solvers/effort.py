@@ -101,6 +101,19 @@ class Effort:
             yield
         self._ended = self.stop_reason or "finished"
 
+    def portion(self, parts: int) -> "Effort":
+        """An effort with the same options, and one of so many parts of what the limits leave."""
+        return Effort(
+            self._quantity,
+            method=self.general or "auto",
+            time_limit=max(self.clock.remaining, 0) / parts,
+            max_evals=self.max_evals and max(self.evaluations_left // parts, 1),
+            target=self.target,
+            rng=self.seed,
+            workers=self.workers,
+            progress=self.clock.progress.enabled,
+        )
+
     @property
     def stop_reason(self) -> str | None:
         """Why the search must end now, if it must. Asking also refreshes the progress line."""

@@ -19,7 +19,8 @@ from combopt.engine.spaces import counting
 from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.space import MAX_LENGTH, Space
 
-_SURVEYED = layout(integers="targets")
+# `follows` says that nothing has written to `sizes` or `targets` since the last step.
+_SURVEYED = layout(integers="targets follows")
 _UNSEEN = -1
 
 
@@ -119,6 +120,7 @@ def _sample(space: CompiledPartitions, stream: Record, x: Point) -> None:
             x[i] = below(stream, urns)
         _rename_in_order(space.renamed, x)
         return
+    space.surveyed.follows = 0
     while True:  # the last group gets what is left, with the probability of that size
         sizes[0] = space.n
         for label in range(1, space.groups):
@@ -142,9 +144,8 @@ def _count_members(sizes: NDArray[np.int64], x: Point) -> None:
         sizes[np.uint64(x[i])] += 1
 
 
-@implements(operations.survey, CompiledPartitions)
-def _survey(space: CompiledPartitions, x: Point) -> None:
-    _count_members(space.sizes, x)
+@routine
+def _list_targets(space: CompiledPartitions) -> None:
     count, spare = 0, True
     for label in range(len(space.sizes)):
         if space.sizes[label] > 0 or spare:
@@ -152,6 +153,39 @@ def _survey(space: CompiledPartitions, x: Point) -> None:
             space.targets[count] = label
             count += 1
     space.surveyed.targets = count
+
+
+@implements(operations.survey, CompiledPartitions)
+def _survey(space: CompiledPartitions, x: Point) -> None:
+    _count_members(space.sizes, x)
+    _list_targets(space)
+    space.surveyed.follows = 0
+
+
+@implements(operations.step, CompiledPartitions)
+def _step(space: CompiledPartitions, x: Point, move: Move) -> None:
+    sizes, groups_differ = space.sizes, not space.surveyed.follows
+    if not space.surveyed.follows:
+        _count_members(sizes, x)
+    for at in range(0, len(move), 2):
+        old, new = x[move[at]], move[at + 1]
+        x[move[at]] = new
+        sizes[old] -= 1
+        sizes[new] += 1
+        groups_differ |= sizes[old] == 0 or sizes[new] == 1
+    if groups_differ:
+        _list_targets(space)
+    space.surveyed.follows = 1
+
+
+@implements(operations.kick, CompiledPartitions)
+def _kick(space: CompiledPartitions, stream: Record, x: Point, strength: int, change: Move) -> None:
+    operations.survey(space, x)
+    space.surveyed.follows = 1
+    for _ in range(strength):
+        operations.random_change(space, stream, x, change)
+        operations.step(space, x, change)
+    space.surveyed.follows = 0  # the next step may be of another array
 
 
 @implements(operations.count_neighbours, CompiledPartitions)
@@ -199,6 +233,7 @@ def _cross(
     """Inherit a random half of the first parent's groups, and group the rest as the second does."""
     inherited, vacant, claimed, unused = 0, 1, 2, 3
     status, renamed = space.targets, space.renamed
+    space.surveyed.follows = 0
     _count_members(space.sizes, one)
     for label in range(len(status)):
         status[label] = below(stream, 2) if space.sizes[label] else unused

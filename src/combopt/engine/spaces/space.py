@@ -133,6 +133,15 @@ def apply_move(space: Any, x: Point, move: Move) -> None:
 
 
 @generic
+def step(space: Any, x: Point, move: Move) -> None:
+    """`apply_move` and then `survey`, which a space may do faster from one call to the next.
+
+    Between two calls, `x` is the same array, and changes only if it is then surveyed.
+    """
+    raise NotImplementedError
+
+
+@generic
 def compatible(space: Any, x: Point, move: Move) -> bool:
     """Whether changes that are each possible from `x` are possible together."""
     raise NotImplementedError
@@ -195,6 +204,12 @@ def rises(move: Move, field: int, width: int) -> bool:
 @implements(survey, tuple)
 def _do_nothing(space: Any, x: Point) -> None:
     pass
+
+
+@implements(step, tuple)
+def _apply_and_survey(space: Any, x: Point, move: Move) -> None:
+    apply_move(space, x, move)
+    survey(space, x)
 
 
 @implements(random_change, tuple)

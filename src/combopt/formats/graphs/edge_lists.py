@@ -1,6 +1,5 @@
 """Text files with an edge on each line, and tables with one in each row."""
 
-import contextlib
 import re
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -19,7 +18,8 @@ _COMMENT = re.compile(r"\n[ \t]*[#%](?![^\s#%]).*")
 _ATTRIBUTES = re.compile(r"[ \t]\{.*\}$", re.M)
 _LEADING_ZERO = re.compile(r"0(?<![\d.]0)\d")
 _END_NAME = re.compile(
-    r"(source|target|from|to|src|dst|dest|destination|origin|head|tail)[ _]?(node|vertex)?[ _]?(id)?"
+    r"(source|target|from|to|src|dst|dest|destination|origin|head|tail)"
+    r"[ _]?(node|vertex)?[ _]?(id)?"
     r"|(node|vertex|v|id|var|name|item)[ _]?[12ab]",
     re.IGNORECASE,
 )
@@ -36,21 +36,25 @@ def _ignored(width: int, ends: Sequence[int]) -> list[str]:
     return [note] if width > 2 else []
 
 
+def _is_whole(name: str) -> bool:
+    """Whether a name can become an integer and lose nothing, as the postcode 01234 would."""
+    try:
+        value = float(name)
+    except ValueError:
+        return False
+    is_exact = value.is_integer() and abs(value) < 2**53
+    return is_exact and spelling.is_number(name) and not _LEADING_ZERO.match(name)
+
+
 def _graph_of_cells(cells: list[str], locate: Locate, notes: list[str]) -> Graph:
-    """The graph of ends written as text, which are numbers if they can be without loss."""
     spellings = {cell: tidy(cell) for cell in dict.fromkeys(cells)}
-    words = {name for name in spellings.values() if not spelling.is_number(name)}
-    absent = words if words <= spelling.MISSING else words & {""}
-    if absent:
+    words = {name for name in spellings.values() if not _is_whole(name)}
+    if not words:
+        return numbered_graph(np.array(cells, float).reshape(-1, 2), locate, notes)
+    # NA is missing among numbers, but among names it may be Namibia.
+    if absent := words if words <= spelling.MISSING else words & {""}:
         at = next(at for at, cell in enumerate(cells) if spellings[cell] in absent)
         raise ValueError(f"{locate(at // 2)} lacks an end")
-    if not words and not any(map(_LEADING_ZERO.match, spellings.values())):
-        with contextlib.suppress(ValueError):
-            numbers = np.array(cells, float)
-            if (np.abs(numbers) < 2**53).all() and not (numbers % 1).any():
-                cells = []
-        if not cells:
-            return numbered_graph(numbers.reshape(-1, 2), locate, notes)
     return named_graph(list(map(spellings.__getitem__, cells)), locate, notes)
 
 
@@ -68,36 +72,42 @@ def table_graph(table: Table) -> Graph:
     return _graph_of_cells(np.column_stack(names).ravel().tolist(), table.locate, notes)
 
 
-def _find_edges(sample: list[Record]) -> tuple[int, list[int]]:
+def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int) -> bool:
+    """Whether a row near the top is an edge, rather than a title or a header.
+
+    In doubt it is one: a needless edge between two new vertices spoils no colouring.
+    """
+    cells = [row[at] for at in ends if at < len(row) and row[at]]
+    numbers = sum(map(spelling.is_number, cells))
+    if numbers == 2 or any(cell in other for other in later for cell in cells if len(cells) == 2):
+        return True
+    if len(row) != width or len(cells) < 2 or _named_ends(row):
+        return False
+    last = [other[at] for other in later[len(later) // 2 :] for at in ends if at < len(other)]
+    is_above_header = any(map(_named_ends, later[:5]))
+    return not is_above_header and (numbers > 0 or not all(map(spelling.is_number, last)))
+
+
+def _find_edges(sample: list[Record], width: int) -> tuple[int, list[int]]:
     """How many records come before the first edge, and which cells hold the ends."""
     rows = [[cell.strip() for cell in cells] for _, cells in sample]
-    width = usual_width(sample)
-    # Spreadsheets leave an empty margin, and R and pandas an unnamed column of row numbers.
-    ends = [at for at in range(width) if rows[-1][at : at + 1] != [""]][:2]
-    ends = ends if len(ends) == 2 and not rows[-1][0] and not rows[len(rows) // 2][0] else [0, 1]
+    margin = 0  # the empty columns that a spreadsheet may leave on the left
+    while margin < width - 2 and not any(any(row[: margin + 1]) for row in rows[len(rows) // 2 :]):
+        margin += 1
+    ends = [margin, margin + 1]
     for start, row in enumerate(rows[:-1]):
-        later = rows[start + 1 :]
-        vertices = {cell for cells in later for cell in cells}
-        if any(map(spelling.is_number, row[:2])) and len(row) > 1 and row[1]:
-            is_edge = len(row) == width or all(map(spelling.is_number, row[:2]))
-        else:
-            is_edge = False
-        if is_edge or not vertices.isdisjoint(filter(None, row[ends[0] : ends[1] + 1])):
+        if _is_edge(row, rows[start + 1 :], ends, width):
             return start, ends
-        if named := _named_ends(row):
-            if len(row) == width:
-                return start + 1, named
-            if len(row) == len(named) == width - 1:
-                raise ValueError(
-                    f"line {sample[start][0]} names 2 columns, but the edges have {width}; "
-                    "give each column a name"
-                )
-        elif len(row) == width > 2 and not row[0] and all(row[1:3]):
-            return start + 1, [1, 2]
-        elif len(row) == width and all(row[at] for at in ends):
-            tail = [cell for cells in later[len(later) // 2 :] for cell in cells[ends[0] :][:2]]
-            if not all(map(spelling.is_number, tail)) and not any(map(_named_ends, later[:5])):
-                return start, ends
+        named = _named_ends(row)
+        if named and len(row) == width:
+            return start + 1, named
+        if named and len(row) == width - 1 == 2:
+            raise ValueError(
+                f"line {sample[start][0]} names 2 columns, but the edges have 3; "
+                "give each column a name"
+            )
+        if len(row) == width > margin + 2 and not row[margin] and all(row[margin + 1 :]):
+            return start + 1, [margin + 1, margin + 2]  # after the row numbers of R or pandas
     return len(rows) - 1, ends
 
 
@@ -110,9 +120,11 @@ def read_edge_list(text: str) -> Graph:
     sample = list(islice(split(lines, separator), _SAMPLE))
     if not sample or (width := usual_width(sample)) < 2 or _named_ends(sample[-1][1]):
         raise ValueError("it has no edges; write the two ends of one on each line")
-    start, ends = _find_edges(sample)
+    start, ends = _find_edges(sample, width)
     first = sample[start][0]
-    notes = _ignored(sum(any(row[at:][:1] > [""] for _, row in sample) for at in range(width)), ends)
+    notes = _ignored(
+        sum(any(row[at:][:1] > [""] for _, row in sample) for at in range(width)), ends
+    )
     if start and not _named_ends(sample[start - 1][1]):
         notes.append(f"The edges begin at line {first}; what is above was skipped.")
 

@@ -31,7 +31,7 @@ def as_graph(data: Any) -> Graph:
         return _from_networkx(data)
     if hasattr(data, "tocoo"):
         return _from_sparse(data)
-    if hasattr(data, "columns") or isinstance(data, Mapping) and not isinstance(data, Set):
+    if hasattr(data, "columns") or (isinstance(data, Mapping) and not isinstance(data, Set)):
         return _from_table(data)
     if isinstance(data, np.ndarray) and data.dtype.kind in "iuf":
         if data.size and data.shape[1:] != (2,):

@@ -1,6 +1,6 @@
 """A clustering as the kernels see it, and the transfer of one row between clusters."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ from combopt.compiled.vector import (
 )
 
 Integers = NDArray[np.int32]
+Index = int | np.integer[Any]  # an unsigned one spares Numba its test for counting from the end
 
 # Rows are scaled to lie within 1 of the origin, so the centres that pad a table are never nearest.
 FAR = 1e100
@@ -45,6 +46,7 @@ class Grouping(NamedTuple):
     masses: Floats  # the weight of each cluster
     travelled: Floats  # how far each centre has moved in all
     due: Floats  # how far a row's own and rival centres may have travelled before it needs a look
+    errors: Floats  # each cluster's sum of squares, as of `recentre`
     # Scratch.
     distances: Floats
     numbers: Floats  # 0, 1, 2, …
@@ -81,6 +83,7 @@ def new_grouping(rows: Floats, weights: Floats, k: int) -> Grouping:
             masses=rest[:k],
             travelled=rest[k : 2 * k],
             due=rest[2 * k : 2 * k + n],
+            errors=np.zeros(k),
             distances=aligned_zeros(blank.shape[1]),
             numbers=np.arange(blank.shape[1], dtype=float),
             queue=np.zeros(n + 1, np.int32),
@@ -103,7 +106,7 @@ def measure(columns: Floats, row: Floats, distances: Floats) -> None:
 
 
 @inline
-def nearest_but(grouping: Grouping, excluded: int) -> int:
+def nearest_but(grouping: Grouping, excluded: Index) -> int:
     """The cluster with the least of `distances`, other than the one excluded."""
     least, found, never = splat(np.inf), splat(0.0), splat(np.inf)
     for at in range(0, len(grouping.distances), LANES):
@@ -116,7 +119,7 @@ def nearest_but(grouping: Grouping, excluded: int) -> int:
 
 
 @inline
-def distance_to(grouping: Grouping, i: int, cluster: int) -> float:
+def distance_to(grouping: Grouping, i: Index, cluster: Index) -> float:
     """The squared distance from a row to a centre."""
     total = 0.0
     for axis in range(grouping.rows.shape[1]):
@@ -125,7 +128,7 @@ def distance_to(grouping: Grouping, i: int, cluster: int) -> float:
 
 
 @routine
-def transfer(grouping: Grouping, i: int, new: int) -> None:
+def transfer(grouping: Grouping, i: Index, new: Index) -> None:
     """Move a row, and with it both centres and the sum of squares, by Hartigan's formulas."""
     old, weight, centres = grouping.labels[i], grouping.weights[i], grouping.centres
     masses, row = grouping.masses, grouping.rows[i]

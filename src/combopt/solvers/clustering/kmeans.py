@@ -16,10 +16,13 @@ from combopt.compiled.memory import copy_into, prefetch
 from combopt.compiled.random import uniform
 from combopt.compiled.vector import LANES, Floats, load, splat, store
 from combopt.solvers.clustering.grouping import (
+    FAR,
     Grouping,
+    Index,
     distance_to,
     measure,
     nearest_but,
+    new_grouping,
     transfer,
 )
 
@@ -29,7 +32,7 @@ Flag = NDArray[np.int64]
 RESOLUTION = 1e-11
 # A descent is given up when it would need this many sweeps like the last to reach its goal.
 _HORIZON = 12
-_REACH = 1.5
+# So many rows ahead in the queue are fetched into the cache.
 _AHEAD = 6
 # A rise of more than so many times the temperature is never accepted.
 _WARM = 3.0
@@ -37,7 +40,7 @@ _WARM = 3.0
 
 @inline
 def _note_travel(grouping: Grouping) -> None:
-    """In d dimensions, only about 1/√d of a centre's step is towards any one row."""
+    """In d dimensions, seldom more than 1.5/√d of a centre's step is towards any one row."""
     centres, steps = grouping.centres, grouping.distances
     for at in range(0, len(steps), LANES):
         squares = splat(0.0)
@@ -45,14 +48,14 @@ def _note_travel(grouping: Grouping) -> None:
             step = load(centres[axis], at) - load(grouping.former[axis], at)
             squares = squares + step * step
         store(steps, at, squares)
-    share = min(1.0, _REACH**2 / len(centres))
+    share = min(1.0, 2.25 / len(centres))
     for cluster in range(len(grouping.travelled)):
         grouping.travelled[cluster] += math.sqrt(share * steps[cluster])
     copy_into(grouping.former, centres)
 
 
 @inline
-def _look_at(grouping: Grouping, i: int) -> None:
+def _look_at(grouping: Grouping, i: Index) -> None:
     own, weight, masses = np.uint32(grouping.labels[i]), grouping.weights[i], grouping.masses
     measure(grouping.centres, grouping.rows[i], grouping.distances)
     rival = np.uint32(nearest_but(grouping, own))
@@ -109,7 +112,7 @@ def recentre(grouping: Grouping) -> None:
     rows, labels, centres, sums = grouping.rows, grouping.labels, grouping.centres, grouping.former
     k = len(grouping.sizes)
     for cluster in range(k):
-        grouping.sizes[cluster] = 0
+        grouping.sizes[cluster], grouping.errors[cluster] = 0, 0.0
     for i in range(len(labels)):
         own, weight = np.uint32(labels[i]), grouping.weights[i]
         if grouping.sizes[own] == 0:
@@ -124,16 +127,21 @@ def recentre(grouping: Grouping) -> None:
         for cluster in range(k):
             centres[axis, cluster] += sums[axis, cluster] / grouping.masses[cluster]
     copy_into(grouping.former, centres)
-    total = 0.0
     for i in range(len(labels)):
-        total += grouping.weights[i] * distance_to(grouping, i, labels[i])
-    grouping.tally.total = total
+        own = np.uint32(labels[i])
+        grouping.errors[own] += grouping.weights[i] * distance_to(grouping, i, own)
+    grouping.tally.total = 0.0
+    for cluster in range(k):
+        grouping.tally.total += grouping.errors[cluster]
     grouping.tally.work += rows.size + 2 * len(labels)
 
 
 @kernel
-def polish(grouping: Grouping, enough: float, halt: Flag) -> None:
-    """Descend from the labels to a local optimum, and leave its exact sum of squares."""
+def polish(grouping: Grouping, goal: float, enough: float, halt: Flag) -> None:
+    """Descend from the labels to a local optimum, and leave its exact sum of squares.
+
+    As in `settle`, it ends early at `enough`, or if `goal` is out of reach.
+    """
     before = math.inf
     while True:
         recentre(grouping)
@@ -144,8 +152,8 @@ def polish(grouping: Grouping, enough: float, halt: Flag) -> None:
             grouping.due[i] = -1.0
         if _sweep(grouping, halt) == 0:
             return
-        settle(grouping, math.inf, enough, halt)
-        before = total
+        settle(grouping, goal, enough, halt)
+        before = total if grouping.tally.total < goal else -math.inf
 
 
 @kernel
@@ -183,3 +191,10 @@ def assign(grouping: Grouping) -> None:
     for i in range(len(grouping.labels)):
         measure(grouping.centres, grouping.rows[i], grouping.distances)
         grouping.labels[i] = nearest_but(grouping, -1)
+
+
+def nearest_centres(rows: Floats, centres: Floats) -> NDArray[np.int64]:
+    grouping = new_grouping(np.clip(rows, -FAR / 4, FAR / 4, order="C"), np.ones(1), len(centres))
+    grouping.centres[:, : len(centres)] = centres.T
+    assign(grouping)
+    return np.minimum(grouping.labels, len(centres) - 1, dtype=np.int64)

@@ -14,7 +14,7 @@ import numpy as np
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
 from combopt.solvers.clustering.grouping import Grouping, new_grouping
-from combopt.solvers.clustering.kmeans import assign, melt, polish, recentre
+from combopt.solvers.clustering.kmeans import melt, polish, recentre
 from combopt.solvers.clustering.seeding import seed
 from combopt.solvers.clustering.swaps import Trials, appraise, try_swaps
 from combopt.solvers.effort import Effort
@@ -28,8 +28,9 @@ _TRIALS, _TRIALS_PER_CLUSTER, _CHEAP_WORK, _MOST_CHEAP_TRIALS = 40, 10, 1_000_00
 _SPELL_SWEEPS, _SPELL_WORK = 20, 20_000_000
 # A spell's temperature starts at this share of a cluster's mean sum of squares.
 _SPELL_HEAT = 0.08
-# Melts start at these multiples of the variance within clusters, one on each of two threads.
-_MELT_HEATS, _MELT_SWEEPS = (1.3, 2.2), 40
+# Two melts run side by side. Each has a first temperature, as a multiple of the variance within
+# clusters, and a momentum; above 0.5 that would make the centres swing.
+_MELTS, _MELT_SWEEPS = ((1.5, 0.25), (0.6, 0.35)), 50
 _MERGED, _MERGED_PER_CLUSTER, _FRESH_STARTS = 100, 8, 3
 
 # A kind of turn grows when it gains this share of the sum of squares.
@@ -50,15 +51,15 @@ class SwapSearch:
         self._current = new_grouping(rows, weights, k)
         self._spares: list[Grouping] = []
         winner, works = np.zeros(1, np.int64), np.zeros(_MOST_IN_BATCH, np.int64)
-        errors, uses = np.zeros((2, k))
-        self._trials = packed(Trials(np.zeros(len(rows)), errors, uses, winner, works, effort.halt))
+        cumulative, uses = np.zeros(len(rows)), np.zeros(k)
+        self._trials = packed(Trials(cumulative, uses, winner, works, effort.halt))
         self._sweep_work = self._trial_work = len(rows) * (20 + self._current.centres.size // 20)
         self._trials_per_success, self._work = 0.0, 0
         self.labels, self.total = self._current.labels, math.inf
 
     def run(self) -> None:
         self._start(0.0, max(_SPELL_SWEEPS * self._sweep_work // 2, _SPELL_WORK // 8))
-        lengths = {self._start_afresh: 1, self._melt: 1, self._anneal: 1}
+        lengths = {self._melt: 1, self._start_afresh: 1, self._anneal: 1}
         for rounds in itertools.count(1):
             began, gainful = self._work, []
             for turn, length in lengths.items():
@@ -96,29 +97,36 @@ class SwapSearch:
             search._start(_SPELL_HEAT, work)
             self._current.labels[:] = search.labels[merged.labels]
             self._work += search._work + len(self._rows) * merged.centres.size // 20
-            self._descend()
+            self._descend(self.total)
+        self._current.labels[:] = self.labels
+        self._descend()
 
     def _anneal(self, length: int) -> None:
-        self._spell(length, length * max(_SPELL_SWEEPS * self._sweep_work, _SPELL_WORK), _SPELL_HEAT)
+        self._spell(
+            length, length * max(_SPELL_SWEEPS * self._sweep_work, _SPELL_WORK), _SPELL_HEAT
+        )
 
     def _is_over(self) -> bool:
         return self._k == 1 or self.total == 0 or self._effort.stop_reason is not None
 
     def _enough(self) -> float:
-        return math.inf if self._k == 1 else max(self._effort.target / self._unit - self._base, 0.0)
+        target = (
+            self._effort.target * (1 - 1e-14) / self._unit
+        )  # safe from rounding on the way back
+        return math.inf if self._k == 1 else max(target - self._base, 0.0)
 
     def _take_spares(self, count: int) -> list[Grouping]:
         while len(self._spares) < count:
             self._spares.append(new_grouping(self._rows, self._weights, self._k))
         return self._spares[:count]
 
-    def _descend(self) -> None:
+    def _descend(self, goal: float = math.inf) -> None:
         """Take the current labels to a local optimum, and get ready to swap from there."""
         current, effort = self._current, self._effort
         current.tally["work"] = 0
 
         def descend(enough: float) -> None:
-            polish(current, enough, effort.halt)
+            polish(current, goal, enough, effort.halt)
             appraise(current, self._trials)
 
         effort.map(descend, [self._enough()], brief=self._sweep_work < _BRIEF_WORK)
@@ -129,7 +137,7 @@ class SwapSearch:
 
     def _melt(self, length: int) -> None:
         """Melt the best clustering, and make the best one current."""
-        effort, melts = self._effort, self._take_spares(len(_MELT_HEATS))
+        effort, melts = self._effort, self._take_spares(len(_MELTS))
         sweeps = min(_MELT_SWEEPS * length, effort.evaluations_left // len(melts))
         variance = self.total / self._weights.sum() / self._rows.shape[1]
         for grouping in melts:
@@ -138,8 +146,9 @@ class SwapSearch:
 
         def anneal(at: int) -> None:
             recentre(melts[at])
-            melt(melts[at], _MELT_HEATS[at] * variance, sweeps, effort.halt)
-            polish(melts[at], self._enough(), effort.halt)
+            (heat, momentum), past = _MELTS[at], np.zeros((2, *melts[at].centres.shape))
+            melt(melts[at], heat * variance, momentum, sweeps, past, effort.halt)
+            polish(melts[at], self.total, self._enough(), effort.halt)
 
         effort.map(anneal, range(len(melts)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
         effort.record(math.inf, sweeps * len(melts))

@@ -24,7 +24,6 @@ class Trials(NamedTuple):
     """What the workers share."""
 
     cumulative: Floats  # the running sum of the rows' errors
-    errors: Floats  # each cluster's sum of squares
     uses: Floats  # what it would add to hand each cluster's rows to their rivals
     winner: Flag  # the lowest number of a success, or else the number of trials
     works: NDArray[np.int64]  # by trial
@@ -34,14 +33,13 @@ class Trials(NamedTuple):
 @kernel
 def appraise(current: Grouping, trials: Trials) -> None:
     running = 0.0
-    for cluster in range(len(trials.errors)):
-        trials.errors[cluster] = trials.uses[cluster] = 0.0
+    for cluster in range(len(trials.uses)):
+        trials.uses[cluster] = 0.0
     for i in range(len(current.labels)):
         own, weight = np.uint32(current.labels[i]), current.weights[i]
         error = weight * distance_to(current, i, own)
         running += error
         trials.cumulative[i] = running
-        trials.errors[own] += error
         trials.uses[own] += weight * distance_to(current, i, current.rivals[i]) - error
 
 
@@ -62,7 +60,7 @@ def _pick(current: Grouping, trials: Trials, stream: Record) -> tuple[int, int]:
     remote = weighted_index(stream, trials.cumulative)
     for _ in range(_tournament_size(stream, k) // 2):
         other = weighted_index(stream, trials.cumulative)
-        if trials.errors[current.labels[other]] > trials.errors[current.labels[remote]]:
+        if current.errors[current.labels[other]] > current.errors[current.labels[remote]]:
             remote = other
     return spare, remote
 

@@ -46,7 +46,9 @@ def least_allowed(typing: Any, counts: Any, until: Any, now: Any, aspiration: An
             better = builder.and_(allowed, builder.icmp_signed("<", count, so_far))
             builder.store(builder.select(better, count, so_far), least)
         reduce = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(_INT32, [_BLOCK]), f"llvm.vector.reduce.smin.v{BLOCK}i32"
+            builder.module,
+            ir.FunctionType(_INT32, [_BLOCK]),
+            f"llvm.vector.reduce.smin.v{BLOCK}i32",
         )
         return builder.sext(builder.call(reduce, [builder.load(least)]), word)
 

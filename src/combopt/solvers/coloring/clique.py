@@ -20,7 +20,8 @@ Sets = NDArray[np.int64]
 
 _PROGRESS = layout(integers="size root work cut_short")
 _OUTSIDE = -1
-_FIRST_ALLOWANCE, _GROWTH = 50, 8
+# The branches for each root, round by round. The last takes a fraction of a second.
+_ALLOWANCES = (50, 400, 3000, 25_000, 200_000)
 
 
 class _Tree(NamedTuple):
@@ -123,7 +124,7 @@ def _search(tree: _Tree, allowance: int, budget: int) -> None:
 
 
 class CliqueSearch:
-    """Goes over the roots again and again, ever deeper, until a round has cut nothing short."""
+    """Goes over the roots in ever deeper rounds, at most until one cuts nothing short."""
 
     def __init__(self, cores: Cores) -> None:
         most = int(cores.depths[0]) + 1
@@ -135,9 +136,11 @@ class CliqueSearch:
         joined, candidates, branches = sets
         free = joined[0].copy()
         self._tree = packed(
-            _Tree(cores.whole, self._progress, best, local, joined, candidates, branches, path, free)
+            _Tree(
+                cores.whole, self._progress, best, local, joined, candidates, branches, path, free
+            )
         )
-        self._allowance = _FIRST_ALLOWANCE
+        self._round = self._budget = 0
         self.finished = False
 
     @property
@@ -146,10 +149,10 @@ class CliqueSearch:
 
     def advance(self, work: int) -> None:
         progress = self._progress
-        budget = int(progress["work"]) + work
-        while not self.finished and progress["work"] < budget:
-            _search(self._tree, self._allowance, budget)
+        self._budget += work
+        while not self.finished and progress["work"] < self._budget:
+            _search(self._tree, _ALLOWANCES[self._round], self._budget)
             if progress["root"] == len(self._tree.local):
-                self.finished = not progress["cut_short"]
-                self._allowance = min(self._allowance * _GROWTH, 2**40)
+                self._round += 1
+                self.finished = not progress["cut_short"] or self._round == len(_ALLOWANCES)
                 progress["root"] = progress["cut_short"] = 0

@@ -45,10 +45,10 @@ def likeness(one: Integers, other: Integers, k: int) -> float:
     return float(overlaps.max(axis=1).sum() / len(one))
 
 
-def keep_largest(colors: Integers, k: int, spare: int = 0) -> Integers:
-    """Uncolour all but the k largest classes, giving up the `spare` smallest of those for others."""
-    by_size = np.argsort(-np.bincount(colors, minlength=k + spare), kind="stable")
+def keep_largest(colors: Integers, k: int, *, vary: bool = False) -> Integers:
+    """Uncolour all but the k largest classes. To `vary`, the next one replaces the last of them."""
+    by_size = np.argsort(-np.bincount(colors, minlength=k + 1), kind="stable")
     renamed = np.full(len(by_size), UNCOLORED, np.int32)
-    renamed[by_size[: k - spare]] = np.arange(k - spare)
-    renamed[by_size[k : k + spare]] = np.arange(k - spare, k)
+    renamed[by_size[: k - 1]] = np.arange(k - 1)
+    renamed[by_size[k if vary else k - 1]] = k - 1
     return renamed[colors]

@@ -4,7 +4,9 @@ Each generation crosses the pair both ways and improves the children by tabu sea
 each. Every ten generations the best of the ten before those comes back, to keep the pair apart.
 
 Crossover pays where good colourings share whole classes, as in dense graphs. Sparse ones yield
-sooner to one long tabu search, so two such walks get a share of the turns.
+sooner to one long tabu search, so two such walks get a share of the turns. In a large graph there
+is nearly always a level move, so that a walk that sees them all never climbs. The second walk
+therefore looks at only a few vertices for each step: as few as it can without losing ground.
 """
 
 import math
@@ -14,7 +16,7 @@ import numpy as np
 from combopt.compiled.random import new_stream
 from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
 from combopt.solvers.coloring.network import Integers, Network, fill_in
-from combopt.solvers.coloring.tabu import Walker, new_walker, walk
+from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_walker, walk
 from combopt.solvers.effort import Effort
 
 _CYCLE = 10
@@ -24,6 +26,8 @@ _TOO_ALIKE, _LONGER = 0.98, 1.5
 _LEADING, _TRAILING = 2, 8
 # Beyond this size a crossover undoes more than a generation can mend.
 _MOST_BRED = 5000
+_UNCACHED = 8  # and a look-up costs so many times more
+_NARROW_WINDOWS, _LOST_GROUND = (2, 3, 4, 6, 10, 16), 1.25
 _BRIEF_WORK = 200_000
 
 
@@ -36,8 +40,10 @@ class Duet:
         self._core, self._k, self._enough, self._rng = core, k, enough, rng
         self._stream, seeds = new_stream(int(rng.integers(2**53))), rng.integers(2**53, size=2)
         self._walkers = [new_walker(core, k, int(seed)) for seed in seeds]
-        self._steps = _STEPS_PER_VERTEX * core.size
-        self._walks = [keep_largest(start, k, spare) for spare in (0, 1)]
+        self._breeds = core.size <= _MOST_BRED
+        self._steps = max(_STEPS_PER_VERTEX * min(core.size, _MOST_BRED), 2 * core.size)
+        self._wide, self._narrowness = WIDEST_WINDOW if self._breeds else _NARROW_WINDOWS[-1], 2
+        self._walks = [keep_largest(start, k, vary=vary) for vary in (False, True)]
         for colors in self._walks:
             fill_in(core, colors, np.zeros(k, np.int32), self._stream)
         self._pair = self._walks
@@ -46,19 +52,32 @@ class Duet:
         self._generation = self._turns_to_walk = self.work = 0
 
     def advance(self, effort: Effort) -> None:
-        if self._turns_to_walk == 0 or self._core.size > _MOST_BRED:
-            conflicts = self._improve(self._walks, effort)
-            self._walks = [walker.colors.copy() for walker in self._walkers]
-            self._turns_to_walk = _LEADING if min(conflicts) < self._pair_conflicts else _TRAILING
+        if self._turns_to_walk == 0 or not self._breeds:
+            self._walk_on(effort)
         else:
-            conflicts = self._improve(self._children(), effort)
-            self._pair = [walker.best.copy() for walker in self._walkers]
-            self._pair_conflicts = min(conflicts)
-            self._generation += 1
-            if self._pair_conflicts < self._elite_conflicts:
-                self._elite = self._pair[conflicts.index(self._pair_conflicts)]
-                self._elite_conflicts = self._pair_conflicts
+            self._breed(effort)
         self._turns_to_walk -= 1
+
+    def _walk_on(self, effort: Effort) -> None:
+        windows = self._wide, _NARROW_WINDOWS[self._narrowness]
+        wide, narrow = self._improve(self._walks, windows, effort)
+        self._walks = [walker.colors.copy() for walker in self._walkers]
+        if narrow < wide:
+            self._walks[0] = self._walkers[1].best.copy()
+        # A few conflicts more or less are chance.
+        is_losing = self._walkers[1].tally["conflicts"] > _LOST_GROUND * self.conflicts + 20
+        self._narrowness += 1 if is_losing else -1
+        self._narrowness = min(max(self._narrowness, 0), len(_NARROW_WINDOWS) - 1)
+        self._turns_to_walk = _LEADING if min(wide, narrow) < self._pair_conflicts else _TRAILING
+
+    def _breed(self, effort: Effort) -> None:
+        conflicts = self._improve(self._children(), (self._wide, self._wide), effort)
+        self._pair = [walker.best.copy() for walker in self._walkers]
+        self._pair_conflicts = min(conflicts)
+        self._generation += 1
+        if self._pair_conflicts < self._elite_conflicts:
+            self._elite = self._pair[conflicts.index(self._pair_conflicts)]
+            self._elite_conflicts = self._pair_conflicts
 
     def _random(self) -> Integers:
         return self._rng.integers(self._k, size=self._core.size, dtype=np.int32)
@@ -76,20 +95,20 @@ class Duet:
             self._elite_conflicts = math.inf
         return [cross(one, other, self._k, self._stream), cross(other, one, self._k, self._stream)]
 
-    def _improve(self, starts: list[Integers], effort: Effort) -> list[float]:
+    def _improve(self, starts: list[Integers], windows: tuple[int, int], effort: Effort) -> list[float]:
         """Run a tabu search from each start, and return the fewest conflicts of each."""
         steps = min(self._steps, -(-effort.evaluations_left // 2), _MOST_STEPS)
 
-        def search(walker: Walker) -> None:
-            walk(walker, steps, self._enough, effort.halt)
+        def search(at: int) -> None:
+            walk(self._walkers[at], windows[at], steps, self._enough, effort.halt)
 
         for walker, colors in zip(self._walkers, starts, strict=True):
             walker.colors[:] = colors
         step_work = 100 + len(self._core.neighbours) / self._core.size
-        effort.map(search, self._walkers, brief=steps * step_work < _BRIEF_WORK)
+        effort.map(search, (0, 1), brief=steps * step_work < _BRIEF_WORK)
         for walker in self._walkers:
             effort.record(math.inf, walker.tally["steps"])
-            self.work += int(walker.tally["work"])
+            self.work += int(walker.tally["work"]) * (1 if self._breeds else _UNCACHED)
             if walker.tally["fewest"] < self.conflicts:
                 self.best, self.conflicts = walker.best.copy(), int(walker.tally["fewest"])
         return [int(walker.tally["fewest"]) for walker in self._walkers]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from combopt.formats.graphs import Graph
 from combopt.formats.output import PathName, write_csv
+from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
 from combopt.report.wording import counted, jsonable
 from combopt.solvers.solution import Solution
@@ -43,6 +44,8 @@ class Colors(Solution):
     vertices: Sequence[Any]
     _graph: Graph
     _source: str | None
+
+    _title = "Colouring"
 
     def _present(self) -> NDArray[np.intp]:
         """The positions of the vertices that the input mentions."""
@@ -102,6 +105,9 @@ class Colors(Solution):
             rows.append(["...", "", ""])
         if rows:
             yield Grid(["colour", "size", "vertices"], rows, ">><")
+
+    def _pictures(self) -> Iterator[Picture]:
+        yield "The vertices by colour.", self.plot()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the graph with any conflicts in red, or if it is large the classes' sizes."""

@@ -14,7 +14,10 @@ from combopt.solvers.effort import Effort
 
 # Work is counted in look-ups of a table, of about a nanosecond. Without a limit, the search ends
 # after this much work without progress, for each vertex of the core and at most.
-_PATIENCE_PER_VERTEX, _MOST_PATIENCE = 10_000_000, 4_000_000_000
+_PATIENCE_PER_VERTEX, _MOST_PATIENCE = 10_000_000, 3_000_000_000
+_MOST_WORK = 12_000_000_000  # for one number of colours
+# Progress is a fall in conflicts by the first share, or the second if only zero is of any use.
+_PROGRESS, _PROGRESS_TO_ZERO = 0.01, 0.2
 # The share of the work that goes to each of the clique and, on a small core, to backtracking.
 _PROOF_SHARE, _SMALL_CORE = 0.04, 100
 _FIRST_PROOF_WORK, _PROOF_SLICE = 100_000, 20_000_000
@@ -103,10 +106,10 @@ class ColoringSearch:
         tree = Backtracking(core, k, self.clique) if core.size <= MOST_VERTICES else None
         patience = min(_PATIENCE_PER_VERTEX * core.size, _MOST_PATIENCE)
         improved_at, fewest = 0, duet.conflicts
-        while not self._is_over() and (effort.open_ended or duet.work < improved_at + patience):
+        while not self._is_over() and (effort.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)):
             before = duet.work
             duet.advance(effort)
-            if duet.conflicts < 0.99 * fewest:
+            if duet.conflicts <= fewest * (1 - (_PROGRESS if self._limit else _PROGRESS_TO_ZERO)):
                 improved_at, fewest = duet.work, duet.conflicts
             if duet.conflicts == 0 or (self._limit and duet.conflicts < effort.best):
                 self._adopt(duet.best)

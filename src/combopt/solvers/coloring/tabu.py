@@ -20,8 +20,7 @@ from combopt.solvers.coloring.network import Integers, Network, around
 
 _TALLY = layout(integers="troubled conflicts fewest unsaved steps work")
 _CALM = -1
-# With more vertices in conflict, a step looks at only so many of them.
-_WINDOW = 128
+WIDEST_WINDOW = 128
 # A tenure is random up to the spread, and longer by a share of the vertices in conflict.
 _TENURE_SPREAD, _TENURE_SHARE = 10, 0.6
 # It also grows by 1 for each so many steps that leave the conflicts as they were.
@@ -46,7 +45,7 @@ class Walker(NamedTuple):
 def new_walker(core: Network, k: int, seed: int) -> Walker:
     counts, until = np.empty((2, core.size, -(-k // BLOCK) * BLOCK), np.int32)
     colors, best, troubled, places, unsaved = np.empty((5, core.size), np.int32)
-    ties = np.empty(max(_WINDOW, k) + 1, np.int32)
+    ties = np.empty(max(WIDEST_WINDOW, k) + 1, np.int32)
     arrays = colors, best, counts, until, troubled, places, unsaved, ties
     return packed(Walker(core, k, record(_TALLY), new_stream(seed), *arrays))
 
@@ -86,11 +85,11 @@ def _begin(walker: Walker) -> None:
 
 
 @inline
-def _choose(walker: Walker, now: int) -> tuple[int, int]:
+def _choose(walker: Walker, window: int, now: int) -> tuple[int, int]:
     """One of the best moves that are not tabu or would set a record, or else a random one."""
     tally, ties = walker.tally, walker.ties
     to_record = tally.fewest - tally.conflicts
-    looks = min(tally.troubled, _WINDOW)
+    looks = min(tally.troubled, window)
     at = below(walker.stream, tally.troubled) if looks < tally.troubled else 0
     least, tied = BARRED, 0
     for _ in range(looks):
@@ -148,18 +147,21 @@ def _keep_if_best(walker: Walker, moved: int) -> None:
 
 
 @kernel
-def walk(walker: Walker, steps: int, enough: int, halt: NDArray[np.int64]) -> None:
-    """Improve on `colors`, into `best`, for so many steps or until there are `enough` conflicts."""
+def walk(walker: Walker, window: int, steps: int, enough: int, halt: NDArray[np.int64]) -> None:
+    """Improve on `colors`, into `best`, for so many steps or until there are `enough` conflicts.
+
+    A step looks at no more than `window` of the vertices in conflict.
+    """
     tally, now, level = walker.tally, 0, 0
     _begin(walker)
     while now < steps and tally.fewest > enough and not read_shared(halt):
-        vertex, new = _choose(walker, now)
+        vertex, new = _choose(walker, window, now)
         old, before = walker.colors[vertex], tally.conflicts
         _recolor(walker, vertex, new)
         now += 1
         level = level + 1 if tally.conflicts == before else 0
         tenure = below(walker.stream, _TENURE_SPREAD) + level // _PLATEAU_STEPS
-        walker.until[vertex, old] = now + tenure + int(_TENURE_SHARE * min(tally.troubled, _WINDOW))
+        walker.until[vertex, old] = now + tenure + int(_TENURE_SHARE * min(tally.troubled, window))
         walker.until[vertex, new] = BARRED
         _keep_if_best(walker, vertex)
     tally.steps = now
