@@ -64,7 +64,9 @@ def compare(case, seeds, peers):
     breathing, plain = peers
 
     def ours(**options):
-        return means(lambda seed: combopt.cluster(rows, k, rng=seed, **options).sum_of_squares, seeds)
+        return means(
+            lambda seed: combopt.cluster(rows, k, rng=seed, **options).sum_of_squares, seeds
+        )
 
     def theirs(kind, **options):
         return means(

@@ -1,6 +1,6 @@
 """Colouring beside gcol, on hard DIMACS graphs, and on a large sparse graph.
 
-    python benchmarks/coloring.py peer|hard|sparse [GRAPH ...] [--seeds N]
+python benchmarks/coloring.py peer|hard|sparse [GRAPH ...] [--seeds N]
 """
 
 import argparse

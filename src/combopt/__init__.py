@@ -35,12 +35,12 @@ if TYPE_CHECKING:
     from combopt.selection.searches.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
     from combopt.selection.significance import Significance
-    from combopt.solvers.tours.result import Route
-    from combopt.solvers.tours.solve import solve_tsp
     from combopt.solvers.clustering.cluster import cluster
     from combopt.solvers.clustering.result import Clusters
     from combopt.solvers.coloring.color import color
     from combopt.solvers.coloring.result import Colors
+    from combopt.solvers.tours.result import Route
+    from combopt.solvers.tours.solve import solve_tsp
 
 # Where each public name lives. Modules load on first use, which keeps `import combopt` instant.
 _HOMES: dict[str, str] = {

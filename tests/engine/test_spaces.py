@@ -22,6 +22,8 @@ from combopt import (
     minimize,
 )
 from combopt.compiled import kernel
+from combopt.compiled.random import new_stream
+from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, displaced
 
 
@@ -145,6 +147,29 @@ def children(space, one, other, crossover=None):
         generations=1,
     )
     return visited(space, flat, method=method, x0=[one, other])[2:]
+
+
+@kernel
+def wander(space, stream, x, change, scratch, steps):
+    """Take random steps, and now and then use the space's scratch arrays for something else."""
+    operations.survey(space, x)
+    for at in range(steps):
+        operations.random_change(space, stream, x, change)
+        if at % 7 == 3:
+            operations.sample(space, stream, scratch)
+        operations.step(space, x, change)
+
+
+@pytest.mark.parametrize("groups", [None, 3])
+def test_steps_keep_a_partitions_survey_true(groups):
+    space, x = Partitions(6, groups).compiled(), np.arange(6) % 3
+    for steps in range(1, 40):
+        wander(space, new_stream(steps), x, np.zeros(2, np.int64), x.copy(), steps)
+        sizes = np.bincount(x, minlength=groups or 6)
+        targets = {*np.flatnonzero(sizes), *np.flatnonzero(sizes == 0)[:1]}
+        assert space.sizes.tolist() == sizes.tolist()
+        assert set(space.targets[: space.surveyed["targets"]]) == targets
+        assert groups is None or sizes.min() > 0
 
 
 def test_crossovers_of_vectors():

@@ -196,6 +196,8 @@ class Effort:
                 self.record(value, before + evaluation - self.evaluations)
             self._trace = result.history.trace
         self.evaluations, self._ended = before + result.evaluations, result.stop_reason
+        if not record and self._ended == "target":
+            self._ended = self.stop_reason or "finished"
         return result
 
     def outcome(self, specialist: str, *, proven: bool) -> dict[str, Any]:

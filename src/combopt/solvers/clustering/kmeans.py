@@ -27,6 +27,7 @@ from combopt.solvers.clustering.grouping import (
 )
 
 Flag = NDArray[np.int64]
+UNHALTED = np.zeros(1, np.int64)
 
 # A smaller share of the sum of squares may be rounding error.
 RESOLUTION = 1e-11
@@ -64,8 +65,9 @@ def _look_at(grouping: Grouping, i: Index) -> None:
     gain = grouping.distances[own] * masses[own] / (masses[own] - weight) if may_leave else 0.0
     loss = grouping.distances[rival] * masses[rival] / (masses[rival] + weight)
     warmth = grouping.tally.temperature * may_leave
+    is_close = gain < loss < gain + _WARM * warmth
     if loss < gain * (1 - RESOLUTION) or (
-        loss < gain + _WARM * warmth and loss < gain - warmth * math.log(uniform(grouping.stream))
+        is_close and loss < gain - warmth * math.log(uniform(grouping.stream))
     ):
         transfer(grouping, i, np.int64(rival))
     else:
@@ -186,9 +188,11 @@ def melt(
 
 
 @kernel
-def assign(grouping: Grouping) -> None:
+def assign(grouping: Grouping, halt: Flag) -> None:
     """Give each row the label of its nearest centre."""
     for i in range(len(grouping.labels)):
+        if read_shared(halt):
+            return
         measure(grouping.centres, grouping.rows[i], grouping.distances)
         grouping.labels[i] = nearest_but(grouping, -1)
 
@@ -196,5 +200,5 @@ def assign(grouping: Grouping) -> None:
 def nearest_centres(rows: Floats, centres: Floats) -> NDArray[np.int64]:
     grouping = new_grouping(np.clip(rows, -FAR / 4, FAR / 4, order="C"), np.ones(1), len(centres))
     grouping.centres[:, : len(centres)] = centres.T
-    assign(grouping)
+    assign(grouping, UNHALTED)
     return np.minimum(grouping.labels, len(centres) - 1, dtype=np.int64)

@@ -31,7 +31,7 @@ _SPELL_HEAT = 0.08
 # Two melts run side by side. Each has a first temperature, as a multiple of the variance within
 # clusters, and a momentum; above 0.5 that would make the centres swing.
 _MELTS, _MELT_SWEEPS = ((1.5, 0.25), (0.6, 0.35)), 50
-_MERGED, _MERGED_PER_CLUSTER, _FRESH_STARTS = 100, 8, 3
+_MERGED, _MERGED_PER_CLUSTER, _MOST_MERGED, _FRESH_STARTS = 100, 8, 4100, 3
 
 # A kind of turn grows when it gains this share of the sum of squares.
 _GAIN, _GROWTH, _LONGEST = 2e-5, 3, 3**8
@@ -82,15 +82,19 @@ class SwapSearch:
 
     def _start_afresh(self, length: int) -> None:
         count = min(_MERGED + _MERGED_PER_CLUSTER * self._k, len(self._rows) // 3)
-        if count < 2 * self._k:
+        if not 2 * self._k <= count <= _MOST_MERGED:
             return
         merged = new_grouping(self._rows, self._weights, count)
         work, began = max(_SPELL_SWEEPS * self._sweep_work // 4, _CHEAP_WORK), self._work
+
+        def merge(grouping: Grouping) -> None:
+            seed(grouping, self._rng, self._effort.halt, greedy=False)
+            recentre(grouping)
+
         for _ in range(_FRESH_STARTS * length):
             if self._is_over() or self._work - began > 10 * length * work:
                 break
-            seed(merged, self._rng, greedy=False)
-            recentre(merged)
+            self._effort.map(merge, [merged], brief=self._sweep_work < _BRIEF_WORK)
             rows, base = merged.centres[:, :count].T.copy(), float(merged.tally["total"])
             search = SwapSearch(rows, merged.masses, self._k, self._effort, self._unit, base)
             search._rng = self._rng
@@ -141,7 +145,7 @@ class SwapSearch:
         sweeps = min(_MELT_SWEEPS * length, effort.evaluations_left // len(melts))
         variance = self.total / self._weights.sum() / self._rows.shape[1]
         for grouping in melts:
-            grouping.labels[:], grouping.tally["work"] = self.labels, 0
+            grouping.labels[:], grouping.travelled[:], grouping.tally["work"] = self.labels, 0, 0
             grouping.stream["position"] = self._rng.integers(2**62)
 
         def anneal(at: int) -> None:

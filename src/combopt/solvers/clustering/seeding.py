@@ -10,7 +10,7 @@ from combopt.compiled.random import new_stream, weighted_index
 from combopt.compiled.records import Record
 from combopt.compiled.vector import LANES, Floats, aligned_zeros, dot, load, minimum, store
 from combopt.solvers.clustering.grouping import Grouping, Integers, columns_for, measure
-from combopt.solvers.clustering.kmeans import assign
+from combopt.solvers.clustering.kmeans import UNHALTED, Flag, assign
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 1000, 30
 
@@ -38,7 +38,9 @@ def _choose(
         copy_into(errors, best)
 
 
-def seed(grouping: Grouping, rng: np.random.Generator, *, greedy: bool = True) -> None:
+def seed(
+    grouping: Grouping, rng: np.random.Generator, halt: Flag = UNHALTED, *, greedy: bool = True
+) -> None:
     """Write labels that leave no cluster empty."""
     (n, axes), k = grouping.rows.shape, len(grouping.sizes)
     size = _SAMPLE + _SAMPLE_PER_CLUSTER * k // (1 if greedy else 5)
@@ -53,5 +55,5 @@ def seed(grouping: Grouping, rng: np.random.Generator, *, greedy: bool = True) -
         others = np.delete(np.arange(len(rows)), distinct)
         chosen[:] = np.append(distinct, others[: k - len(distinct)])
     grouping.centres[:, :k] = rows[chosen].T
-    assign(grouping)
+    assign(grouping, halt)
     grouping.labels[sample[chosen]] = np.arange(k)

@@ -95,7 +95,9 @@ class Duet:
             self._elite_conflicts = math.inf
         return [cross(one, other, self._k, self._stream), cross(other, one, self._k, self._stream)]
 
-    def _improve(self, starts: list[Integers], windows: tuple[int, int], effort: Effort) -> list[float]:
+    def _improve(
+        self, starts: list[Integers], windows: tuple[int, int], effort: Effort
+    ) -> list[float]:
         """Run a tabu search from each start, and return the fewest conflicts of each."""
         steps = min(self._steps, -(-effort.evaluations_left // 2), _MOST_STEPS)
 

@@ -106,7 +106,9 @@ class ColoringSearch:
         tree = Backtracking(core, k, self.clique) if core.size <= MOST_VERTICES else None
         patience = min(_PATIENCE_PER_VERTEX * core.size, _MOST_PATIENCE)
         improved_at, fewest = 0, duet.conflicts
-        while not self._is_over() and (effort.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)):
+        while not self._is_over() and (
+            effort.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)
+        ):
             before = duet.work
             duet.advance(effort)
             if duet.conflicts <= fewest * (1 - (_PROGRESS if self._limit else _PROGRESS_TO_ZERO)):
@@ -135,7 +137,7 @@ class ColoringSearch:
             start = self.colors if self._limit else self._reduced(self._k)
             goal = max(self.bound, effort.target) if self._limit else 0
             result = effort.run_general(problem, record=bool(self._limit), x0=start, target=goal)
-            if result.x is not None and (result.value == 0 or self._limit):
+            if result.x is not None and result.value <= (effort.best if self._limit else 0):
                 self._adopt(result.x.astype(np.int32))
             if result.proven and result.value > 0:
                 self.needed, self._exhausted = self._k + 1, True
