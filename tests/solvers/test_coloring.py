@@ -103,6 +103,7 @@ def test_workers_do_not_change_the_answer():
     one, two = (color(edges, max_evals=100_001, rng=1, workers=n) for n in (1, 2))
     assert one.colors.tolist() == two.colors.tolist()
     assert (one.history, one.stop_reason, one.proven) == (two.history, "max_evals", False)
+    assert one.evaluations == 100_001
 
 
 def test_memory_follows_the_edges_and_not_vertices_times_colours():

@@ -36,7 +36,7 @@ _MERGED, _MERGED_PER_CLUSTER, _MOST_MERGED, _FRESH_STARTS = 100, 8, 4100, 3
 # A kind of turn grows when it gains this share of the sum of squares.
 _GAIN, _GROWTH, _LONGEST = 2e-5, 3, 3**8
 # Without a limit, the search ends after a round without such a gain, or at these bounds.
-_ROUNDS, _MOST_WORK = 3, 30_000_000_000
+_ROUNDS, _LEAST_WORK, _MOST_WORK = 3, 4_000_000, 30_000_000_000
 
 
 class SwapSearch:
@@ -68,7 +68,7 @@ class SwapSearch:
                 before = self.total
                 turn(length)
                 gainful += [turn] * (self.total < before * (1 - _GAIN))
-            is_idle = not gainful and self._work > _SPELL_WORK
+            is_idle = not gainful and self._work > _LEAST_WORK
             is_costly = self._work + _GROWTH * (self._work - began) > _MOST_WORK
             if not self._effort.open_ended and (is_idle or is_costly or rounds == _ROUNDS):
                 return

@@ -28,7 +28,7 @@ _LEADING, _TRAILING = 2, 8
 _MOST_BRED = 5000
 _UNCACHED = 8  # and a look-up costs so many times more
 _NARROW_WINDOWS, _LOST_GROUND = (2, 3, 4, 6, 10, 16), 1.25
-_BRIEF_WORK = 200_000
+_BRIEF_WORK = 400_000
 
 
 class Duet:
@@ -99,10 +99,10 @@ class Duet:
         self, starts: list[Integers], windows: tuple[int, int], effort: Effort
     ) -> list[float]:
         """Run a tabu search from each start, and return the fewest conflicts of each."""
-        steps = min(self._steps, -(-effort.evaluations_left // 2), _MOST_STEPS)
+        steps = min(2 * self._steps, effort.evaluations_left)
 
         def search(at: int) -> None:
-            walk(self._walkers[at], windows[at], steps, self._enough, effort.halt)
+            walk(self._walkers[at], windows[at], (steps + at) // 2, self._enough, effort.halt)
 
         for walker, colors in zip(self._walkers, starts, strict=True):
             walker.colors[:] = colors

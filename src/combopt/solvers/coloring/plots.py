@@ -34,7 +34,7 @@ def plot_colors(
     places = np.zeros((len(colors), 2))
     places[order] = np.c_[np.cos(angles), np.sin(angles)]
     clashes = colors[graph.edges[:, 0]] == colors[graph.edges[:, 1]]
-    faint = float(np.clip(8 / np.sqrt(1 + len(clashes)), 0.04, 0.7))
+    faint = float(np.clip(50 / (1 + len(clashes)) ** 0.8, 0.02, 0.7))
     edges = list(places[graph.edges[~clashes]])
     ax.add_collection(LineCollection(edges, colors="0.3", alpha=faint, linewidths=0.6, zorder=0))
     # A conflict is bent inwards, or it would lie along the rim.
