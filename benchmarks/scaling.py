@@ -69,6 +69,8 @@ def sleep(arguments):
         combopt.minimize, sleeping, combopt.Bits(60), max_evals=arguments.evaluations, rng=0
     )
     methods = {"genetic": {"method": "genetic"}, "auto, batch=8": {"batch": 8}}
+    for options in methods.values():
+        search(**options | {"max_evals": 1})
     alone = {name: once(functools.partial(search, **methods[name])) for name in methods}
 
     def speed_ups(title, **where):
