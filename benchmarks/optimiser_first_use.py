@@ -1,4 +1,7 @@
-"""Seconds for a process that makes one short run: with nothing compiled, and then again."""
+"""Seconds for a process that makes one short run: with nothing compiled, and then again.
+
+Name methods to time only those.
+"""
 
 import os
 import subprocess
@@ -7,6 +10,9 @@ import tempfile
 import time
 
 CASES = [
+    ("auto", "Bits(20)"),
+    ("auto", "Integers(0, [9] * 20)"),
+    ("auto", "Permutations(20)"),
     ("exhaustive", "Partitions(20)"),
     ("local_search", "Permutations(20)"),
     ("tabu", "Subsets(40, 9)"),
@@ -28,6 +34,8 @@ def seconds(program, cache):
 
 
 for method, space in CASES:
+    if sys.argv[1:] and method not in sys.argv[1:]:
+        continue
     program = (
         f"import combopt; combopt.minimize(sum, combopt.{space}, method={method!r}, max_evals=99)"
     )

@@ -20,7 +20,7 @@ BOXES = ("bits", "integers", "choices", "reals")
 
 
 def is_refused(method, space):
-    if method in ("fast_annealing", "rmfif"):
+    if method in ("fast_annealing", "rmfif", "optimal_mixing"):
         return space not in BOXES
     return method in ("exhaustive", "tabu") and space == "reals"
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from combopt.methods.fast_annealing import FastAnnealing
     from combopt.methods.genetic import Genetic
     from combopt.methods.local_search import IteratedLocalSearch, LocalSearch
+    from combopt.methods.optimal_mixing import OptimalMixing
+    from combopt.methods.portfolio.portfolio import Portfolio
     from combopt.methods.random_search import RandomSearch
     from combopt.methods.restarts import Restarts
     from combopt.methods.rmfif import RMFIF
@@ -86,6 +88,8 @@ _HOMES: dict[str, str] = {
     "FastAnnealing": "combopt.methods.fast_annealing",
     "Genetic": "combopt.methods.genetic",
     "RMFIF": "combopt.methods.rmfif",
+    "OptimalMixing": "combopt.methods.optimal_mixing",
+    "Portfolio": "combopt.methods.portfolio.portfolio",
     "Restarts": "combopt.methods.restarts",
 }
 
@@ -104,8 +108,10 @@ __all__ = [
     "Integers",
     "IteratedLocalSearch",
     "LocalSearch",
+    "OptimalMixing",
     "Partitions",
     "Permutations",
+    "Portfolio",
     "RandomSearch",
     "Reals",
     "Requires",

@@ -53,3 +53,9 @@ def float_of(typing: Any, word: Any) -> Any:
 
 def _reinterpret(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def count_ones(typing: Any, word: Any) -> Any:
+    """The number of bits set in a 64-bit integer."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])

@@ -16,6 +16,8 @@ _HOMES = {
     "fast_annealing": ("fast_annealing", "FastAnnealing"),
     "genetic": ("genetic", "Genetic"),
     "rmfif": ("rmfif", "RMFIF"),
+    "optimal_mixing": ("optimal_mixing", "OptimalMixing"),
+    "portfolio": ("portfolio.portfolio", "Portfolio"),
     "restarts": ("restarts", "Restarts"),
 }
 METHOD_NAMES = tuple(_HOMES)

@@ -31,6 +31,14 @@ def open_scan(scan: Record, stream: Record, base: int, changes: int, shuffled: b
 
 
 @inline
+def next_index(scan: Record) -> int:
+    """Take one index from a scan of single changes."""
+    scan.index += scan.stride - scan.total * (scan.index + scan.stride >= scan.total)
+    scan.remaining -= 1
+    return int(scan.index)
+
+
+@inline
 def post_neighbours(scan: Record, space: Any, run: Run, width: int, limit: int) -> None:
     """Post up to `limit` of the scan's next moves. A change is `width` integers."""
     index, remaining, posted = scan.index, scan.remaining, 0

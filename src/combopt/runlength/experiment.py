@@ -26,6 +26,8 @@ _UNPACED = {
     "Genetic",
     "IteratedLocalSearch",
     "LocalSearch",
+    "OptimalMixing",
+    "Portfolio",
     "RMFIF",
     "RandomSearch",
     "Tabu",

@@ -1,0 +1,1 @@
+"""The default method: a few searches that take turns, and share the best point."""

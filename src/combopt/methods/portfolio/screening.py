@@ -1,0 +1,219 @@
+"""Annealing in cycles, which evaluates only the moves that a surrogate finds promising.
+
+A run begins with a descent. Each later cycle starts from the best point, cools, and ends in another
+descent. The next is hotter if this one fell back to where it began, and cooler if it ended worse.
+Cycles lengthen as the run goes on, so a good point is at hand whenever it stops.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import implements, inline
+from combopt.compiled.random import uniform
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.method import Setting, observe, propose, reset
+from combopt.engine.objective import Move, Point
+from combopt.engine.run import MOVES, PENALTY, STAYED, Run, hold, post, step_along_held
+from combopt.engine.spaces.bits import Bits
+from combopt.engine.spaces.integers import Integers
+from combopt.engine.spaces.permutations import Permutations
+from combopt.engine.spaces.reals import Reals
+from combopt.engine.spaces.space import count_neighbours, neighbour, random_change, touched
+from combopt.engine.spaces.traits import FAMILIES, family
+from combopt.methods.kicks import Anchor
+from combopt.methods.portfolio.couplings import MOST_BITS, new_couplings
+from combopt.methods.portfolio.odds import Odds, cell_of, clear_odds, new_odds, promise, tally
+from combopt.methods.portfolio.surrogate import clear, extend, follow, guess, learn
+from combopt.methods.portfolio.turns import effort, return_to
+from combopt.methods.portfolio.weights import new_weights
+from combopt.methods.scan import SCAN, next_index, open_scan
+
+# Lengths are efforts, except that `idle` counts the moves drawn since the last improvement.
+# `wasted` is the effort since then, and `hot` the least temperature at which a cycle starts.
+_CYCLE = layout(
+    integers="idle refused",
+    floats="temperature cooling_rate hot length done spent wasted proposed_at start_value",
+)
+_TRIAL = layout(integers="kind cell", floats="guess allowance")
+_MOST_REFUSALS = 150  # between evaluations, after which any move goes; it bounds the overhead
+_HOTTER, _COOLER = 1.8, 1 / 1.5
+_HOTTEST, _COLDEST = 5.0, 1 / 4  # the temperatures of a cycle, relative to `hot`
+_TIE_COST = 0.2  # a step along a plateau wastes less than a failure
+
+
+class Screening(NamedTuple):
+    model: Any
+    odds: Odds
+    best: Anchor
+    scan: Record
+    cycle: Record
+    trials: NDArray[np.void]  # by row of the batch
+    moved_at: NDArray[np.float64]  # by part: when a step that gained nothing last moved it
+    width: int
+    steps_vary: bool  # whether `random_change` has steps that a scan lacks
+    breadth: float  # how many distinct changes there are, for each one of a scan
+    longer_share: float  # of the moves drawn, those with several changes
+
+
+def new_screening(setting: Setting, best: Anchor) -> Screening:
+    space = setting.space
+    coupled = isinstance(space, Bits) and space.n <= MOST_BITS
+    return Screening(
+        new_couplings(space.length) if coupled else new_weights(space),
+        new_odds(),
+        best,
+        record(SCAN),
+        record(_CYCLE),
+        np.zeros(setting.batch, _TRIAL),
+        np.zeros(space.parts),
+        space.change_width,
+        isinstance(space, Integers | Reals),
+        np.minimum(space.spans, 50).mean() / 2 + 1 if isinstance(space, Integers) else 1.0,
+        0.0 if isinstance(space, Permutations) else 0.3,
+    )
+
+
+@implements(reset, Screening)
+def _reset(walk: Screening, space: Any, run: Run) -> None:
+    clear(walk.model)
+    clear_odds(walk.odds)
+    for part in range(len(walk.moved_at)):
+        walk.moved_at[part] = -math.inf
+    cycle = walk.cycle
+    cycle.length = cycle.done = cycle.spent = cycle.wasted = cycle.idle = cycle.refused = 0
+    cycle.temperature = cycle.hot = walk.scan.remaining = 0
+
+
+@inline
+def _draw_move(walk: Screening, space: Any, run: Run, move: Move) -> int:
+    """Write a move, and return its number of changes, or 0 if the draw failed."""
+    x, scan = run.current, walk.scan
+    if walk.steps_vary:
+        random_change(space, run.stream, x, move)
+    else:
+        if scan.remaining == 0 or scan.base != count_neighbours(space):
+            open_scan(scan, run.stream, count_neighbours(space), 1, True)
+        if not neighbour(space, x, next_index(scan), move):
+            return 0
+    if walk.cycle.spent > len(x) and uniform(run.stream) < walk.longer_share:
+        return extend(walk.model, space, run.stream, x, move)
+    return 1
+
+
+@inline
+def _has_settled(walk: Screening, space: Any, n: int) -> bool:
+    """Whether the descent has drawn every change and spent enough, without an improvement."""
+    cycle = walk.cycle
+    scanned = cycle.idle > 1.5 * walk.breadth * count_neighbours(space)
+    return bool(scanned and cycle.wasted >= 3.5 * n + 0.03 * cycle.spent)
+
+
+@inline
+def _is_tabu(walk: Screening, space: Any, x: Point, move: Move, cooling: bool) -> bool:
+    """Leaving recent steps alone makes the walk cross a plateau instead of pacing about on it."""
+    one, other = touched(space, x, move)
+    rested = walk.cycle.spent - min(walk.moved_at[one], walk.moved_at[other])
+    return bool(rested < (0.15 if cooling else 0.3) * len(x))
+
+
+@implements(propose, Screening)
+def _propose(walk: Screening, space: Any, run: Run) -> None:
+    cycle, state, x = walk.cycle, run.state, run.current
+    if state.motion != STAYED:
+        follow(walk.model, x)
+    cooling, cycle.proposed_at = cycle.done < cycle.length, effort(state)
+    if not cooling and _has_settled(walk, space, len(x)):
+        post(state, MOVES, 0)  # for `observe` to begin a cycle
+        return
+    heat = state.temperature = cycle.temperature if cooling else 0.0
+    row, refused = 0, cycle.refused
+    while row < len(walk.trials) and (row == 0 or refused < 4 * _MOST_REFUSALS):
+        changes = _draw_move(walk, space, run, run.moves[row])
+        refused += 1
+        if changes == 0 or (row > 0 and changes * walk.width != state.move_length):
+            continue  # the moves of a batch have one length
+        cycle.idle += 1
+        move, trial = run.moves[row, : changes * walk.width], walk.trials[row]
+        trial.kind = family(space, x, move) if changes == 1 else FAMILIES + changes - 2
+        trial.guess, staleness = guess(walk.model, space, x, move, trial.kind)
+        forced, falls = refused > _MOST_REFUSALS, trial.guess < -1e-6 * cycle.hot
+        if not (forced or falls) and _is_tabu(walk, space, x, move, cooling):
+            continue
+        # The Metropolis rule, drawn beforehand. A hopeless move is spared the logarithm.
+        trial.allowance = -heat * math.log(uniform(run.stream)) if trial.guess < 9 * heat else heat
+        trial.cell = cell_of(walk.odds, trial.kind, staleness, trial.guess, trial.allowance)
+        if forced or uniform(run.stream) < 0.9 * promise(walk.odds, trial.cell):
+            row, refused, cycle.refused, state.move_length = row + 1, 0, refused, len(move)
+    post(state, MOVES, row)
+
+
+@inline
+def _begin_cycle(walk: Screening, run: Run) -> None:
+    cycle, state = walk.cycle, run.state
+    gain = cycle.start_value - state.current_value
+    if cycle.length == 0:
+        cycle.hot *= 0.7
+    else:
+        cycle.hot *= _HOTTER if abs(gain) <= state.tolerance else 1.1 if gain > 0 else _COOLER
+    cycle.hot = min(cycle.hot, 1e290)
+    if state.current_value > walk.best.progress.value:
+        return_to(walk.best, run)
+    cycle.start_value, cycle.done = state.current_value, 0
+    cycle.length = max(4 * len(run.current), 0.15 * cycle.spent)
+    ratio = _HOTTEST ** uniform(run.stream)
+    cycle.temperature = cycle.hot * ratio
+    cycle.cooling_rate = math.log(ratio / _COLDEST) / cycle.length
+    state.stage += 1
+
+
+@inline
+def _gauge(cycle: Record, rise: float) -> None:
+    """The first descent sets the first temperature, at about the lowest decile of its rises."""
+    if cycle.hot == 0:
+        cycle.hot = rise
+    elif cycle.length == 0:
+        cycle.hot *= 0.8 if rise < cycle.hot else 1.02
+
+
+@implements(observe, Screening)
+def _observe(walk: Screening, space: Any, run: Run) -> None:
+    state, cycle = run.state, walk.cycle
+    if state.batch_size == 0:
+        _begin_cycle(walk, run)
+        return
+    chosen, least, spent = -1, math.inf, effort(state) - cycle.proposed_at
+    for row in range(state.batch_size):
+        trial, value = walk.trials[row], run.prices[row]
+        rise = value - state.current_value
+        rise = 0.0 if abs(rise) <= state.tolerance else rise
+        accepted = rise <= trial.allowance
+        if accepted and rise < least:
+            chosen, least = row, rise
+        usable = max(abs(value), abs(state.current_value)) < PENALTY
+        if spent >= 1 and (usable or value == math.inf):  # free candidates waste nothing
+            success = 0.8 if rise == 0 else 1.0 * accepted
+            tally(walk.odds, trial.cell, success, abs(rise - trial.guess) if usable else 0.0)
+        if usable:
+            move = run.moves[row, : state.move_length]
+            learn(walk.model, space, run.current, move, trial.kind, rise)
+            if rise > 0:
+                _gauge(cycle, rise)
+    if spent >= 1 or run.prices[0] >= PENALTY:  # an answer from the cache earns no more refusals
+        cycle.refused = 0
+    if chosen >= 0:
+        for at in range(0, state.move_length if least >= 0 else 0, walk.width):
+            one, other = touched(space, run.current, run.moves[chosen, at:])
+            walk.moved_at[one] = walk.moved_at[other] = cycle.spent
+        hold(run, chosen)
+        step_along_held(state)
+
+    cycle.spent += spent
+    cycle.wasted += spent * (_TIE_COST if least == 0 and spent >= 1 else 1.0)
+    if least < 0 or cycle.done < cycle.length:
+        cycle.idle = cycle.wasted = 0
+    if cycle.done < cycle.length:
+        cycle.temperature *= math.exp(-cycle.cooling_rate * spent)
+        cycle.done += spent

@@ -1,0 +1,116 @@
+"""A surrogate for any space: each trait has a weight, and a move gains some and loses others.
+
+A Kalman filter without covariances updates the weights, and lets them drift as the search moves on.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import implements, inline, routine
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.objective import Move, Point
+from combopt.engine.spaces.space import Space, compatible, random_change
+from combopt.engine.spaces.traits import NOTHING, Trades, measure_traits, trades
+from combopt.methods.portfolio import surrogate
+from combopt.methods.portfolio.odds import KINDS
+
+_TRAIT = layout(integers="seen_at", floats="weight variance")
+_CLOCK = layout(integers="steps")
+_MOST_TRAITS = 1 << 18
+# Variances, relative to that of an unseen trait: of a rise about its traits' sum, and of a weight's
+# drift in as many steps as a point has entries. Relations between entries (view 1) keep longer.
+_NOISE, _DRIFTS = 0.2, (0.3, 0.02)
+
+
+class Weights(NamedTuple):
+    traits: NDArray[np.void]  # by view; numbers beyond the table wrap round
+    errors: NDArray[np.float64]  # the recent absolute error, by kind of move and view
+    trades: Trades  # scratch
+    clock: Record
+    width: int
+
+
+def new_weights(space: Space) -> Weights:
+    count, views, most_trades = measure_traits(space)
+    return Weights(
+        np.zeros((views, 1 << int(min(count, _MOST_TRAITS - 1)).bit_length()), _TRAIT),
+        np.zeros((KINDS, views)),
+        np.zeros((2 * most_trades, 2), np.int64),
+        record(_CLOCK),
+        space.change_width,
+    )
+
+
+@implements(surrogate.clear, Weights)
+def _clear(model: Weights) -> None:
+    for view in range(len(model.traits) if model.clock.steps else 0):
+        for at in range(model.traits.shape[1]):
+            model.traits[view, at].seen_at = model.traits[view, at].weight = 0
+        for kind in range(KINDS):
+            model.errors[kind, view] = 0
+    model.clock.steps = 1
+
+
+@implements(surrogate.follow, Weights)
+def _follow(model: Weights, x: Point) -> None:
+    model.clock.steps += 1
+
+
+@inline
+def _trait(model: Weights, view: int, row: int, side: int) -> Record:
+    return model.traits[view, np.uint64(model.trades[row, side] & (model.traits.shape[1] - 1))]
+
+
+@routine
+def _weigh(model: Weights, space: Any, x: Point, move: Move, view: int) -> tuple[float, int, int]:
+    """Return the guessed rise, the number of trades, and when their stalest trait was seen."""
+    count = 0
+    for at in range(0, len(move), model.width):
+        count += trades(space, x, move[at:], view, model.trades[count:])
+    rise, stalest = 0.0, model.clock.steps
+    model.traits[view, NOTHING].weight, model.traits[view, NOTHING].seen_at = 0, stalest
+    for row in range(count):
+        gained, lost = _trait(model, view, row, 0), _trait(model, view, row, 1)
+        rise += gained.weight - lost.weight
+        stalest = min(stalest, gained.seen_at, lost.seen_at)
+    return rise, count, stalest
+
+
+@implements(surrogate.guess, Weights)
+def _guess(model: Weights, space: Any, x: Point, move: Move, kind: int) -> tuple[float, int]:
+    view = int(model.errors[kind, -1] < model.errors[kind, 0])
+    rise, _, stalest = _weigh(model, space, x, move, view)
+    age = model.clock.steps - stalest
+    staleness = (age > 0) + (4 * age > len(x)) + (age > 2 * len(x))
+    return rise, staleness if stalest else surrogate.UNSEEN
+
+
+@implements(surrogate.learn, Weights)
+def _learn(model: Weights, space: Any, x: Point, move: Move, kind: int, rise: float) -> None:
+    now = model.clock.steps
+    for view in range(len(model.traits)):
+        guessed, count, _ = _weigh(model, space, x, move, view)
+        drift = _DRIFTS[view] / len(x)
+        surprise, spread = rise - guessed, _NOISE
+        model.errors[kind, view] += 0.03 * (abs(surprise) - model.errors[kind, view])
+        for end in range(2 * count):
+            trait = _trait(model, view, end >> 1, end & 1)
+            aged = trait.variance + drift * (now - trait.seen_at)
+            trait.variance = min(aged, 1.0) if trait.seen_at else 1.0
+            trait.variance *= model.trades[end >> 1, end & 1] != NOTHING
+            trait.seen_at = now
+            spread += trait.variance
+        for end in range(2 * count):
+            trait = _trait(model, view, end >> 1, end & 1)
+            gain = trait.variance / spread
+            trait.weight += (-gain if end & 1 else gain) * surprise
+            trait.variance *= 1 - gain
+
+
+@implements(surrogate.extend, Weights)
+def _extend(model: Weights, space: Any, stream: Record, x: Point, move: Move) -> int:
+    width = model.width
+    random_change(space, stream, x, move[width:])
+    return 2 if move[0] < move[width] and compatible(space, x, move[: 2 * width]) else 0

@@ -1,0 +1,190 @@
+"""The default method finds known optima, in budgets that only the part in question can meet."""
+
+import itertools
+import math
+
+import numba
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from searching import SPACES, Recorder, rugged, visited
+
+import combopt
+from combopt import problems
+from combopt.compiled import kernel
+from combopt.compiled.random import new_stream
+from combopt.engine.blackbox import new_black_box
+from combopt.engine.runner import Runner
+from combopt.engine.spaces.space import apply_move, random_change, sample, survey
+from combopt.engine.spaces.traits import NOTHING, measure_traits, trades
+from combopt.methods.linkage import build_tree, new_linkage
+from combopt.runlength.experiment import is_paced
+
+
+def evaluations_to(target, objective, space=None, runs=9, **options):
+    """The median over seeded runs. One that misses the target counts as endless."""
+    options = {"target": target, "max_evals": 30_000} | options
+    results = [combopt.minimize(objective, space, rng=seed, **options) for seed in range(runs)]
+    return np.median([run.evaluations if run.reached_target else np.inf for run in results])
+
+
+def test_independent_bits_take_one_sweep():
+    weights = np.random.default_rng(0).normal(size=80)
+    best = weights[weights < 0].sum() + 1e-9
+    assert evaluations_to(best, lambda x: x @ weights, combopt.Bits(80)) <= 81
+
+
+def test_bits_that_do_not_matter_are_tested_in_groups():
+    """Single flips would need n²/8 evaluations for the leading ones, even without a wasted one."""
+    order = np.random.default_rng(0).permutation(200)
+    leading = numba.njit(lambda x: -np.cumprod(x[order]).sum())
+    assert evaluations_to(-200, leading, combopt.Bits(200)) < 200**2 / 8
+
+
+def test_a_learnt_model_spares_most_evaluations_of_a_tour():
+    cities = np.exp(2j * np.pi * np.random.default_rng(0).permutation(30) / 30)
+    length = numba.njit(lambda x: np.abs(cities[x] - cities[np.roll(x, 1)]).sum())
+    run = (60 * np.sin(np.pi / 30) + 1e-9, length, combopt.Permutations(30))
+    assert evaluations_to(*run) < evaluations_to(*run, method="annealing") / 3
+
+
+@pytest.mark.parametrize(
+    "space", [combopt.Reals(-999, [999] * 6), combopt.Integers(-999, [999] * 6)]
+)
+def test_a_narrow_slanting_valley_is_followed(space):
+    rotation = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0]
+    matrix = np.logspace(-2, 0, 6)[:, None] * rotation
+    valley = numba.njit(lambda x: ((matrix @ (x - 123.0)) ** 2).sum())
+    assert evaluations_to(0.5, valley, space) < 10_000
+
+
+def test_a_small_knapsack_is_filled_as_dynamic_programming_would():
+    weights, prices = np.random.default_rng(0).integers(5, 60, (2, 30))
+    best = np.zeros(401)
+    for weight, price in zip(weights, prices, strict=True):
+        best[weight:] = np.maximum(best[weight:], best[:-weight] + price)
+    run = (-best[-1], lambda x: -(x @ prices), combopt.Bits(30))
+    assert evaluations_to(*run, constraint=lambda x: x @ weights - 400, max_evals=5000) < 2000
+
+
+@pytest.mark.parametrize("method", ["auto", "optimal_mixing"])
+@pytest.mark.parametrize(("d", "most"), [(15, 728), (90, 30_000)])
+def test_deceptive_triples_are_solved_wherever_their_bits_lie(method, d, most):
+    order, zebra = np.random.default_rng(0).permutation(d), problems.Zebra3(d).function
+    shuffled = numba.njit(lambda x: zebra(x[order]))
+    assert evaluations_to(0, shuffled, combopt.Bits(d), runs=25, method=method) < most
+
+
+def test_a_python_objective_never_gets_a_point_twice():
+    recorder = Recorder()
+    result = combopt.minimize(recorder, combopt.Bits(14), max_evals=3000, rng=0)
+    assert len(set(recorder.points)) == len(recorder.points) == 3000
+    assert result.value == min(map(rugged, itertools.product((0, 1), repeat=14)))
+
+
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_a_short_run_is_the_beginning_of_a_long_one(space):
+    short, long = (visited(space, method="portfolio", max_evals=n) for n in (300, 2000))
+    assert short == long[:300]
+    assert not is_paced(combopt.Portfolio())
+
+
+@pytest.mark.parametrize("cache", [True, False])
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_batches_keep_eight_workers_busy(space, cache):
+    search, rounds = combopt.Search(space, batch=8, max_evals=800, cache=cache, rng=0), 0
+    while not search.done:
+        points = search.ask_batch()
+        rounds += math.ceil(len(points) / 8)
+        for x in points:
+            search.tell(x, rugged(x))
+    assert rounds <= 800 / 7
+
+
+def test_the_improvements_of_a_batch_are_merged():
+    """Taking one of the 100 improvements in each batch of 8 would need 800 evaluations."""
+    assert evaluations_to(0, np.sum, combopt.Bits(200), batch=8) < 600
+
+
+@pytest.mark.parametrize("batch", [1, 8])
+@pytest.mark.parametrize("space", SPACES.values(), ids=SPACES)
+def test_the_searches_never_mistake_the_value_of_their_point(space, batch):
+    box, _alive = new_black_box(
+        space, rugged, sign=1.0, constraint=None, improve=None, capacity=0, idle_limit=10**6
+    )
+    runner = Runner(combopt.Portfolio(), space, box, seed=0, batch=batch)
+    runner.advance(batch)
+    for _ in range(3000):
+        runner.advance(1)
+        assert rugged(space.standard_form(runner.run.current)) == runner.state["current_value"]
+
+
+def test_a_plateau_is_crossed_faster_than_by_a_random_walk():
+    """The last two walls of a ring, 50 apart, meet in 50² random steps of 25 blind flips each."""
+    walls = numba.njit(lambda x: (x != np.roll(x, 1)).sum())
+    start = np.arange(100) // 50
+    assert evaluations_to(0, walls, combopt.Bits(100), x0=start, cache=True) < 25 * 50**2 / 3
+
+
+def test_points_too_long_for_the_pairwise_models_are_still_searched():
+    count = numba.njit(lambda x: x.sum())
+    assert evaluations_to(0, count, combopt.Bits(2001), runs=1) <= 2002
+    with pytest.raises(ValueError, match="at most 2,000"):
+        combopt.minimize(count, combopt.Bits(2001), method="optimal_mixing")
+
+
+@kernel
+def grow_tree(tree, members, x, stream):
+    return build_tree(tree, members, x, stream)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 2**32), st.lists(st.integers(2, 5), min_size=2, max_size=6))
+def test_the_linkage_tree_holds_each_group_of_entries_that_vary_together(seed, sizes):
+    rng = np.random.default_rng(seed)
+    groups = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    members = rng.integers(2, size=(100, len(sizes)))[:, groups] ^ rng.integers(2, size=len(groups))
+    tree, found = new_linkage(len(groups), 100), []
+    count = grow_tree(tree, np.ascontiguousarray(members), members[0].copy(), new_stream(seed))
+    for first, _, size in tree.clusters[:count].tolist():
+        entries = [first]
+        while len(entries) < size:
+            entries.append(tree.following[entries[-1]])
+        found.append(set(entries))
+    assert all(set(np.flatnonzero(groups == group)) in found for group in range(len(sizes)))
+    assert all(len(cluster) == np.isin(groups, groups[list(cluster)]).sum() for cluster in found)
+
+
+@kernel
+def make_a_change(space, stream, before, after, change, view, out):
+    sample(space, stream, before)
+    survey(space, before)
+    random_change(space, stream, before, change)
+    for i in range(len(before)):
+        after[i] = before[i]
+    apply_move(space, after, change)
+    return trades(space, before, change, view, out)
+
+
+def adjacent(x):
+    return {1 + min(pair) * (len(x) + 1) + max(pair) for pair in itertools.pairwise([9, *x, 9])}
+
+
+def together(x):
+    return {1 + len(x) * i + j for i, j in itertools.combinations(range(len(x)), 2) if x[i] == x[j]}
+
+
+@pytest.mark.parametrize(
+    ("space", "traits_of"),
+    [(combopt.Permutations(9), adjacent), (combopt.Choices([3] * 9), together)],
+)
+def test_a_change_trades_just_the_traits_in_which_the_points_differ(space, traits_of):
+    before, after, change = np.zeros((3, 9), np.int64)
+    change, stream = change[: space.change_width], new_stream(0)
+    out = np.zeros((measure_traits(space)[2] + 1, 2), np.int64)
+    for _ in range(500):
+        count = make_a_change(space.compiled(), stream, before, after, change, 1, out)
+        gained, lost = (set(side) - {NOTHING} for side in out[:count].T)
+        assert gained - lost == traits_of(after) - traits_of(before)
+        assert lost - gained == traits_of(before) - traits_of(after)
