@@ -37,6 +37,7 @@ def read(tmp_path):
         "id,Source,Target,weight\n7,1,2,0.5\n8,2,3,1\n9,3,4,2\n",
         '"","a","b"\n"1",1,2\n"2",2,3\n"3",3,4\n',
         ",1,2\n,2,3\n,3,4\n",
+        "1,,2\n2,,3\n3,,4\n",
         "1.0e+00 2.0e+00\n2.0e+00 3.0e+00\n3.0e+00 4.0e+00\n",
     ],
 )
@@ -54,6 +55,8 @@ def test_named_files(read, text):
 def test_names_that_could_be_taken_for_something_else(read):
     assert read("x y\na b\nb c\n") == [("a", "b"), ("b", "c"), ("x", "y")]
     assert read("#a,#b\n#b,NA\n") == [("#a", "#b"), ("#b", "NA")]
+    assert read('1,"1,000"\n1000,2\n') == [(1, 1000), (2, 1000)]
+    assert read("1;1.000\n") == [("1", "1.000")]
     assert read("01 1\n1 2\n") == [("01", "1"), ("1", "2")]
     assert read("hub 1\nhub 2\n1 2\n") == [("1", "2"), ("1", "hub"), ("2", "hub")]
     assert read(f"{2**60} {2**60 + 1}\n") == [(2**60, 2**60 + 1)]
@@ -79,6 +82,8 @@ def test_names_that_could_be_taken_for_something_else(read):
         ("1 2\n2 3 4 5\n3 4\n", "line 2 has 4 cells"),
         ("1 2\n2 3 1\n3 4 1\n", "line 1 has 2 cells"),
         ("1,2\n2,NaN\n", "line 2 lacks an end"),
+        ("a,b\n,2\n2,3\n3,4\n", "line 2 lacks an end"),
+        ("1,2\n2,#N/A\n", "line 2 lacks an end"),
         ("a,b\nb,\n", "line 2 lacks an end"),
         ("from to\n1 a b\n2 b c\n", "line 1 names 2 columns"),
         ("source,target\n", "no edges"),

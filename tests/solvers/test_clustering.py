@@ -177,6 +177,7 @@ def test_the_result_travels_and_is_drawn(width, tmp_path):
         (CLOUD, {"weights": -np.ones(300)}, "row 0 has -1"),
         (CLOUD, {"weights": [1, 2]}, "300 numbers"),
         (CLOUD, {"scale": "mad"}, "scale must be one of"),
+        (np.array([1e308, 0, -1e308]), {"scale": True}, "more than a double"),
         (CLOUD * 1e200, {}, "use scale=True"),
     ],
 )

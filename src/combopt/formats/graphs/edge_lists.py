@@ -36,25 +36,30 @@ def _ignored(width: int, ends: Sequence[int]) -> list[str]:
     return [note] if width > 2 else []
 
 
-def _is_whole(name: str) -> bool:
-    """Whether a name can become an integer and lose nothing, as the postcode 01234 would."""
-    try:
-        value = float(name)
-    except ValueError:
-        return False
-    is_exact = value.is_integer() and abs(value) < 2**53
-    return is_exact and spelling.is_number(name) and not _LEADING_ZERO.match(name)
+def _whole_number(name: str) -> int | None:
+    """The integer that a name can become without loss, as the postcode 01234 cannot."""
+    is_numeric = name[:1].isdigit() or name[:1] in "+-"
+    value = spelling.read_number(name, ".") if is_numeric and name[-1:].isdigit() else None
+    is_exact = value is not None and value.is_integer() and abs(value) < 2**53
+    return int(value or 0) if is_exact and not _LEADING_ZERO.match(name) else None
 
 
 def _graph_of_cells(cells: list[str], locate: Locate, notes: list[str]) -> Graph:
     spellings = {cell: tidy(cell) for cell in dict.fromkeys(cells)}
-    words = {name for name in spellings.values() if not _is_whole(name)}
+    numbers = {cell: _whole_number(name) for cell, name in spellings.items()}
+    words = {spellings[cell] for cell, number in numbers.items() if number is None}
+    if any(map(str.isdecimal, spellings.values())):  # then 1.000 may be a thousand
+        words |= {name for name in spellings.values() if name.endswith(".000")}
     if not words:
-        return numbered_graph(np.array(cells, float).reshape(-1, 2), locate, notes)
+        pairs = np.array(list(map(numbers.__getitem__, cells)), np.int64)
+        return numbered_graph(pairs.reshape(-1, 2), locate, notes)
     # NA is missing among numbers, but among names it may be Namibia.
-    if absent := words if words <= spelling.MISSING else words & {""}:
-        at = next(at for at, cell in enumerate(cells) if spellings[cell] in absent)
-        raise ValueError(f"{locate(at // 2)} lacks an end")
+    absent = words if all(map(spelling.is_missing_number, words)) else words & {""}
+    if absent or 2 * len(words) < len(spellings):
+        at = next(at for at, cell in enumerate(cells) if spellings[cell] in (absent or words))
+        if absent:
+            raise ValueError(f"{locate(at // 2)} lacks an end")
+        notes.append(f"All vertices are names, since {locate(at // 2)} has {cells[at][:40]!r}.")
     return named_graph(list(map(spellings.__getitem__, cells)), locate, notes)
 
 
@@ -72,6 +77,10 @@ def table_graph(table: Table) -> Graph:
     return _graph_of_cells(np.column_stack(names).ravel().tolist(), table.locate, notes)
 
 
+def _filled_columns(rows: list[list[str]], width: int) -> list[int]:
+    return [at for at in range(width) if any(any(row[at : at + 1]) for row in rows)]
+
+
 def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int) -> bool:
     """Whether a row near the top is an edge, rather than a title or a header.
 
@@ -79,8 +88,11 @@ def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int
     """
     cells = [row[at] for at in ends if at < len(row) and row[at]]
     numbers = sum(map(spelling.is_number, cells))
-    if numbers == 2 or any(cell in other for other in later for cell in cells if len(cells) == 2):
+    recurs = any(cell in other for other in later for cell in cells)
+    if numbers == 2 or (recurs and len(cells) == 2):
         return True
+    if len(row) == width and len(cells) == 1 and (numbers or recurs):
+        return True  # with an end missing
     if len(row) != width or len(cells) < 2 or _named_ends(row):
         return False
     last = [other[at] for other in later[len(later) // 2 :] for at in ends if at < len(other)]
@@ -91,10 +103,8 @@ def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int
 def _find_edges(sample: list[Record], width: int) -> tuple[int, list[int]]:
     """How many records come before the first edge, and which cells hold the ends."""
     rows = [[cell.strip() for cell in cells] for _, cells in sample]
-    margin = 0  # the empty columns that a spreadsheet may leave on the left
-    while margin < width - 2 and not any(any(row[: margin + 1]) for row in rows[len(rows) // 2 :]):
-        margin += 1
-    ends = [margin, margin + 1]
+    filled = _filled_columns(rows[len(rows) // 2 :], width)
+    ends = filled[:2] if len(filled) > 1 and len(rows) > 2 else [0, 1]
     for start, row in enumerate(rows[:-1]):
         if _is_edge(row, rows[start + 1 :], ends, width):
             return start, ends
@@ -106,8 +116,8 @@ def _find_edges(sample: list[Record], width: int) -> tuple[int, list[int]]:
                 f"line {sample[start][0]} names 2 columns, but the edges have 3; "
                 "give each column a name"
             )
-        if len(row) == width > margin + 2 and not row[margin] and all(row[margin + 1 :]):
-            return start + 1, [margin + 1, margin + 2]  # after the row numbers of R or pandas
+        if len(row) == width and len(filled) > 2 and _filled_columns([row], width) == filled[1:]:
+            return start + 1, filled[1:3]  # after the row numbers of R or pandas
     return len(rows) - 1, ends
 
 
@@ -122,9 +132,7 @@ def read_edge_list(text: str) -> Graph:
         raise ValueError("it has no edges; write the two ends of one on each line")
     start, ends = _find_edges(sample, width)
     first = sample[start][0]
-    notes = _ignored(
-        sum(any(row[at:][:1] > [""] for _, row in sample) for at in range(width)), ends
-    )
+    notes = _ignored(len(_filled_columns([row for _, row in sample], width)), ends)
     if start and not _named_ends(sample[start - 1][1]):
         notes.append(f"The edges begin at line {first}; what is above was skipped.")
 

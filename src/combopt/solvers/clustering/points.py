@@ -184,6 +184,8 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
             spread = _spread(rows, masses, "range" if scale == "range" else "sd")
             rows /= spread
         extent = max(float(rows.max()), -float(rows.min()))
+    if not np.isfinite(spread).all():
+        raise ValueError("these values span more than a double can hold; divide them first")
     if extent and not 1e-290 < extent * heaviest * extent < 1e290:
         raise ValueError("the squares of these values are beyond a double's range; use scale=True")
     reach = math.ldexp(1.0, math.frexp(extent)[1])
