@@ -58,6 +58,7 @@ class SwapSearch:
         self.labels, self.total = self._current.labels, math.inf
 
     def run(self) -> None:
+        """Turns that gain grow longer. Melts always do, since only a long one may gain."""
         self._start(0.0, max(_SPELL_SWEEPS * self._sweep_work // 2, _SPELL_WORK // 8))
         lengths = {self._melt: 1, self._start_afresh: 1, self._anneal: 1}
         for rounds in itertools.count(1):
@@ -114,9 +115,8 @@ class SwapSearch:
         return self._k == 1 or self.total == 0 or self._effort.stop_reason is not None
 
     def _enough(self) -> float:
-        target = (
-            self._effort.target * (1 - 1e-14) / self._unit
-        )  # safe from rounding on the way back
+        """The total that meets the target, with a margin for rounding on the way back."""
+        target = self._effort.target * (1 - 1e-14) / self._unit
         return math.inf if self._k == 1 else max(target - self._base, 0.0)
 
     def _take_spares(self, count: int) -> list[Grouping]:
