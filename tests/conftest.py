@@ -1,6 +1,5 @@
 import os
 import signal
-import signal
 from pathlib import Path
 
 import pytest
@@ -9,9 +8,6 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 # A shell ignores Ctrl-C in a background job, and the tests of it would inherit that.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-
-# A shell starts a background job with Ctrl-C ignored, and tests that press it would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
