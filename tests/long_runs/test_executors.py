@@ -268,7 +268,7 @@ def test_without_dask_the_command_says_how_to_get_it(client, command, monkeypatc
     monkeypatch.delitem(sys.modules, "combopt.engine.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
     code, _, error = command("compare", "zebra3", "--scheduler", client.scheduler.address)
-    assert code == 2 and 'pip install "combopt[dask]"' in error
+    assert code == 2 and "pip install distributed" in error
 
 
 def fatal_once(marker, caller):

@@ -129,7 +129,7 @@ def fussy(x):
     return -x.sum()
 
 
-@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"constraint": lambda x: True}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"workers": 2}, {"constraint": lambda x: True}])
 def test_a_compiled_objective_can_raise(options):
     with pytest.raises(ValueError, match="not both") as caught:
         minimize(fussy, Bits(3), **options)

@@ -15,9 +15,7 @@ from combopt.engine.parcel import Function, Parcel, Sealed
 try:
     import distributed
 except ImportError:
-    raise ModuleNotFoundError(
-        'running on a cluster needs Dask; install it with: pip install "combopt[dask]"'
-    ) from None
+    raise ModuleNotFoundError("running on a cluster needs Dask: pip install distributed") from None
 
 _PREFIX = "combopt "
 _CONNECT_SECONDS = 10

@@ -12,8 +12,8 @@ from combopt.engine.history import History, plain
 from combopt.engine.objective import Point
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
+from combopt.report.printed import Printed
 from combopt.report.trace import plot_descents, plot_generations, plot_trace
-from combopt.report.wording import Printed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,12 +1,13 @@
 """Choosing a regression model, as a problem for any method."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from combopt.engine.objective import evaluate_once
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.bits import Bits
-from combopt.selection.searches.submodel import SubmodelObjective, new_objective
-from combopt.selection.task import prepare
+
+if TYPE_CHECKING:  # imported on use, so that the other problems load without all of selection
+    from combopt.selection.searches.submodel import SubmodelObjective
 
 
 class Submodel(Problem):
@@ -19,13 +20,17 @@ class Submodel(Problem):
     def __init__(
         self, data: Any, response: Any, *, target: float | None = None, **options: Any
     ) -> None:
+        from combopt.selection.task import prepare
+
         self._task = prepare(data, response, **options)
         if self._task.n_units == 0:
             raise ValueError("there is no term to choose: all are kept or excluded")
         self.space, self.target = Bits(self._task.n_units), target
         self.tolerance = 100 * self._task.regression.yardstick.resolution
 
-    def incremental(self) -> SubmodelObjective:
+    def incremental(self) -> "SubmodelObjective":
+        from combopt.selection.searches.submodel import new_objective
+
         return new_objective(self._task, self._task.ranking(1))
 
     def terms(self, x: Any) -> tuple[str, ...]:

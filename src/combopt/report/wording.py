@@ -1,14 +1,20 @@
-"""Numbers of a result as text and as JSON."""
+"""Small helpers for sentences, and a result's numbers as JSON."""
 
 import math
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from combopt.formats.output import PathName
-from combopt.report.document import Picture, write_report
-from combopt.report.page import Part, as_html, as_text, figure
+from combopt.report.page import figure
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """ "a, b and c", or "a, b and 40 more"."""
+    words = list(items)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
@@ -31,28 +37,3 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     return value if value is None or isinstance(value, int | str) else repr(value)
-
-
-class Printed:
-    """A result that shows its `_parts` as text, as tables in a notebook, and as a web page."""
-
-    _title: ClassVar[str] = "Result"
-
-    def _parts(self) -> Iterable[Part]:
-        raise NotImplementedError
-
-    def _pictures(self) -> Iterable[Picture]:
-        return ()
-
-    def report(self, path: PathName) -> None:
-        """Write the summary and pictures as one self-contained web page."""
-        write_report(path, self._title, self._parts(), self._pictures())
-
-    def summary(self) -> str:
-        return as_text(self._parts())
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        return as_html(self._parts())

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from combopt.engine.checks import function, whole
 from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
-from combopt.report.wording import Printed, counted, jsonable, span
+from combopt.report.printed import Printed
+from combopt.report.wording import counted, jsonable, span
 from combopt.runlength.advice import CAUTION, Advice, best_place, optimism
 from combopt.runlength.expectation import exact_mean, midpoint_mean
 from combopt.runlength.measures import MEASURES, checked_level, resolve_measure

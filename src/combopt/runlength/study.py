@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
-from combopt.report.wording import Printed, jsonable, span
+from combopt.report.printed import Printed
+from combopt.report.wording import jsonable, span
 from combopt.runlength.advice import RULE
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure

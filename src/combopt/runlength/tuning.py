@@ -11,7 +11,8 @@ from combopt.engine.method import Method
 from combopt.methods.restarts import Restarts
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part, figure
-from combopt.report.wording import Printed, counted, jsonable, span
+from combopt.report.printed import Printed
+from combopt.report.wording import counted, jsonable, span
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure
 

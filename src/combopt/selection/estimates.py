@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from combopt.compiled.vector import Floats
+from combopt.report.wording import listed
 from combopt.selection.data.terms import Block
-from combopt.selection.wording import listed
 
 
 @dataclass(frozen=True)

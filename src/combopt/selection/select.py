@@ -27,9 +27,7 @@ from combopt.selection.searches.logbook import Logbook
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.outposts import Outposts
 from combopt.selection.searches.running import Procedure
-from combopt.selection.searches.stepwise import (
-    Efroymson,
-)
+from combopt.selection.searches.stepwise import Efroymson
 from combopt.selection.task import Task, prepare
 
 AUTO_SECONDS = 30.0

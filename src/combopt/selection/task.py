@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.checks import whole
+from combopt.report.wording import listed
 from combopt.selection.criteria import Criterion, resolve_criterion
 from combopt.selection.data.columns import Columns
 from combopt.selection.data.design import Design
-from combopt.selection.data.response import (
-    Response,
-)
+from combopt.selection.data.response import Response
 from combopt.selection.data.specification import Specification, specify
 from combopt.selection.data.terms import blocks_of_model
 from combopt.selection.data.units import INTERCEPT, Units, form_units
@@ -23,7 +22,6 @@ from combopt.selection.regression import Regression, new_scorer
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking, new_ranking
 from combopt.selection.scores.scorer import Scorer
-from combopt.selection.wording import listed
 
 
 @dataclass(frozen=True)

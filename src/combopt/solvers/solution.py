@@ -8,7 +8,8 @@ from typing import Any
 from combopt.engine.history import History
 from combopt.engine.result import STOPS
 from combopt.report.page import Bullets, Part
-from combopt.report.wording import Printed, counted, jsonable
+from combopt.report.printed import Printed
+from combopt.report.wording import counted, jsonable
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
+from combopt.report.wording import listed
 from combopt.selection.data.expansion import derived_terms
 from combopt.selection.data.term_index import TermIndex
 from combopt.selection.formula.algebra import Product, RightSide, resolved
@@ -22,7 +23,6 @@ from combopt.selection.formula.syntax import (
     names_in,
     parse,
 )
-from combopt.selection.wording import listed
 
 _COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
 """Under another name, such as `week`, a column that counts the rows may well be a trend."""

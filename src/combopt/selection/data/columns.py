@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from combopt.compiled.vector import Floats
+from combopt.report.wording import listed
 from combopt.selection.data.design import Design
 from combopt.selection.data.matrix import MatrixValues
 from combopt.selection.data.terms import Block, blocks_of_model, coefficient_names, encode
@@ -14,7 +15,6 @@ from combopt.selection.data.units import INTERCEPT, Relations
 from combopt.selection.linear.basis import ALIASED, orthonormalise
 from combopt.selection.linear.compression import Compressed, compress
 from combopt.selection.scores.constraints import Indices
-from combopt.selection.wording import listed
 
 _TILE = 128
 MAX_COLUMNS = 200_000

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import Labels, Table
+from combopt.report.wording import counted, listed
 from combopt.selection.data.candidates import Candidates
 from combopt.selection.data.matrix import MatrixTerms, MatrixValues
 from combopt.selection.data.terms import Term, Variable
 from combopt.selection.formula.syntax import Expression, Name, label, names_in
 from combopt.selection.formula.values import Evaluator, Values
-from combopt.selection.wording import counted, listed
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from combopt.compiled.vector import Floats
 from combopt.formats import Labels
 from combopt.formats.table import spell_number
+from combopt.report.wording import listed
 from combopt.selection.data.design import Design, finite_numbers, without_empty_levels
 from combopt.selection.families import resolve_link
 from combopt.selection.formula.syntax import Chain, Expression, Prefix, label, written
 from combopt.selection.formula.values import Evaluator
-from combopt.selection.wording import listed
 
 Roles = dict[str, Expression]
 

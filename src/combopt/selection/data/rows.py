@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import Column, Labels, Table
+from combopt.report.wording import counted, listed
 from combopt.selection.data.candidates import Candidates
 from combopt.selection.data.design import finite_numbers
 from combopt.selection.formula.syntax import Call, Expression, Name, names_in
 from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator
-from combopt.selection.wording import counted, listed
 
 Mask = NDArray[np.bool_]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from combopt.compiled.packed import packed
 from combopt.compiled.vector import Floats
+from combopt.report.wording import counted, listed
 from combopt.selection.criteria import Criterion
 from combopt.selection.data.columns import Columns
 from combopt.selection.data.response import Response
@@ -27,7 +28,6 @@ from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.limits import sizes_by_rank, widest_model
 from combopt.selection.scores.scorer import Scorer
 from combopt.selection.scores.scoring import Scoring
-from combopt.selection.wording import counted, listed
 
 
 class GlmRegression:

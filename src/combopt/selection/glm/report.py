@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from combopt.report.wording import listed
 from combopt.selection.data.columns import Columns
 from combopt.selection.estimates import Estimates, collect_estimates
 from combopt.selection.glm.likelihood import NEAR_POISSON
 from combopt.selection.glm.sample import Fit, Sample
-from combopt.selection.wording import listed
 
 
 def estimate_glm(columns: Columns, sample: Sample, terms: list[int]) -> Estimates:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from combopt.report.wording import listed
 from combopt.selection.data.columns import Columns
 from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates, collect_estimates
 from combopt.selection.linear.basis import orthonormalise
-from combopt.selection.wording import listed
 
 
 def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:

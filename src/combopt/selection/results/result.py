@@ -16,7 +16,8 @@ from combopt.formats import as_table
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report
 from combopt.report.page import Part, as_text
-from combopt.report.wording import Printed, jsonable
+from combopt.report.printed import Printed
+from combopt.report.wording import jsonable
 from combopt.selection.results.profile import size_profile
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.stability import Stability, measure_stability

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 
 from combopt.report.page import Bullets, Grid, Part, figure
+from combopt.report.wording import counted
 from combopt.selection.formula.syntax import label
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.results.stability import Stability
 from combopt.selection.task import Task
-from combopt.selection.wording import counted
 
 _MOST_RIVALS, _MOST_SHARES = 10, 100
 _STATISTICS = {

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from combopt.compiled.vector import Floats
 from combopt.engine.checks import one_of
 from combopt.formats import Numbers, Table, as_column, as_table
-from combopt.selection.wording import listed
+from combopt.report.wording import listed
 
 _WIDEST_WEIGHTS = 1e12
 _MEDIAN_ROWS = 256

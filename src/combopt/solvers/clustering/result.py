@@ -12,8 +12,7 @@ from combopt.compiled.vector import Floats
 from combopt.formats.output import PathName, write_csv
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part, figure
-from combopt.report.wording import counted, jsonable
-from combopt.selection.wording import listed
+from combopt.report.wording import counted, jsonable, listed
 from combopt.solvers.clustering.kmeans import nearest_centres
 from combopt.solvers.clustering.points import Points
 from combopt.solvers.solution import Solution
