@@ -73,8 +73,8 @@ def torment(job, file):
     job()
     span = time.process_time() - began + 0.02
     kills, stalls, answers, files = 0, 0, [], {b""}
-    while kills < KILLS or file.exists():
-        if kills >= KILLS or attempt(job, file, random.uniform(1e-4, span * 1.2**stalls)):
+    while kills < KILLS or (len(files) < 4 and kills < 10 * KILLS):
+        if attempt(job, file, random.uniform(1e-4, span * 1.2**stalls)):
             answers.append(essence(job(checkpoint=file)))
             file.unlink()
             stalls -= 1
@@ -82,6 +82,8 @@ def torment(job, file):
             content = file.read_bytes() if file.exists() else b""
             kills, stalls = kills + 1, stalls + 1 if content in files else min(stalls, 0)
             files.add(content)
+    answers.append(essence(job(checkpoint=file)))
+    file.unlink()
     litter = os.listdir(file.parent)
     return {
         "unbroken": unbroken,

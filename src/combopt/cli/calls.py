@@ -1,10 +1,17 @@
-"""Reading a name with settings, such as `rmfif(population=5)`, without evaluating anything."""
+"""Reading lists of names, and calls such as `rmfif(population=5)`, without evaluating anything."""
 
 import ast
 import re
 from typing import Any
 
 _MOST_CHARACTERS = 10_000
+
+
+def names_in(texts: list[str] | None) -> list[str] | None:
+    """The columns of an option that may be repeated or hold commas."""
+    from combopt.selection.formula.syntax import split_names
+
+    return texts and [name.strip("`") for text in texts for name in split_names(text)]
 
 
 def _value(node: ast.expr) -> Any:

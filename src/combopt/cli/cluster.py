@@ -7,7 +7,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import combopt
-from combopt.cli.output import Flag, Report, show
+from combopt.cli.calls import names_in
+from combopt.cli.output import Flag, Report, check_outputs, show
 
 
 def _read_k(text: str) -> int | range | list[int]:
@@ -62,20 +63,14 @@ def cluster(
         json: Print the result as JSON.
     """
     from combopt.compiled.notice import announcing_compilation
-    from combopt.formats.output import writable_path
-    from combopt.selection.formula.syntax import split_names
 
-    def names(texts: list[str] | None) -> list[str] | None:
-        return texts and [name.strip("`") for text in texts for name in split_names(text)]
-
-    if output is not None:
-        writable_path(output, source=file)
+    check_outputs(file, output, report)
     with announcing_compilation():
         result = combopt.cluster(
             file,
             _read_k(k),
-            columns=names(columns),
-            exclude=names(exclude),
+            columns=names_in(columns),
+            exclude=names_in(exclude),
             scale="range" if scale_by_range else scale,
             weights=weights,
             method=method,

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import combopt
-from combopt.cli.output import Flag, Report, show
+from combopt.cli.output import Flag, Report, check_outputs, show
 
 
 def color(
@@ -38,10 +38,8 @@ def color(
         json: Print the result as JSON.
     """
     from combopt.compiled.notice import announcing_compilation
-    from combopt.formats.output import writable_path
 
-    if output is not None:
-        writable_path(output, source=file)
+    check_outputs(file, output, report)
     with announcing_compilation():
         result = combopt.color(
             file,

@@ -22,6 +22,15 @@ Report = Annotated[
 ]
 
 
+def check_outputs(source: Path, *paths: Path | None) -> None:
+    """Refuse, before the work, to write over the input or one output over another."""
+    from combopt.formats.output import writable_path
+
+    files = [writable_path(path, source=source) for path in paths if path is not None]
+    if len(set(files)) < len(files):
+        raise ValueError(f"{files[0].name} is named for two outputs; give each its own file")
+
+
 def show(result: Any, json: bool, report: Path | None, **extras: Any) -> None:
     """`extras` go to the result's `to_dict`, `summary` and `report` alike."""
     print(

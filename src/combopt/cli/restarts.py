@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 import combopt
-from combopt.cli.output import Flag, Report, show
+from combopt.cli.output import Flag, Report, check_outputs, show
 
 
 def measure_of(text: str) -> str | float:
@@ -39,6 +39,7 @@ def restarts(
         method: The column of methods' names, if it has another name.
         json: Print the result as JSON.
     """
+    check_outputs(file, report)
     study = combopt.read_runs(
         file,
         cutoff=cutoff,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import combopt
-from combopt.cli.output import Flag, Report, show
+from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.scheduler import client_of
 
 
@@ -94,6 +94,7 @@ def select(
     """
     if (response is None) == (formula is None):
         raise ValueError('give either --response NAME or --formula "y ~ ."')
+    check_outputs(file, checkpoint, report)
     from combopt.compiled.notice import announcing_compilation
     from combopt.selection.formula.syntax import split_names
 

@@ -6,7 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import combopt
-from combopt.cli.output import Flag, Report, show
+from combopt.cli.calls import names_in
+from combopt.cli.output import Flag, Report, check_outputs, show
 
 
 def tsp(
@@ -25,6 +26,7 @@ def tsp(
     target: float | None = None,
     seed: int = 0,
     workers: int | None = None,
+    progress: bool | None = None,
     output: Path | None = None,
     report: Report = None,
     json: Flag = False,
@@ -45,19 +47,18 @@ def tsp(
         target: Stop at a tour this short.
         seed: The seed of the search.
         workers: The most threads to use. By default one for each core.
+        progress: Show progress on standard error. By default only on a terminal.
         output: Write the tour here: as a table if the name ends in .csv, else for TSPLIB.
         json: Print the result as JSON.
     """
     from combopt.compiled.notice import announcing_compilation
-    from combopt.formats.output import writable_path
 
-    for path in filter(None, (output, report)):
-        writable_path(path, source=file)
+    check_outputs(file, output, report)
     with announcing_compilation():
         route = combopt.solve_tsp(
             None if matrix else file,
             distances=file if matrix else None,
-            columns=columns,
+            columns=names_in(columns),
             metric=metric,
             closed=False if open else None,
             start=start,
@@ -68,6 +69,7 @@ def tsp(
             target=target,
             rng=seed,
             workers=workers,
+            progress=progress,
         )
     if output is not None:
         route.write(output)

@@ -30,6 +30,8 @@ def writable_path(path: PathName, *, source: PathName | None = None) -> Path:
     file, fault = Path(path).expanduser().resolve(), None
     if not file.parent.is_dir():
         fault = "its folder does not exist"
+    elif file.suffix.lower() in (".xlsx", ".xls", ".parquet"):
+        fault = "combopt does not write that format; a table is written as .csv"
     elif file.exists() and not file.is_file():
         fault = "it is a folder or a device; name a file"
     elif not os.access(file.parent, os.W_OK) or (file.exists() and not os.access(file, os.W_OK)):

@@ -1,10 +1,11 @@
 """Text files with an edge on each line, and tables with one in each row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from combopt.formats import spelling
 from combopt.formats.dialect import SEPARATORS, split
@@ -15,7 +16,12 @@ from combopt.formats.table import Numbers, Table, tidy
 _SAMPLE = 200
 # A comment's mark is followed by a space, unlike that of a hashtag. NetworkX appends "{...}".
 _COMMENT = re.compile(r"\n[ \t]*[#%](?![^\s#%]).*")
-_ATTRIBUTES = re.compile(r"[ \t]\{.*\}$", re.M)
+_ATTRIBUTES = re.compile(r"[ \t](\{.*\}|# .*)$", re.M)
+_BRACKETED = re.compile(r"^[ \t]*[(\[]+([^()\[\]\n]*)[)\]]+,?[ \t]*$", re.M)
+_ARROW = re.compile(r"[ \t]+(?:--|->|<->)[ \t]+(.*?);?[ \t]*$", re.M)
+_NEIGHBOURS = re.compile(r"\s*[^\s:]+:(\s|$)")
+_SERIAL = re.compile(r"(\D+?)[ _]?(\d+|[a-z])")
+_ROW_NUMBERS = ("id", "index", "edge", "edge_id")
 _LEADING_ZERO = re.compile(r"0(?<![\d.]0)\d")
 _END_NAME = re.compile(
     r"(source|target|from|to|src|dst|dest|destination|origin|head|tail)"
@@ -25,10 +31,33 @@ _END_NAME = re.compile(
 )
 
 
-def _named_ends(names: Sequence[str]) -> list[int] | None:
-    """The two columns whose names, such as source and target, say that they hold the ends."""
-    found = [at for at, name in enumerate(names) if _END_NAME.fullmatch(name.strip())]
+def _named_ends(names: Sequence[str], stems: Collection[str] = ()) -> list[int] | None:
+    """The two columns whose names, such as source and target, say that they hold the ends.
+
+    `stems` are those of the vertices' names: beside v3 and v4, v1 and v2 are no header.
+    """
+    names = [name.strip() for name in names]
+    found = [
+        at
+        for at, name in enumerate(names)
+        if _END_NAME.fullmatch(name) and _stem(name) not in stems
+    ]
+    if len(found) < 2 and len(names) > 2 and names[0].casefold() in _ROW_NUMBERS:
+        return [1, 2]
     return found[:2] if len(found) > 1 else None
+
+
+def _stem(name: str) -> str:
+    """What comes before the number or letter that ends a name such as v3 or node_c."""
+    match = _SERIAL.fullmatch(name.casefold())
+    return match[1] if match else name
+
+
+def _vertex_stems(sample: list[Record]) -> set[str]:
+    cells = {cell.strip() for _, row in sample for cell in row}
+    return {_stem(cell) for cell in cells if not _END_NAME.fullmatch(cell)} & {
+        _stem(cell) for cell in cells if cell[-1:] in "12abAB"
+    }
 
 
 def _ignored(width: int, ends: Sequence[int]) -> list[str]:
@@ -81,7 +110,9 @@ def _filled_columns(rows: list[list[str]], width: int) -> list[int]:
     return [at for at in range(width) if any(any(row[at : at + 1]) for row in rows)]
 
 
-def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int) -> bool:
+def _is_edge(
+    row: list[str], later: list[list[str]], ends: list[int], width: int, stems: set[str]
+) -> bool:
     """Whether a row near the top is an edge, rather than a title or a header.
 
     In doubt it is one: a needless edge between two new vertices spoils no colouring.
@@ -93,22 +124,22 @@ def _is_edge(row: list[str], later: list[list[str]], ends: list[int], width: int
         return True
     if len(row) == width and len(cells) == 1 and (numbers or recurs):
         return True  # with an end missing
-    if len(row) != width or len(cells) < 2 or _named_ends(row):
+    if len(row) != width or len(cells) < 2 or _named_ends(row, stems):
         return False
     last = [other[at] for other in later[len(later) // 2 :] for at in ends if at < len(other)]
-    is_above_header = any(map(_named_ends, later[:5]))
+    is_above_header = any(_named_ends(other, stems) for other in later[:5])
     return not is_above_header and (numbers > 0 or not all(map(spelling.is_number, last)))
 
 
-def _find_edges(sample: list[Record], width: int) -> tuple[int, list[int]]:
+def _find_edges(sample: list[Record], width: int, stems: set[str]) -> tuple[int, list[int]]:
     """How many records come before the first edge, and which cells hold the ends."""
     rows = [[cell.strip() for cell in cells] for _, cells in sample]
     filled = _filled_columns(rows[len(rows) // 2 :], width)
     ends = filled[:2] if len(filled) > 1 and len(rows) > 2 else [0, 1]
     for start, row in enumerate(rows[:-1]):
-        if _is_edge(row, rows[start + 1 :], ends, width):
+        if _is_edge(row, rows[start + 1 :], ends, width, stems):
             return start, ends
-        named = _named_ends(row)
+        named = _named_ends(row, stems)
         if named and len(row) == width:
             return start + 1, named
         if named and len(row) == width - 1 == 2:
@@ -121,19 +152,43 @@ def _find_edges(sample: list[Record], width: int) -> tuple[int, list[int]]:
     return len(rows) - 1, ends
 
 
-def read_edge_list(text: str) -> Graph:
+def _bare(text: str) -> str:
+    """The lines without comments and attributes, or the brackets and arrows that dress an edge."""
     text = _COMMENT.sub("\n", f"\n{text}")[1:] if "#" in text or "%" in text else text
-    lines = (_ATTRIBUTES.sub("", text) if "{" in text else text).split("\n")
+    text = _ATTRIBUTES.sub("", text) if "{" in text or "#" in text else text
+    text = _BRACKETED.sub(r"\1", text) if "(" in text or "[" in text else text
+    return _ARROW.sub(r"\t\1", text) if "--" in text or "->" in text else text
+
+
+def _without_counts(pairs: NDArray[np.int64], notes: list[str]) -> NDArray[np.int64]:
+    """Many files begin with the numbers of vertices and of edges, which look like an edge."""
+    if len(pairs) < 3 or pairs[0, 1] != len(pairs) - 1:
+        return pairs
+    (vertices, edges), highest = pairs[0], pairs[1:].max()
+    if vertices < highest:
+        return pairs
+    if edges > highest + 1 or edges == vertices:
+        notes.append("The first line counts the vertices and edges, and was skipped.")
+        return pairs[1:]
+    notes.append("The first line was read as an edge; remove it if it counts vertices and edges.")
+    return pairs
+
+
+def read_edge_list(text: str) -> Graph:
+    lines = _bare(text).split("\n")
     head = list(islice(filter(str.strip, lines), _SAMPLE))
+    if 2 * sum(_NEIGHBOURS.match(line) is not None for line in head) > len(head):
+        raise ValueError("it lists each vertex's neighbours; write one edge on each line")
     usual = (mark for mark in SEPARATORS if 2 * sum(mark in line for line in head) > len(head))
     separator = next(usual, " ")
     sample = list(islice(split(lines, separator), _SAMPLE))
-    if not sample or (width := usual_width(sample)) < 2 or _named_ends(sample[-1][1]):
+    stems = _vertex_stems(sample)
+    if not sample or (width := usual_width(sample)) < 2 or _named_ends(sample[-1][1], stems):
         raise ValueError("it has no edges; write the two ends of one on each line")
-    start, ends = _find_edges(sample, width)
+    start, ends = _find_edges(sample, width, stems)
     first = sample[start][0]
     notes = _ignored(len(_filled_columns([row for _, row in sample], width)), ends)
-    if start and not _named_ends(sample[start - 1][1]):
+    if start and not _named_ends(sample[start - 1][1], stems):
         notes.append(f"The edges begin at line {first}; what is above was skipped.")
 
     def locate(row: int) -> str:
@@ -147,7 +202,9 @@ def read_edge_list(text: str) -> Graph:
         except ValueError:
             pass
         else:
-            return numbered_graph(np.column_stack([rows[f"f{at}"] for at in ends]), locate, notes)
+            pairs = _without_counts(np.column_stack([rows[f"f{at}"] for at in ends]), notes)
+            start += len(rows) - len(pairs)
+            return numbered_graph(pairs, locate, notes)
     records = data_rows(islice(split(lines, separator), start, None), width)
     cells = chain.from_iterable((row[ends[0]], row[ends[1]]) for _, row in records)
     return _graph_of_cells(list(cells), locate, notes)

@@ -99,6 +99,10 @@ def _from_sparse(matrix: Any) -> Graph:
 
 
 def _from_pairs(pairs: list[Any]) -> Graph:
+    if all(isinstance(edge, tuple) and len(edge) == 3 for edge in pairs) and any(
+        isinstance(edge[2], float | dict) for edge in pairs
+    ):
+        pairs = [edge[:2] for edge in pairs]  # with weights or attributes, as NetworkX lists them
     for at, pair in enumerate(pairs):
         if isinstance(pair, str | bytes) or not hasattr(pair, "__len__") or len(pair) != 2:
             raise ValueError(f"edge {at} must be a pair of vertices, not {pair!r:.60}")

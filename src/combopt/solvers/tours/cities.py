@@ -12,10 +12,12 @@ import numpy as np
 from combopt.engine.checks import one_of, whole
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
+from combopt.formats.sources import is_instance
 from combopt.formats.spelling import is_number
 from combopt.problems import distances as kinds
 from combopt.problems.distances import Floats, Metric, from_matrix, from_points
 
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NORMS = {"euclidean": kinds.EUCLIDEAN, "manhattan": kinds.MANHATTAN, "maximum": kinds.MAXIMUM}
 _TSPLIB_KINDS = {
     "EUC": (kinds.EUCLIDEAN, kinds.NEAREST),
@@ -65,9 +67,20 @@ def read_cities(points: Any, distances: Any, columns: Any, metric: str) -> Citie
         raise ValueError(f"columns and metric are for a table of coordinates, not for {given}")
     if is_tsplib:
         return _from_tsplib(data)
+    if points is None and is_instance(data, "pandas", "DataFrame"):
+        data = _in_order_of_index(data)
     table = as_table(data)
     cities = _from_distances(table) if points is None else _from_table(table, columns, metric)
     return replace(cities, notes=table.notes + cities.notes)
+
+
+def _in_order_of_index(frame: Any) -> Any:
+    """A frame whose rows and columns have the same labels, with the columns in the rows' order."""
+    rows, columns = ([str(label) for label in axis] for axis in frame.axes)
+    places = {name: place for place, name in enumerate(columns)}
+    if sorted(rows) != sorted(places) or len(rows) != len(columns):
+        return frame
+    return frame.iloc[:, [places[name] for name in rows]]
 
 
 def _read_file(path: Path) -> tsplib.Instance | Table:
@@ -117,6 +130,13 @@ def _is_unnamed(table: Table) -> bool:
     return table.names == tuple(f"x{k}" for k in range(len(table.names)))
 
 
+def _is_framed_by_numbers(matrix: Floats) -> bool:
+    """Whether an empty corner is followed, across and down, by the same distinct city numbers."""
+    across, down = np.unique(matrix[0, 1:]), np.sort(matrix[1:, 0])
+    is_only_corner = np.isnan(matrix[0, 0]) and np.isfinite(matrix.diagonal()).any()
+    return bool(is_only_corner and np.array_equal(across, down))
+
+
 def _from_distances(table: Table) -> Cities:
     columns, names = list(table.names), None
     if len(columns) == table.n_rows + 1 and table.matrix is None:
@@ -128,6 +148,12 @@ def _from_distances(table: Table) -> Cities:
     if len(columns) != table.n_rows:
         raise ValueError(f"distances must be square, not {table.n_rows} by {len(columns)}")
     matrix, notes = _numbers(table, columns), []
+    if names is None and _is_framed_by_numbers(matrix):
+        names = _labels(table, columns[0])[1:]
+        order = [matrix[0, 1:].tolist().index(number) + 1 for number in matrix[1:, 0]]
+        matrix = np.ascontiguousarray(matrix[1:, order])
+        table, columns = as_table(matrix), list(names)
+        notes.append("the first row and column number the cities")
     np.fill_diagonal(matrix, 0)
     if not np.isfinite(matrix).all():
         empty, above = np.isnan(matrix), ~np.tri(len(matrix), dtype=bool)
@@ -140,8 +166,8 @@ def _from_distances(table: Table) -> Cities:
 
 
 def _named(table: Table, words: set[str]) -> list[str]:
-    """The columns with one of these words in their names, as in `Latitude (°)` or `stop_lat`."""
-    return [name for name in table.names if words & set(re.findall("[a-z]+", name.lower()))]
+    """The columns with one of these words in their names, as in `stop_lat` or `decimalLatitude`."""
+    return [name for name in table.names if words & set(map(str.lower, _WORD.findall(name)))]
 
 
 def _is_numeric(table: Table, name: str) -> bool:
@@ -180,7 +206,8 @@ def _from_table(table: Table, columns: Any, metric: str) -> Cities:
         if not names or len(set(names)) < len(names):
             raise ValueError(f"columns must name each coordinate once, not {given!r}")
     latitudes, longitudes = _named(table, _LATITUDES), _named(table, _LONGITUDES)
-    if len(names) == 2 and names[0] in longitudes and names[1] in latitudes:
+    is_x_and_y = metric == "great_circle" and [name.lower() for name in names] == ["x", "y"]
+    if is_x_and_y or (len(names) == 2 and names[0] in longitudes and names[1] in latitudes):
         names.reverse()
     if metric == "auto":
         is_globe = len(names) == 2 and names[0] in latitudes and names[1] in longitudes
