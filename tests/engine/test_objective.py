@@ -8,10 +8,16 @@ import pytest
 
 from combopt.compiled import implements
 from combopt.engine.objective import evaluate, jump, price, take
-from combopt.engine.runner import run_method
+from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
 from combopt.methods.local_search import IteratedLocalSearch, LocalSearch
 from combopt.methods.tabu import Tabu
+
+
+def run_method(method, space, objective, **options):
+    runner = Runner(method, space, objective, **options)
+    runner.finish()
+    return runner
 
 
 class Quadratic(NamedTuple):

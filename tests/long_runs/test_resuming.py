@@ -359,3 +359,11 @@ def test_a_file_of_format_version_1_resumes(file):
     assert (result.x.tolist(), result.value, result.proven) == ([0, 1, 1, 0, 1], 0, True)
     assert (result.evaluations, result.seed, result.history[-1]) == (32, 7, (14, 0))
     assert len(recorder.points) == 12 + WITNESSES
+
+
+def test_a_tour_with_one_other_distance_is_another_problem(tmp_path):
+    distances, file = np.random.default_rng(0).random((6, 6)), tmp_path / "tour.ckpt"
+    x = combopt.minimize(combopt.problems.Tour(distances=distances), checkpoint=file).x
+    distances[x[2], x[0]] = -100
+    with pytest.raises(ValueError, match="other data"):
+        combopt.minimize(combopt.problems.Tour(distances=distances), checkpoint=file)

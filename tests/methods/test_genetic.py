@@ -192,3 +192,26 @@ def test_the_reference_algorithm_breeds_a_surplus_and_solves_the_air_ship():
     result = minimize(recorder, Integers(0, 799), method=method, max_evals=4000, rng=0)
     assert np.bincount(result.history.trace["stage"])[:3].tolist() == [10, 30, 30]
     assert result.value == -100
+
+
+@pytest.mark.parametrize(
+    ("space", "crossover"),
+    [
+        (combopt.Reals(0, [1] * 8), "blend"),
+        (combopt.Integers(0, [99] * 8), "blend"),
+        (combopt.Subsets(40, 8), None),
+    ],
+)
+def test_twins_hold_between_them_what_their_parents_did(space, crossover):
+    method = combopt.Genetic(
+        population=10, elitism=0, crossover=crossover, crossover_rate=1, gene_mutation_rate=0
+    )
+    search = combopt.Search(space, method=method, rng=0)
+    parents = search.ask_batch()
+    for x in parents:
+        search.tell(x, 0)
+    children = search.ask_batch()
+    joined = np.add if crossover else lambda one, other: np.sort(np.append(one, other))
+    couples = [joined(one, other) for one in parents for other in parents]
+    for twins in zip(children[::2], children[1::2], strict=True):
+        assert any(np.allclose(joined(*twins), couple) for couple in couples)

@@ -19,7 +19,6 @@ from combopt.engine.runner import Runner
 from combopt.engine.spaces.space import apply_move, random_change, sample, survey
 from combopt.engine.spaces.traits import NOTHING, measure_traits, trades
 from combopt.methods.linkage import build_tree, new_linkage
-from combopt.runlength.experiment import is_paced
 
 
 def evaluations_to(target, objective, space=None, runs=9, **options):
@@ -87,7 +86,7 @@ def test_a_python_objective_never_gets_a_point_twice():
 def test_a_short_run_is_the_beginning_of_a_long_one(space):
     short, long = (visited(space, method="portfolio", max_evals=n) for n in (300, 2000))
     assert short == long[:300]
-    assert not is_paced(combopt.Portfolio())
+    assert not combopt.Portfolio().paced
 
 
 @pytest.mark.parametrize("cache", [True, False])

@@ -7,7 +7,7 @@ from searching import follows, visited
 
 from combopt import RMFIF, Bits, Integers, Reals, minimize, problems
 from combopt.compiled import kernel
-from combopt.methods.rmfif import Portfolio, reward
+from combopt.methods.rmfif import Contest, reward
 
 
 def test_zebra_is_solved_as_often_and_as_quickly_as_published():
@@ -62,16 +62,16 @@ def test_a_flight_that_goes_nowhere_gives_way_to_a_neighbour():
 
 
 @kernel
-def win(portfolio, winner):
-    reward(portfolio, winner)
+def win(contest, winner):
+    reward(contest, winner)
 
 
 def test_scores_rise_and_are_reset_when_one_falls_behind():
-    portfolio = Portfolio(np.zeros(2), np.array([2.0, 4.0]), np.zeros(1, int), 2.0, 0.6)
+    contest = Contest(np.zeros(2), np.array([2.0, 4.0]), np.zeros(1, int), 2.0, 0.6)
     scores = []
     for _ in range(3):
-        win(portfolio, 1)
-        scores.append(np.diff(portfolio.cumulative, prepend=0).tolist())
+        win(contest, 1)
+        scores.append(np.diff(contest.cumulative, prepend=0).tolist())
     assert scores == [[2, 3], [2, 4], [2, 2]]  # 2/7 is below 0.6/2
 
 

@@ -342,3 +342,62 @@ def test_mistakes_in_ask_and_tell_lose_nothing():
 def test_bad_arguments_are_named(optimize, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         optimize(**{"objective": rugged, "space": Bits(3)} | options)
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    [
+        lambda x: np.ones((1, 8)) @ x <= 3,
+        lambda x: np.array([x.sum() <= 3, x[0] <= 1]),
+        lambda x: np.array([x.sum() - 3, -5.0]),
+        lambda x: [x.sum() - 3, True],
+        lambda x: (x.sum() <= 3, -1),
+    ],
+)
+def test_every_answer_of_a_constraint_must_hold(constraint):
+    result = combopt.maximize(np.sum, combopt.Bits(8), constraint=constraint)
+    assert (result.value, result.proven) == (3, True)
+
+
+def test_an_enumeration_that_is_cut_short_has_searched_first():
+    assert combopt.maximize(np.sum, combopt.Bits(13), patience=100, rng=0).value == 13
+
+
+@pytest.mark.parametrize("space", [combopt.Bits(9), combopt.Permutations(5), combopt.Subsets(9, 3)])
+@pytest.mark.parametrize("cache", [True, False])
+def test_an_enumeration_with_time_to_spare_is_still_a_proof(space, cache):
+    def rugged(x):
+        return np.sin(x @ np.arange(1, len(x) + 1) ** 3)
+
+    result = combopt.minimize(rugged, space, time_limit=600, cache=cache, rng=0)
+    assert result.proven
+    assert result.value == combopt.minimize(rugged, space, method="exhaustive").value
+    assert result.evaluations == space.size or not cache
+
+
+def test_a_callback_sees_the_result_that_it_stops_at_whatever_the_workers():
+    delays, seen = iter([0.3]), []
+    result = combopt.minimize(
+        lambda x: time.sleep(next(delays, 0)) or x.sum(),
+        combopt.Bits(30),
+        method="genetic",
+        workers=4,
+        callback=lambda so_far: seen.append(so_far) or True,
+        rng=0,
+    )
+    assert (seen[0].evaluations, seen[0].value) == (result.evaluations, result.value)
+
+
+def test_runs_end_though_no_point_is_usable():
+    staged = combopt.Annealing(stages=[(1, 60), (0.5, 40)])
+    assert combopt.minimize(lambda x: np.inf, combopt.Bits(30), method=staged).evaluations == 100
+    listed = combopt.minimize(
+        np.sum, combopt.Bits(60), method="exhaustive", max_evals=9, constraint=lambda x: x[0] == 1
+    )
+    assert (listed.stop_reason, listed.proven) == ("stalled", False)
+
+
+def test_points_never_handed_out_are_no_surplus():
+    search = combopt.Search(combopt.Bits(30), method="genetic", target=30, rng=0)
+    search.tell(search.ask(), 0)
+    assert search.result().surplus == 0

@@ -6,6 +6,7 @@ import threading
 import numpy as np
 import pytest
 
+import combopt
 from combopt import (
     RMFIF,
     Annealing,
@@ -21,7 +22,6 @@ from combopt import (
 )
 from combopt.methods.names import resolve_method
 from combopt.runlength.bench import run_seeds
-from combopt.runlength.experiment import is_paced
 
 ZEBRA = problems.Zebra3(15)
 
@@ -71,7 +71,7 @@ def test_a_short_run_begins_a_long_one_unless_the_method_is_paced(name):
         minimize(ZEBRA, method=METHODS[name], max_evals=n, target=-1, rng=0).history.trace["value"]
         for n in (300, 3000)
     )
-    assert np.array_equal(short, long[:300]) != is_paced(resolve_method(METHODS[name]))
+    assert np.array_equal(short, long[:300]) != resolve_method(METHODS[name]).paced
 
 
 def test_rmfif_clearly_leads_on_zebra():
@@ -163,3 +163,25 @@ def test_a_paced_method_is_run_at_each_cutoff_and_a_given_cutoff_is_kept():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_a_method_that_holds_a_function_keeps_its_name_and_its_checkpoint(tmp_path):
+    def study(max_evals):
+        def flip(x, rng):
+            x[rng.integers(len(x))] ^= 1
+            return x
+
+        method, zebra = combopt.Genetic(mutation=flip), combopt.problems.Zebra3(6)
+        file = tmp_path / "study.ckpt"
+        return combopt.compare(zebra, [method], runs=3, max_evals=max_evals, checkpoint=file, rng=0)
+
+    first, second = study(1e3), study(1000)
+    assert list(first) == ["Genetic(mutation=flip)"]
+    assert dict(first) == dict(second)
+
+
+def test_a_target_allows_for_the_rounding_of_incremental_values():
+    tour = combopt.problems.Tour(np.random.default_rng(0).random((7, 2)))
+    best = combopt.minimize(tour, method="exhaustive").value
+    study = combopt.compare(tour, "annealing", target=best, runs=20, max_evals=5000, rng=0)
+    assert (study["annealing"].reliability, study.target) == (1, best)

@@ -43,13 +43,27 @@ class BlackBox(NamedTuple):
     slots: NDArray[np.void]
 
 
+def _total_violation(answers: Any) -> float:
+    if isinstance(answers, list | tuple):  # one array would turn verdicts among amounts to numbers
+        return sum(map(_total_violation, answers), 0.0)
+    array = np.asarray(answers)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"constraint must return true or false, or numbers, not {answers!r}")
+    return float((~array if array.dtype == bool else np.maximum(array, 0)).sum())
+
+
 def violation_of(constraint: Callable[[Point], Any]) -> Callable[[Point], float]:
-    """Read a constraint's answer: true or false, or an amount that is positive if it is broken."""
+    """Read a constraint's answer: true or false, or an amount that is positive if it is broken.
+
+    Of several answers, all must hold, and what is broken adds up.
+    """
 
     def violation(x: Point) -> float:
         answer = constraint(x)
         if isinstance(answer, bool | np.bool_):
             return 0.0 if answer else 1.0
+        if not isinstance(answer, float | int | np.generic | str) and np.iterable(answer):
+            return _total_violation(answer)
         return as_number("constraint", answer)
 
     return violation

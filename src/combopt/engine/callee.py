@@ -58,6 +58,11 @@ def _machine_code(role: str, function: Any, x: Point) -> Any:
             return compiled
         if not isinstance(returned, types.Integer | types.Float):
             raise TypeError(f"{role} must return one number, not {returned}")
+    return _adapted(function, kind)
+
+
+@functools.lru_cache(maxsize=16)  # a study prepares the same function for many runs
+def _adapted(function: Any, kind: Any) -> Any:
     adapter = numba.njit(lambda x: function(x))
     adapter.compile((kind,))
     if types.unliteral(adapter.nopython_signatures[0].return_type) not in _KINDS:

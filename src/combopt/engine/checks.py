@@ -2,8 +2,17 @@
 
 import math
 import numbers
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
+
+
+def names(option: str, given: Any) -> list[str]:
+    """Return one name, several or `None` as a list."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    found = [] if given is None else list(given) if is_several else [given]
+    if not all(isinstance(name, str) for name in found):
+        raise TypeError(f"{option} takes a name or a list of names, not {given!r}")
+    return found
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**62) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from combopt.engine.run import PENALTY
 from combopt.engine.runner import Runner
+from combopt.report.wording import jsonable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,14 +56,9 @@ class History:
     def to_dict(self) -> dict[str, Any]:
         return {
             "evaluations": self.evaluations.tolist(),
-            "values": plain(self.values),
-            "trace": {name: plain(self.trace[name]) for name in self.trace.dtype.names or ()},
+            "values": jsonable(self.values),
+            "trace": {name: jsonable(self.trace[name]) for name in self.trace.dtype.names or ()},
         }
-
-
-def plain(numbers: Any) -> Any:
-    """Return numbers as JSON can hold them, with `None` for those that are not finite."""
-    return np.where(np.isfinite(numbers), np.asarray(numbers, object), None).tolist()  # type: ignore[call-overload]
 
 
 def history_of(runner: Runner, sign: float = 1.0) -> History:

@@ -5,6 +5,7 @@ import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 from combopt.compiled import generic
+from combopt.engine.describe import describe
 from combopt.engine.run import Run
 from combopt.engine.spaces.space import Space
 
@@ -38,6 +39,11 @@ class Plan(NamedTuple):
     keep_alive: Any = None  # Python objects whose addresses are in `state`
 
 
+def _shown(setting: Any) -> str:
+    """A function goes by name, since its address would differ from one process to the next."""
+    return describe(setting) if callable(setting) else repr(setting)
+
+
 class Method(abc.ABC):
     """The settings of a search method. One value can serve any number of runs, on any thread."""
 
@@ -49,11 +55,18 @@ class Method(abc.ABC):
         """Whether these settings end a run that has no limit."""
         return self.complete
 
+    @property
+    def paced(self) -> bool:
+        """Whether the budget may alter the course, so that a short run is no part of a long one."""
+        return True
+
     def __repr__(self) -> str:
         """The call that makes this value, without the settings left at their defaults."""
         fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
         values = [(field, getattr(self, field.name)) for field in fields]
-        given = [f"{field.name}={value!r}" for field, value in values if value != field.default]
+        given = [
+            f"{field.name}={_shown(value)}" for field, value in values if value != field.default
+        ]
         return f"{type(self).__name__}({', '.join(given)})"
 
     @abc.abstractmethod

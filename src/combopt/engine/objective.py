@@ -1,8 +1,8 @@
 """How a compiled objective that is updated move by move plugs into every method.
 
 The objective is a named tuple of arrays, scalars and other named tuples. Give its class a body for
-each of the four functions below with `combopt.compiled.implements`, and pass an instance to
-`combopt.engine.runner.run_method`:
+each of the four functions below with `combopt.compiled.implements`, and return an instance from
+`Problem.incremental`:
 
     @implements(price, Weights)
     def _price(objective, x, move):

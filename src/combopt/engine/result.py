@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from combopt.engine.checks import one_of
-from combopt.engine.history import History, plain
+from combopt.engine.history import History
 from combopt.engine.objective import Point
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
 from combopt.report.printed import Printed
 from combopt.report.trace import plot_descents, plot_generations, plot_trace
+from combopt.report.wording import jsonable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +123,7 @@ class Result(Printed):
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
         return fields | {
             "x": None if self.x is None else self.x.tolist(),
-            "value": plain(self.value),
+            "value": jsonable(self.value),
             "history": self.history.to_dict(),
             "found": self.found,
         }

@@ -144,22 +144,3 @@ class Runner:
                 self._quota, before = max(1, min(affordable, self._quota * _SLICE_GROWTH)), now
         finally:
             self.seconds = time.perf_counter() - began
-
-
-def run_method(
-    method: Method,
-    space: Space,
-    objective: Any,
-    *,
-    time_limit: float | None = None,
-    interrupt: Interrupt | None = None,
-    on_slice: Callable[[Runner], object] | None = None,
-    **options: Any,
-) -> Runner:
-    """Run `method` to its end, with the `options` of `Runner`. Most methods need some limit.
-
-    Read `x`, `value`, `evaluations`, `stop_reason` and `seconds` from what is returned.
-    """
-    runner = Runner(method, space, objective, **options)
-    runner.finish(time_limit, interrupt, on_slice)
-    return runner

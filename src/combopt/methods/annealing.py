@@ -103,6 +103,12 @@ class Annealing(Method):
     def ends_by_itself(self) -> bool:
         return self.stages is not None
 
+    @property
+    def paced(self) -> bool:
+        has_rate = self.rate is not None or self.cooling == "logarithmic"
+        has_length = self.stage_length or self.cooling in ("reciprocal", "logarithmic")
+        return not (self.stages or (self.temperature is not None and has_rate and has_length))
+
     def prepare(self, setting: Setting) -> Plan:
         space = setting.space
         schedule = record(
@@ -188,11 +194,21 @@ def _accepts(schedule: Record, state: Record, stream: Record, value: float) -> b
     return accepted
 
 
+@inline
+def _total_length(stages: NDArray[np.float64]) -> float:
+    total = 0.0
+    for stage in range(len(stages)):
+        total += stages[stage, 1]
+    return total
+
+
 @implements(observe, Chain)
 def _observe(method: Chain, space: Any, run: Run) -> None:
     state, schedule = run.state, method.schedule
     if not state.current_value < math.inf:
         jump_to_best(run)
+        if schedule.kind == cooling.LISTED and not state.current_value < math.inf:
+            state.finished = state.steps - schedule.stage_end >= _total_length(method.stages)
         return
     values = run.prices if state.batch_kind == MOVES else run.values
     for row in range(state.batch_size):

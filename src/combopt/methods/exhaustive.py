@@ -27,6 +27,7 @@ class Exhaustive(Method):
     """Evaluate every point, in dictionary order after any start points, which proves the best."""
 
     complete: ClassVar[bool] = True
+    paced = False
 
     def prepare(self, setting: Setting) -> Plan:
         space = setting.space

@@ -55,6 +55,10 @@ class FastAnnealing(Method):
         number("exponent", self.exponent, -100, 100)
         one_of("correction", self.correction, CORRECTIONS)
 
+    @property
+    def paced(self) -> bool:
+        return self.timescale is None
+
     def prepare(self, setting: Setting) -> Plan:
         space = require_box(setting.space, "FastAnnealing")
         state = Flight(

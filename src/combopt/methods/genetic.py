@@ -74,6 +74,8 @@ class Genetic(Method):
     generations: int | None = None
     idle_generations: int | None = None
 
+    paced = False
+
     def __post_init__(self) -> None:
         whole("population", self.population, 2, MAX_POPULATION)
         one_of("selection", self.selection, SELECTIONS)

@@ -42,6 +42,10 @@ class Hybrid(Method):
     def ends_by_itself(self) -> bool:
         return self.method.ends_by_itself
 
+    @property
+    def paced(self) -> bool:
+        return self.method.paced
+
     def prepare(self, setting: Setting) -> Plan:
         plan, local = self.method.prepare(setting), self.improve
         require_population(self.method, plan)

@@ -39,6 +39,8 @@ class _Descending(Method):
     strategy: str = "first"
     radius: int = 1
 
+    paced = False
+
     def __post_init__(self) -> None:
         one_of("strategy", self.strategy, ("first", "steepest"))
         whole("radius", self.radius, most=_MAX_RADIUS)

@@ -51,6 +51,8 @@ class OptimalMixing(Method):
     those that are no worse. If it has improved, it joins the next level too. There are no settings.
     """
 
+    paced = False
+
     def prepare(self, setting: Setting) -> Plan:
         space = setting.space
         if not isinstance(space, Box):

@@ -16,6 +16,8 @@ class Shooting(NamedTuple):
 class RandomSearch(Method):
     """Evaluate independent uniform points."""
 
+    paced = False
+
     def prepare(self, setting: Setting) -> Plan:
         batch = max(POINT_BATCH, setting.batch)
         return Plan(Shooting(batch), points=batch, population=True)

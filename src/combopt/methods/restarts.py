@@ -33,6 +33,10 @@ class Restarts(Method):
         if self.cutoff is not None:
             whole("cutoff", self.cutoff, most=10**15)
 
+    @property
+    def paced(self) -> bool:
+        return self.cutoff is None and resolve_method(self.method).paced
+
     def prepare(self, setting: Setting) -> Plan:
         method, luby = resolve_method(self.method), self.schedule == "luby"
         if self.cutoff is not None:

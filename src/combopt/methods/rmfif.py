@@ -30,7 +30,7 @@ from combopt.methods.population import (
 _RING_TRIES = 1000
 
 
-class Portfolio(NamedTuple):
+class Contest(NamedTuple):
     """The competing mutations."""
 
     scales: NDArray[np.float64]
@@ -52,7 +52,7 @@ class MeanField(NamedTuple):
 class Swarm(NamedTuple):
     population: Population
     field: MeanField
-    portfolio: Portfolio
+    contest: Contest
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -80,6 +80,8 @@ class RMFIF(Method):
     reset_share: float = 0.2
     correction: str = "mirror"
 
+    paced = False
+
     def __post_init__(self) -> None:
         whole("population", self.population, most=MAX_POPULATION)
         number("rank_temperature", self.rank_temperature, 1e-300)
@@ -103,32 +105,32 @@ class RMFIF(Method):
             0.5 if space.dtype is np.int64 else 0.0,
             CORRECTIONS.index(self.correction),
         )
-        portfolio = Portfolio(
+        contest = Contest(
             np.array(self.mutation_temperatures, float),
             np.zeros(len(self.mutation_temperatures)),
             np.zeros(min(setting.batch, size), np.int64),
             float(self.initial_score),
             float(self.reset_share),
         )
-        state = Swarm(new_population(setting, size), field, portfolio)
+        state = Swarm(new_population(setting, size), field, contest)
         return Plan(state, points=size, population=True)
 
 
 @routine
-def _reset_scores(portfolio: Portfolio) -> None:
-    for j in range(len(portfolio.cumulative)):
-        portfolio.cumulative[j] = (j + 1) * portfolio.initial_score
+def _reset_scores(contest: Contest) -> None:
+    for j in range(len(contest.cumulative)):
+        contest.cumulative[j] = (j + 1) * contest.initial_score
 
 
 @routine
-def reward(portfolio: Portfolio, winner: int) -> None:
-    cumulative = portfolio.cumulative
+def reward(contest: Contest, winner: int) -> None:
+    cumulative = contest.cumulative
     least, before = math.inf, 0.0
     for j in range(len(cumulative)):
         cumulative[j] += j >= winner
         least, before = min(least, cumulative[j] - before), cumulative[j]
-    if least / cumulative[-1] < portfolio.reset_share / len(cumulative):
-        _reset_scores(portfolio)
+    if least / cumulative[-1] < contest.reset_share / len(cumulative):
+        _reset_scores(contest)
 
 
 @inline
@@ -182,29 +184,27 @@ def fly(
 
 @implements(reset, Swarm)
 def _reset(method: Swarm, space: Any, run: Run) -> None:
-    _reset_scores(method.portfolio)
+    _reset_scores(method.contest)
 
 
 # `stage` counts the members made or visited, so it is 0 until there is a population.
 @implements(propose, Swarm)
 def _propose(method: Swarm, space: Any, run: Run) -> None:
-    population, portfolio, stream = method.population, method.portfolio, run.stream
+    population, contest, stream = method.population, method.contest, run.stream
     size = len(population.values)
     if run.state.stage == 0:
         post_starts(space, run, size)
         return
-    for row in range(len(portfolio.used)):
+    for row in range(len(contest.used)):
         x, change = run.points[row], run.moves[0]
         copy_into(x, population.members[(run.state.stage + row) % size])
-        portfolio.used[row] = weighted_index(stream, portfolio.cumulative)
-        if not fly(
-            method.field, population, space, stream, portfolio.scales[portfolio.used[row]], x
-        ):
+        contest.used[row] = weighted_index(stream, contest.cumulative)
+        if not fly(method.field, population, space, stream, contest.scales[contest.used[row]], x):
             for _ in range(_RING_TRIES):
                 if neighbour(space, x, below(stream, count_neighbours(space)), change):
                     apply_move(space, x, change)
                     break
-    post(run.state, POINTS, len(portfolio.used))
+    post(run.state, POINTS, len(contest.used))
 
 
 @implements(observe, Swarm)
@@ -217,7 +217,7 @@ def _observe(method: Swarm, space: Any, run: Run) -> None:
             admit(population, member, run, row)
             replaced += 1
             if state.stage > 0:
-                reward(method.portfolio, method.portfolio.used[row])
+                reward(method.contest, method.contest.used[row])
     if replaced:
         sort_by_value(population.order, population.values, replaced)
     state.stage += state.batch_size

@@ -51,6 +51,8 @@ class Tabu(Method):
     candidates: int | None = None
     stall: int | None = None
 
+    paced = False
+
     def __post_init__(self) -> None:
         for name in ("tenure", "candidates", "stall"):
             if getattr(self, name) is not None:

@@ -14,7 +14,7 @@ from combopt.engine.result import Result
 from combopt.engine.runner import Runner
 from combopt.methods.hybrid import require_population
 from combopt.optimize.deferred import Desk, Pending
-from combopt.optimize.request import Request
+from combopt.optimize.request import Request, function_of
 
 
 class Job(Runner):
@@ -30,7 +30,7 @@ class Job(Runner):
         plain = request.sign > 0 and not (request.constraint or request.improve or request.capacity)
         compiled = self.problem.incremental() if self.problem and plain else None
         if compiled is None:
-            function = (self.problem and self.problem.function) or objective
+            function = function_of(objective) or objective
             constraint = request.constraint
             compiled, self._alive = new_black_box(
                 request.space,
@@ -51,7 +51,7 @@ class Job(Runner):
             max_evals=request.max_evals,
             patience=request.patience,
             target=request.target,
-            tolerance=self.problem.tolerance if self.problem else 0.0,
+            tolerance=request.tolerance,
             batch=request.width,
         )
         if request.improve is not None:
@@ -95,7 +95,8 @@ class Job(Runner):
             return None
         return f"Raised by {ROLES[self.box.tally['calling']]} at x = {self.box.x}"
 
-    def result(self, stop_reason: str | None = None) -> Result:
+    def result(self, stop_reason: str | None = None, *, with_arrivals: bool = True) -> Result:
+        """`with_arrivals` counts the values that workers have returned ahead of their turn."""
         request, state, reason = self.request, self.state, stop_reason or self.stop_reason
         x = request.space.standard_form(self.x.copy()) if self.value < math.inf else None
         value, evaluations, failures = self.value, self.evaluations, int(state["failures"])
@@ -104,7 +105,7 @@ class Job(Runner):
             value = self.problem(x)  # without the rounding errors of many updates
         if self.desk and reason in ("target", "callback"):
             surplus = self.desk.begun()
-        elif self.desk:
+        elif self.desk and with_arrivals:
             for point, answer in self.desk.arrived(request.space.dtype):
                 evaluations, failures = evaluations + 1, failures + math.isnan(answer)
                 if request.sign * answer < value:

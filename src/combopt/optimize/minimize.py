@@ -7,19 +7,17 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from combopt.engine import checks
-from combopt.engine.callee import is_compiled
 from combopt.engine.checkpoint import Checkpoint
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
 from combopt.engine.pool import AnyExecutor, check_executor
-from combopt.engine.problem import Problem
 from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.methods.local_search import LocalSearch
 from combopt.optimize.job import Job
 from combopt.optimize.parallel import parallel_desk
-from combopt.optimize.request import Request
+from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.optimize.resumable import start_or_resume
 from combopt.optimize.watch import run_watched
 
@@ -64,7 +62,7 @@ def minimize(
         patience: Stop after this many evaluations in a row without a better value.
         x0: A point to start from, or several as rows.
         constraint: Returns whether a point is feasible, or else by how much it is not, with 0 or
-            less for feasible. The objective is called only on feasible points.
+            less for feasible; or several such answers. The objective gets only feasible points.
         improve: For population methods, what replaces each new point: the answer of a function,
             or the end of a descent by `"local_search"` or a `LocalSearch`.
         cache: Whether to remember values, or how many; true means a million. By default, only
@@ -111,16 +109,9 @@ def _optimize(
         time_limit = None
     check_executor(executor, workers)
     parallel = executor is not None or (workers or 1) > 1
-    function: Callable[..., Any] | None = objective
-    if isinstance(objective, Problem):
-        space, function = objective.space_to_search(space), objective.function
-        target = objective.target if target is None and sign > 0 else target
     request = Request(
-        space=space,
-        sign=sign,
-        target=target,
         open_ended=time_limit is not None,
-        costly=function is not None and not is_compiled(function),
+        **arguments_for(objective, space, target, sign),
         **options,
     )
 
@@ -130,7 +121,7 @@ def _optimize(
         request.seed = keeper.seed
         keeper.claim(request.identity())
 
-    job, stand_in = None, objective
+    job, stand_in, function = None, objective, function_of(objective)
     try:
         with contextlib.ExitStack() as stack:
             if parallel and function is not None:  # pricing a move is quicker than sending it

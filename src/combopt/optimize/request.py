@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from combopt.engine import checks
+from combopt.engine.callee import is_compiled
 from combopt.engine.describe import describe
 from combopt.engine.driver import NEVER
 from combopt.engine.memo import DEFAULT_CAPACITY
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
+from combopt.engine.problem import Problem
 from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
 from combopt.methods.exhaustive import Exhaustive
@@ -23,6 +25,29 @@ from combopt.optimize.automatic import choose_method, default_budget
 _MOST_ENUMERATED = 10**10
 _MAX_BATCH = 100_000
 _MAX_CAPACITY = 10**9
+
+
+def function_of(objective: Callable[..., Any]) -> Callable[..., Any] | None:
+    """What gives the value of a whole point; none if a problem only prices its own moves."""
+    return objective.function if isinstance(objective, Problem) else objective
+
+
+def arguments_for(
+    objective: Callable[..., Any], space: Any, target: float | None, sign: float
+) -> dict[str, Any]:
+    """The arguments of `Request` on which the objective bears. A problem brings defaults."""
+    function, tolerance = function_of(objective), 0.0
+    if isinstance(objective, Problem):
+        space, tolerance = objective.space_to_search(space), objective.tolerance
+        target = objective.target if target is None and sign > 0 else target
+    costly = function is not None and not is_compiled(function)
+    return {
+        "space": space,
+        "target": target,
+        "sign": sign,
+        "costly": costly,
+        "tolerance": tolerance,
+    }
 
 
 @dataclass(kw_only=True)
@@ -47,6 +72,7 @@ class Request:
     cache: bool | int | None
     batch: int | None
     rng: Any
+    tolerance: float = 0.0  # by how much a value may miss the target through rounding
 
     def __post_init__(self) -> None:
         if not isinstance(self.space, Space):
@@ -56,7 +82,7 @@ class Request:
         if self.patience is not None:
             self.patience = checks.whole("patience", self.patience, most=NEVER // 2)
         if self.target is not None:
-            self.target = self.sign * checks.number("target", self.target)
+            self.target = self.sign * checks.number("target", self.target) + self.tolerance
         checks.function("constraint", self.constraint)
         self.width = 1 if self.batch is None else checks.whole("batch", self.batch, most=_MAX_BATCH)
         self.seed = resolve_seed(self.rng)
@@ -84,7 +110,15 @@ class Request:
         if automatic:
             budget = self.max_evals or default_budget(self.space)
             budget -= 0 if self.capacity else len(self.starts)
-            method: Method = choose_method(self.space, max(budget, 0), self.improve is not None)
+            may_stop_early = self.open_ended or self.patience is not None
+            repeats_are_free = self.max_evals is None or self.space.has_at_most(self.capacity)
+            has_slack = self.space.has_at_most(max(budget // 2 - self.width, 0))
+            method: Method = choose_method(
+                self.space,
+                max(budget, 0),
+                hybrid=self.improve is not None,
+                leads_in=may_stop_early and (repeats_are_free or has_slack),
+            )
         else:
             if isinstance(self.method, str):
                 checks.one_of("method", self.method, ("auto", *METHOD_NAMES))
@@ -124,6 +158,8 @@ class Request:
     @property
     def idle_limit(self) -> int:
         """How large a backlog of cached or infeasible candidates ends the run."""
-        if self.method.complete:
+        if self.method.complete and (
+            self.space.has_at_most(_MOST_ENUMERATED) or not self.max_evals
+        ):
             return NEVER
         return min(max(10_000, 100 * (self.max_evals or NEVER)), 1_000_000)

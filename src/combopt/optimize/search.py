@@ -75,6 +75,8 @@ class Search:
         job = self._job
         while job.stop_reason == "running" and not job.waiting:
             job.advance(_SLICE)
+        while job.stop_reason != "running" and self._unasked:
+            self._unasked.pop()[1].cancel()
 
     @property
     def done(self) -> bool:

@@ -31,7 +31,7 @@ def run_watched(
             alarm.start()
         if callback is not None and job.value < reported:
             reported = job.value
-            if callback(job.result()):
+            if callback(job.result(with_arrivals=False)):
                 job.stop(driver.CALLBACK)
         job.save_if_due()
         if line.due:

@@ -5,10 +5,11 @@ checkpoint keeps a few points with their values, and they are evaluated again.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from combopt.engine.archive import Arrays
 from combopt.engine.blackbox import violation_of
@@ -94,11 +95,8 @@ class Witnesses:
     def entries(self) -> dict[str, str]:
         """The name counts only for a noisy objective, and the data only within one release."""
         ours = self._problem and type(self._problem).__module__.startswith("combopt.")
-        data = vars(self._problem).values() if ours else ()
-        return {
-            "name": describe(self._objective),
-            "data": digest(array for array in data if isinstance(array, np.ndarray)),
-        }
+        data = _arrays_in(self._problem) if ours else ()
+        return {"name": describe(self._objective), "data": digest(data)}
 
     def hear(self, checkpoint: Checkpoint, name: str, point: Callable[[Any], Point]) -> None:
         """Take over the witnesses saved under `name`, or refuse the checkpoint if they differ."""
@@ -134,6 +132,14 @@ class Witnesses:
                     )
                 if is_noisy:
                     break
+
+
+def _arrays_in(value: Any) -> Iterator[NDArray[Any]]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, tuple | Problem):
+        for part in value if isinstance(value, tuple) else vars(value).values():
+            yield from _arrays_in(part)
 
 
 def _retry(

@@ -53,7 +53,7 @@ class Clustering(Problem):
         self._k = whole("k", k, most=len(self._rows))
         self.space = Partitions(len(self._rows), self._k)
         self.tolerance = 1e-13 * float(self._weights @ (self._rows**2).sum(axis=1))
-        self.target = None if target is None else number("target", target) + self.tolerance
+        self.target = None if target is None else number("target", target)
 
     def incremental(self) -> Scatter:
         n, columns = self._rows.shape

@@ -55,7 +55,7 @@ class GridTour(CodedTour):
         points = np.column_stack(divmod(np.arange(n, dtype=float), columns))
         super().__init__(Tour(minkowski(points, q)))
         self.tolerance = 1e-9
-        self.target = (n - 1 + 2 ** (1 / q) if n % 2 else n) + self.tolerance
+        self.target = n - 1 + 2 ** (1 / q) if n % 2 else float(n)
 
 
 @routine

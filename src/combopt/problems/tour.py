@@ -78,7 +78,7 @@ class Tour(Problem):
         moves = ("reverse", "insert") if self.symmetric else ("reverse", "insert", "swap")
         self.space = Permutations(max(len(self.cities), 1), moves=moves)
         self.tolerance = 1e-11 * n * _typical_leg(self.metric)
-        self.target = None if target is None else number("target", target) + self.tolerance
+        self.target = None if target is None else number("target", target)
 
     def legs(self, ones: Point, others: Point) -> NDArray[np.float64]:
         """The distance from each of `ones` to the city in the same place of `others`."""

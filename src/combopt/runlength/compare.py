@@ -13,7 +13,7 @@ from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.optimize.automatic import default_budget
 from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
-from combopt.runlength.experiment import Experiment, is_paced
+from combopt.runlength.experiment import Experiment
 from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF
 from combopt.runlength.measures import resolve_measure
@@ -82,7 +82,7 @@ def compare(
     resolve_measure(measure)
     check_executor(executor, workers)
     if max_evals is not None:
-        whole("max_evals", max_evals, most=MAX_CUTOFF)
+        max_evals = whole("max_evals", max_evals, most=MAX_CUTOFF)
     elif isinstance(searched := space or getattr(problem, "space", None), Space):
         max_evals = default_budget(searched)
     experiments = {
@@ -123,7 +123,7 @@ def compare(
         measure=measure,
         target=None if target is None else float(target),
         settings={name: repr(method) for name, method in used.items()},
-        paced=[name for name, method in used.items() if is_paced(method)],
+        paced=[name for name, method in used.items() if method.paced],
         notes=notes,
         seed=seed,
         seconds=time.perf_counter() - began,

@@ -10,41 +10,12 @@ import numpy as np
 
 from combopt.engine.callee import is_compiled
 from combopt.engine.method import Method
-from combopt.engine.problem import Problem
-from combopt.methods.annealing import Annealing
-from combopt.methods.fast_annealing import FastAnnealing
-from combopt.methods.hybrid import Hybrid
-from combopt.methods.restarts import Restarts
 from combopt.optimize.job import Job
-from combopt.optimize.request import Request
+from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.runlength.lengths import RunLengths
 
 # Two runs that find the same optimum may add up its value in different orders.
 _ROUNDING = 1e-12
-_UNPACED = {
-    "Exhaustive",
-    "Genetic",
-    "IteratedLocalSearch",
-    "LocalSearch",
-    "OptimalMixing",
-    "Portfolio",
-    "RMFIF",
-    "RandomSearch",
-    "Tabu",
-}
-
-
-def is_paced(method: Method | str) -> bool:
-    """Whether a short run may be anything but the beginning of a long one."""
-    if isinstance(method, Restarts | Hybrid):
-        return is_paced(method.method) and not (isinstance(method, Restarts) and method.cutoff)
-    if isinstance(method, FastAnnealing):
-        return method.timescale is None
-    if isinstance(method, Annealing):
-        has_rate = method.rate is not None or method.cooling == "logarithmic"
-        has_length = method.stage_length or method.cooling in ("reciprocal", "logarithmic")
-        return not (method.stages or (method.temperature is not None and has_rate and has_length))
-    return type(method).__name__ not in _UNPACED
 
 
 def _calls_python(value: Any) -> bool:
@@ -77,13 +48,9 @@ class Experiment:
         if not callable(self.objective):
             raise TypeError(f"problem must be a problem or a function, not {self.objective!r}")
         self.sign = -1.0 if self.maximize else 1.0
-        self.function: Callable[..., Any] | None = self.objective
-        self.tolerance = 0.0
-        if isinstance(problem := self.objective, Problem):
-            self.space, self.function = problem.space_to_search(self.space), problem.function
-            self.tolerance = problem.tolerance
-            if self.target is None and not self.maximize:
-                self.target = problem.target
+        self._arguments = arguments_for(self.objective, self.space, self.target, self.sign)
+        self.space, self.target = self._arguments["space"], self._arguments["target"]
+        self.function = function_of(self.objective)
         self.request = self._request(0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -96,14 +63,11 @@ class Experiment:
 
     def _request(self, seed: int) -> Request:
         return Request(
-            space=self.space,
+            **self._arguments,
             method=self.method,
-            sign=self.sign,
             open_ended=False,
-            costly=_calls_python(self.function),
             max_evals=self.max_evals,
             patience=None,
-            target=self.target,
             x0=None,
             constraint=self.constraint,
             improve=self.improve,
@@ -124,7 +88,8 @@ class Experiment:
         return any(map(_calls_python, (self.function, self.constraint, self.improve, self.method)))
 
     def _near(self, value: float) -> float:
-        return value + self.tolerance + _ROUNDING * abs(value) if math.isfinite(value) else value
+        margin = self.request.tolerance + _ROUNDING * abs(value)
+        return value + margin if math.isfinite(value) else value
 
     def outcome(self, job: Job) -> Outcome:
         value, evaluations = job.value, job.evaluations
@@ -137,7 +102,7 @@ class Experiment:
     def run_lengths(self, outcomes: Sequence[Outcome], best: float) -> RunLengths:
         """Judge `outcomes` by the target, or if there is none by `best`, the lowest value known."""
         values, found_at, evaluations = np.array(outcomes).T
-        level = self._near(best) if self.target is None else self.sign * self.target
+        level = self._near(best) if self.request.target is None else self.request.target
         solved = (values <= level) & (values < math.inf)
         cutoff = self.request.max_evals or max(int(evaluations.max()), 1)
         return RunLengths(

@@ -17,7 +17,7 @@ from combopt.report.wording import counted, jsonable, span
 from combopt.runlength.advice import CAUTION, Advice, best_place, optimism
 from combopt.runlength.expectation import exact_mean, midpoint_mean
 from combopt.runlength.measures import MEASURES, checked_level, resolve_measure
-from combopt.runlength.resampling import RESAMPLES, central_range, coarse, resampled
+from combopt.runlength.resampling import central_range, usual_resamples
 from combopt.runlength.tally import Counts, Floats, Tally, wilson
 
 if TYPE_CHECKING:
@@ -160,13 +160,9 @@ class RunLengths(Printed):
             z, count = NormalDist().inv_cdf((1 + level) / 2), len(self.successes)
             low, high = (float(wilson(count, self.runs, side)) for side in (-z, z))
         else:
-            low, high = central_range(chosen(self._resamples)[:, 0], level)
+            low, high = central_range(chosen(usual_resamples(self.tally))[:, 0], level)
         value = self.measure(measure)
         return min(low, value), max(high, value)
-
-    @cached_property
-    def _resamples(self) -> Tally:
-        return resampled(coarse(self.tally), RESAMPLES, np.random.default_rng(0))
 
     def curve(self, measure: str | float = "mean") -> tuple[Counts, Floats]:
         """The cut-offs worth considering, which are the times of successes, and the measure."""

@@ -1,5 +1,6 @@
 """Bootstrap intervals, and the test of whether one sample of runs beats another."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -50,6 +51,11 @@ def resampled(tally: Tally, resamples: int, rng: np.random.Generator) -> Tally:
     """Stack `resamples` samples drawn from the runs with replacement."""
     runs = tally.runs
     return _redrawn(tally, lambda counts: rng.multinomial(runs, counts / runs, resamples), runs)
+
+
+@functools.lru_cache(maxsize=2)  # several measures share them, but each takes up to 32 MB
+def usual_resamples(tally: Tally) -> Tally:
+    return resampled(coarse(tally), RESAMPLES, np.random.default_rng(0))
 
 
 def central_range(values: Floats, level: float) -> tuple[float, float]:

@@ -28,7 +28,7 @@ def wilson(successes: Any, runs: int, z: float) -> Any:
     return np.clip((successes + z * z / 2 + spread) / (runs + z * z), 0, 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Tally:
     """How many runs ended at each of `times`, which rise. Every run ends by the last of them.
 

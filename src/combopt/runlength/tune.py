@@ -16,7 +16,7 @@ from combopt.methods.names import resolve_method
 from combopt.methods.restarts import Restarts
 from combopt.optimize.automatic import default_budget
 from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
-from combopt.runlength.experiment import Experiment, is_paced
+from combopt.runlength.experiment import Experiment
 from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF, RunLengths
 from combopt.runlength.measures import resolve_measure
@@ -126,7 +126,7 @@ def tune(
         settings = dict(zip(values, combination, strict=True))
         made = _with_settings(method, settings)
         max_evals = max_evals or max(default_budget(each.space) for each in experiments(made, 1))
-        paced = cutoff is None and is_paced(made)
+        paced = cutoff is None and made.paced
         for budget in _halvings(max_evals) if paced else [max_evals]:
             free, repeats = cutoff is None and not paced, min(max_evals // budget, _MOST_REPEATS)
             candidates.append(Candidate(settings, made, experiments(made, budget), free, repeats))

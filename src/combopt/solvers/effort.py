@@ -175,7 +175,7 @@ class Effort:
         if self._ended is None:
             self.clock.end_preparation()
         if record and self.target > -math.inf:
-            options.setdefault("target", self.target + problem.tolerance)
+            options.setdefault("target", self.target)
         try:
             result = minimize(
                 problem,

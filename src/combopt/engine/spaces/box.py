@@ -73,7 +73,10 @@ def displaced(space: Any, x: Point, i: int, step: float, correction: int) -> Any
 
 @generic
 def between(space: Any, stream: Record, one: Any, other: Any) -> Any:
-    """Return a uniform value from one value of a coordinate to another."""
+    """Return a uniform value from one value of a coordinate to another.
+
+    It is measured from `one`, so that the same draw with the two exchanged gives its mirror image.
+    """
     raise NotImplementedError
 
 
@@ -85,7 +88,8 @@ def _undisplaced(space: Any, x: Point, i: int, step: float, correction: int) -> 
 
 @implements(between, tuple)
 def _integer_between(space: Any, stream: Record, one: int, other: int) -> int:
-    return int(min(one, other) + below(stream, max(one, other) - min(one, other) + 1))
+    step = below(stream, abs(other - one) + 1)
+    return int(one + step if one < other else one - step)
 
 
 @implements(cross, tuple)

@@ -83,7 +83,7 @@ class Reals(Box):
 @implements(box.between, CompiledReals)
 def _between(space: CompiledReals, stream: Record, one: float, other: float) -> float:
     low, high = min(one, other), max(one, other)
-    return float(min(low + (high - low) * uniform(stream), high))
+    return float(min(max(one + (other - one) * uniform(stream), low), high))
 
 
 @implements(operations.sample, CompiledReals)

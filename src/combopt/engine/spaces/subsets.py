@@ -155,7 +155,10 @@ def _cross(
     other: Point,
     child: Point,
 ) -> None:
-    """Keep what both parents have, and a uniform half of what only one has."""
+    """Keep what both parents have, and a uniform half of what only one has.
+
+    The same draws with the parents exchanged give the other half.
+    """
     k = space.k
     common = i = j = 0
     while i < k and j < k:
@@ -164,15 +167,17 @@ def _cross(
         i += mine <= theirs
         j += theirs <= mine
     wanted, unseen = k - common, 2 * (k - common)
-    held = i = j = 0
+    held = i = j = takes_other_half = 0
     while held < k:
         mine, theirs = one[i] if i < k else space.n, other[j] if j < k else space.n
         child[held] = min(mine, theirs)
         if mine == theirs:
             held += 1
         else:
-            taken = uniform(stream) * unseen < wanted
-            held, wanted, unseen = held + taken, wanted - taken, unseen - 1
+            if unseen == 2 * (k - common):
+                takes_other_half = theirs < mine
+            drawn = uniform(stream) * unseen < wanted
+            held, wanted, unseen = held + (drawn != takes_other_half), wanted - drawn, unseen - 1
         i += mine <= theirs
         j += theirs <= mine
 

@@ -14,6 +14,7 @@ from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import normal
 from combopt.compiled.records import Record, layout, record
+from combopt.compiled.vector import Floats
 from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, jump_to_best, post
@@ -22,7 +23,6 @@ from combopt.methods.kicks import Anchor
 from combopt.methods.population import sort_by_value
 from combopt.methods.portfolio.filling import generation_size
 
-Floats = NDArray[np.float64]
 _PROGRESS = layout(integers="size fresh stale", floats="step mass record earlier_record")
 _MOST_DOUBLINGS = 3  # of the generation, one at each fresh start
 _FIRST_STEP = 0.2

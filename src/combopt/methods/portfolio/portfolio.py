@@ -27,6 +27,8 @@ class Portfolio(Method):
     This is what `"auto"` runs on a space that is too large to enumerate.
     """
 
+    paced = False
+
     def prepare(self, setting: Setting) -> Plan:
         space, n, batch = setting.space, setting.space.length, setting.batch
         best, filling = new_anchor(space, None), new_filling(setting)
