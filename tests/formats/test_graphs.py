@@ -130,3 +130,25 @@ def test_networkx_graphs_keep_their_isolated_vertices():
 def test_a_faulty_graph_is_refused(data, message):
     with pytest.raises((ValueError, TypeError), match=message):
         as_graph(data)
+
+
+@pytest.mark.parametrize(
+    ("names", "ends"),
+    [
+        ("id friend_id weight", "id friend_id"),
+        ("id friend_id since", "id friend_id"),
+        ("id user_id friend_id", "user_id friend_id"),
+        ("source source_id target target_id", "source target"),
+        ("source source_id target_id", "source_id target_id"),
+    ],
+)
+def test_the_ends_are_the_columns_named_as_a_pair(names, ends):
+    frame = pd.DataFrame({name: [7, 8, 9] for name in names.split()})
+    frame[ends.split()] = PATH
+    assert edges_of(frame) == PATH
+
+
+@pytest.mark.parametrize(("comment", "extra"), [("# made 2024-01-05\n", ""), ("", " 05")])
+def test_a_line_of_counts_is_skipped_whatever_else_the_file_holds(read, comment, extra):
+    lines = "".join(f"{line}{extra}\n" for line in ("4 4", "1 2", "2 3", "3 4", "4 1"))
+    assert read(comment + lines) == sorted([*PATH, (1, 4)])

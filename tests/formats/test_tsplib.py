@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from combopt.formats.tsplib import is_tsplib, read_instance, read_tour, tour_text
+from combopt.formats.tsplib import is_tsplib, read_instance, tour_text
 from combopt.problems import Tour
 from combopt.solvers.tours.cities import read_cities
 
@@ -50,7 +50,8 @@ def test_each_published_tour_has_its_published_length(shared):
     with_tours = [row for row in rows if row["tour_file"]]
     assert len(with_tours) > 10
     for row in with_tours:
-        tour = read_tour(folder / row["tour_file"])
+        section = (folder / row["tour_file"]).read_text().split("TOUR_SECTION")[1]
+        tour = np.array(section.split()[: int(row["n"])], int) - 1
         assert legs(folder / row["file"], tour).sum() == int(row["optimum"]), row["file"]
 
 
@@ -149,9 +150,7 @@ def test_faults_are_named_with_their_line(saved, text, message):
         read_instance(saved(text))
 
 
-def test_a_tour_file_reads_back_and_its_header_stays_a_header(saved):
+def test_the_header_of_a_tour_file_stays_a_header():
     text = tour_text(np.array([2, 0, 1]), "a\nEOF", "b")
     assert text.endswith("DIMENSION : 3\nTOUR_SECTION\n3\n1\n2\n-1\nEOF\n")
-    assert read_tour(saved(text)).tolist() == [2, 0, 1]
-    with pytest.raises(ValueError, match="line 8: city 1 is listed twice"):
-        read_tour(saved(text.replace("\n2\n", "\n1\n")))
+    assert text.startswith("NAME : a EOF\n")

@@ -179,3 +179,27 @@ def test_an_absurd_number_of_columns_is_refused_before_any_is_built():
     levels = np.arange(1000)
     with pytest.raises(ValueError, match=r"widest term is C\(a\):C\(b\):C\(c\)"):
         select({"a": levels, "b": levels, "c": levels, "y": levels}, "y ~ C(a):C(b):C(c)")
+
+
+def test_a_column_given_by_its_values_as_the_event_is_no_candidate():
+    rng = np.random.default_rng(0)
+    table = {"time": rng.random(80), "status": rng.integers(2, size=80), "x": rng.random(80)}
+    assert select(table, table["time"], event=table["status"]).n_candidates == 1
+
+
+@pytest.mark.parametrize(
+    "levels", [["yes", "no", "n/a"], ["true", "false", "unknown"], ["10%", "20%", "other"]]
+)
+def test_a_prediction_does_not_depend_on_the_other_new_rows(levels, tmp_path):
+    y = np.tile([0.0, 5, 9], 20) + np.random.default_rng(0).normal(size=60)
+    best = select({"g": levels * 20, "y": y}, "y")
+    for place, level in enumerate(levels):
+        (tmp_path / "new.csv").write_text(f"g,other\n{level},1\n")
+        for new in ({"g": [level]}, tmp_path / "new.csv"):
+            assert best.predict(new) == pytest.approx([y[place::3].mean()])
+
+
+def test_new_values_can_stand_for_an_offset_that_was_a_column():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("yxo"))
+    best = select(frame, "y", offset=frame["o"])
+    assert best.predict(frame, offset=frame["o"] + 1) == pytest.approx(best.predict(frame) + 1)

@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from combopt import select
+from combopt.cli.calls import split_names
 from combopt.formats import as_table
 from combopt.selection.formula.algebra import RightSide
-from combopt.selection.formula.syntax import Name, label, parse, quoted, split_names
+from combopt.selection.formula.syntax import Name, label, parse, quoted
 
 
 def terms_of(text):

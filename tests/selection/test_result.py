@@ -50,7 +50,7 @@ def test_prediction_adds_the_offset(frame):
     expected = smf.ols("I(y - c) ~ a + b", frame).fit().fittedvalues + frame["c"]
     assert by_name.predict(frame) == pytest.approx(expected.to_numpy())
     assert by_value.predict(frame, offset=frame["c"]) == pytest.approx(expected.to_numpy())
-    with pytest.raises(ValueError, match="offset must be given"):
+    with pytest.raises(ValueError, match="came as values"):
         by_value.predict(frame)
 
 

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from sklearn.datasets import load_iris
@@ -174,3 +175,10 @@ def test_missing_values_are_never_dropped_silently(homes):
 def test_a_column_that_equals_y_is_chosen(numbers):
     X, _ = numbers
     assert SubsetSelector().fit(X, X[:, 4]).get_support(True).tolist() == [4]
+
+
+def test_an_arrow_table_keeps_its_names():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 50))
+    X = pa.table({"a": a, "b": b})
+    model = SubsetRegressor().fit(X, a + 1e-3 * noise)
+    assert model.predict(X) == pytest.approx(a, abs=0.01)

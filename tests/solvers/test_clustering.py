@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import combopt
 from combopt import cluster
 from combopt.solvers.effort import Effort
 
@@ -184,3 +185,8 @@ def test_the_result_travels_and_is_drawn(width, tmp_path):
 def test_bad_input_is_named(table, options, message):
     with pytest.raises(ValueError, match=message):
         cluster(table, **{"k": 2} | options)
+
+
+def test_whole_weights_scale_as_repeated_rows_do():
+    weighted = combopt.cluster(np.arange(4.0), 2, weights=[3] * 4, scale=True)
+    assert weighted.total_sum_of_squares == pytest.approx(11)  # n - 1 for a column of unit variance

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import combopt
 from combopt import color
 from combopt.solvers.coloring.network import Cores
 from combopt.solvers.coloring.tabu import new_walker, walk
@@ -145,3 +146,9 @@ def test_the_result_travels_and_names_stay_text(tmp_path):
     assert [len(lines.get_segments()) for lines in ax.collections[:2]] == [2, 1]
     result.write(tmp_path / "colors.csv")
     assert (tmp_path / "colors.csv").read_text().splitlines()[1].startswith("'=1+1,")
+
+
+def test_a_dict_lists_only_the_vertices_that_the_edges_mention():
+    listed = combopt.color([(900_001, 900_002), (900_002, 900_003)]).to_dict()
+    assert listed["vertices"] == [900_001, 900_002, 900_003]
+    assert listed["colors"][0] == listed["colors"][2] != listed["colors"][1]

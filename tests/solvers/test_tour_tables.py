@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from scipy.spatial import distance_matrix
 
+import combopt
 from combopt import solve_tsp
-from combopt.formats.tsplib import read_tour
 
 RADIUS = 6371.0088
 BOX = {"name": ["a", "b", "=c", "$d$"], "x": [0, 3, 0, 3], "y": [0, 4, 4, 0]}
@@ -103,7 +103,7 @@ def test_a_route_prints_pickles_and_writes(tmp_path):
     assert "Tour of length 14 through 4 cities, proven shortest" in str(route)
     assert json.loads(json.dumps(route.to_dict()))["tour"] == [1, 2, 0, 3]
     route.write(tmp_path / "box.tour")
-    assert read_tour(tmp_path / "box.tour").tolist() == [1, 2, 0, 3]
+    assert (tmp_path / "box.tour").read_text().endswith("TOUR_SECTION\n2\n3\n1\n4\n-1\nEOF\n")
     route.write(tmp_path / "order.csv")
     assert (tmp_path / "order.csv").read_text().splitlines()[1:3] == ["1,b,3.0", "2,'=c,4.0"]
     with pytest.raises(ValueError, match="it is the input file"):
@@ -123,3 +123,16 @@ def test_the_drawn_line_is_as_long_as_the_route():
         drawn = np.linalg.norm(np.diff(ax.lines[0].get_xydata(), axis=0), axis=1).sum()
         matplotlib.pyplot.close(ax.figure)
         assert drawn == pytest.approx(route.length)
+
+
+def test_a_first_row_of_distances_that_counts_up_is_no_header(tmp_path):
+    (tmp_path / "m.csv").write_text("0,1,2,3\n1,0,4,5\n2,4,0,6\n3,5,6,0\n")
+    route = combopt.solve_tsp(distances=tmp_path / "m.csv")
+    assert (len(route.tour), route.length) == (4, 14)
+
+
+def test_a_column_of_durations_does_not_get_in_the_way():
+    stay = pd.to_timedelta([1, 2, 3], unit="m")
+    frame = pd.DataFrame({"east": [0, 3, 3], "north": [0, 0, 4], "stay": stay})
+    assert combopt.solve_tsp(frame).length == 12
+    assert combopt.cluster(frame, 2).columns == ("east", "north")

@@ -7,10 +7,14 @@ from typing import Any
 _MOST_CHARACTERS = 10_000
 
 
-def names_in(texts: list[str] | None) -> list[str] | None:
-    """The columns of an option that may be repeated or hold commas."""
-    from combopt.selection.formula.syntax import split_names
+def split_names(text: str) -> list[str]:
+    """The terms in a list separated by commas, of which those in poly(x, 2) are none."""
+    names = re.findall(r"(?:`[^`]*`|\((?:[^()]|\([^()]*\))*\)|[^,])+", text)
+    return [name.strip() for name in names]
 
+
+def columns_in(texts: list[str] | None) -> list[str] | None:
+    """The columns of an option that may be repeated or hold commas."""
     return texts and [name.strip("`") for text in texts for name in split_names(text)]
 
 

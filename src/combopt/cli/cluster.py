@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import combopt
-from combopt.cli.calls import names_in
+from combopt.cli.calls import columns_in
 from combopt.cli.output import Flag, Report, check_outputs, show
 
 
@@ -69,8 +69,8 @@ def cluster(
         result = combopt.cluster(
             file,
             _read_k(k),
-            columns=names_in(columns),
-            exclude=names_in(exclude),
+            columns=columns_in(columns),
+            exclude=columns_in(exclude),
             scale="range" if scale_by_range else scale,
             weights=weights,
             method=method,

@@ -11,9 +11,9 @@ def example(file: Path = Path("homes.csv"), /) -> None:
     Args:
         file: Where to write it. A file that holds anything else is not overwritten.
     """
-    from combopt.formats.output import csv_text
+    from combopt.formats.output import csv_text, writable_path, write_text
 
-    content = csv_text(combopt.example_homes()).encode()
-    if file.exists() and file.read_bytes() != content:
+    content, target = csv_text(combopt.example_homes()), writable_path(file)
+    if target.exists() and target.read_bytes() != content.encode():
         raise ValueError(f"{file} already exists; give another name")
-    file.write_bytes(content)
+    write_text(target, content)

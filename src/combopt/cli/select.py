@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 import combopt
+from combopt.cli.calls import split_names
 from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.scheduler import client_of
 
@@ -96,7 +97,6 @@ def select(
         raise ValueError('give either --response NAME or --formula "y ~ ."')
     check_outputs(file, checkpoint, report)
     from combopt.compiled.notice import announcing_compilation
-    from combopt.selection.formula.syntax import split_names
 
     kinds = {combopt.AtMostOne: at_most_one, combopt.Together: together, combopt.Requires: requires}
     penalty: str | float | None = criterion

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import combopt
-from combopt.cli.calls import names_in
+from combopt.cli.calls import columns_in
 from combopt.cli.output import Flag, Report, check_outputs, show
 
 
@@ -58,7 +58,7 @@ def tsp(
         route = combopt.solve_tsp(
             None if matrix else file,
             distances=file if matrix else None,
-            columns=names_in(columns),
+            columns=columns_in(columns),
             metric=metric,
             closed=False if open else None,
             start=start,

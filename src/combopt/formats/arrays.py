@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats.cells import Texts, read_texts
-from combopt.formats.table import Labels, Numbers, Reading, spell_number
+from combopt.formats.table import Dates, Labels, Numbers, Reading, spell_number
 
 _TRUTHS = (bool, np.bool_)
 _TIMES = (datetime.date, datetime.time, np.datetime64)
@@ -25,17 +25,21 @@ def read_array(values: NDArray[Any], name: str) -> Reading:
         return read_objects(values.tolist(), name)
     if kind in "fiu":
         return Numbers(np.asarray(values, dtype=np.float64))
-    if kind in "bM":
-        distinct, codes = np.unique(np.asarray(values), return_inverse=True)
-        if kind == "b":
-            return category_labels(codes, distinct.tolist())
-        return date_labels(codes, distinct.astype("datetime64[us]").tolist())
+    if kind == "b":
+        return category_labels(*_factorised(values))
+    if kind == "M":
+        return Dates(lambda: date_labels(*_factorised(values.astype("datetime64[us]"))))
     return read_objects(list(values) if kind == "m" else values.tolist(), name)
+
+
+def _factorised(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
+    distinct, codes = np.unique(np.asarray(values), return_inverse=True)
+    return codes, distinct.tolist()
 
 
 def read_objects(values: Sequence[Any], name: str) -> Reading:
     types = set(map(type, values))
-    if types <= {float, int, type(None)}:
+    if all(map(_is_numeric, types - {type(None)})):
         return Numbers(np.array(values, dtype=np.float64))
     for kind in types:
         is_cell = issubclass(kind, (str, bytes, *_TRUTHS, *_TIMES)) or _is_numeric(kind)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from combopt.formats.arrays import category_labels, date_labels, read_objects
 from combopt.formats.cells import Texts, read_texts
 from combopt.formats.layout import row_labels_among
-from combopt.formats.table import Numbers, Reading, Table
+from combopt.formats.table import Dates, Numbers, Reading, Table
 
 
 def arrow_table(table: pa.Table) -> Table:
@@ -34,7 +34,7 @@ def read_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Reading:
     if pa.types.is_dictionary(kind):
         return category_labels(*_encoded(column))
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
-        return date_labels(*_encoded(column))
+        return Dates(lambda: date_labels(*_encoded(column)))
     if pa.types.is_boolean(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
         return read_texts(arrow_texts(column), typed=True)
     return read_objects(column.to_pylist(), name)

@@ -12,6 +12,7 @@ from combopt.formats.table import Labels, Numbers, Reading, Unreadable, tidy
 
 MAX_MIXED_LEVELS = 20
 """Up to this many distinct values, numbers mixed with words (4, 6, rotary) are a factor."""
+_MOST_KEPT_TEXTS = 1000
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def read_texts(column: Texts, mark: str | None = ".", *, typed: bool = False) ->
     if not n_words and not (typed and filled):
         return _read_numbers(column, texts, mark)
     if all(text.lower() in ("true", "false") for text in filled):
-        return column.relabel([text.title() if text in filled else None for text in texts])
+        truths = column.relabel([text.title() if text in filled else None for text in texts])
+        return replace(truths, written=_as_labels(column, texts))
 
     labels = _as_labels(column, texts)
     if not n_numbers:
@@ -129,6 +131,7 @@ def _read_numbers(column: Texts, texts: list[str], mark: str | None) -> Reading:
         ]
         fault = f"is not a number when the decimal mark is {mark!r}, as elsewhere; correct the cell"
     if not faulty:
-        return column.spread(values)
+        written = _as_labels(column, texts) if len(texts) <= _MOST_KEPT_TEXTS else None
+        return replace(column.spread(values), written=written)
     row = column.first_row(faulty)
     return Unreadable(_as_labels(column, texts), row, f"{texts[column.codes[row]]!r} {fault}")

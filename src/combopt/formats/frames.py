@@ -7,7 +7,7 @@ import numpy as np
 from combopt.formats.arrays import category_labels, date_labels, read_array, read_objects, spell
 from combopt.formats.cells import Texts, read_texts
 from combopt.formats.layout import row_labels_among
-from combopt.formats.table import Numbers, Reading, Table
+from combopt.formats.table import Dates, Numbers, Reading, Table
 
 
 def pandas_table(frame: Any) -> Table:
@@ -35,7 +35,7 @@ def read_pandas(array: Any, name: str) -> Reading:
     if dtype.kind in "fiu":
         return Numbers(np.asarray(array.to_numpy(dtype=np.float64, na_value=np.nan)))
     if dtype.kind == "M" or dtype.name.startswith("period"):
-        return date_labels(*array.factorize())
+        return Dates(lambda: date_labels(*array.factorize()))
     if dtype.type is str or dtype.kind == "b":
         codes, distinct = array.factorize()
         return read_texts(Texts(codes, [spell(value) for value in distinct.tolist()]), typed=True)

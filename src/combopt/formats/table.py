@@ -3,13 +3,14 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from combopt.formats.spelling import read_number
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Numbers:
     """A numeric column; NaN is missing. It may share memory with the user's data: never write."""
 
     values: NDArray[np.float64]
+    written: "Labels | None" = field(default=None, compare=False)
+    """The texts that they were read from, if those are few enough to be a factor's levels."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Labels:
     is_date: bool = False
     note: str | None = None
     """What a user of this column must know about how it was read."""
+    written: "Labels | None" = field(default=None, compare=False)
+    """The texts as they stand in the source, if `levels` spells them otherwise."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +44,15 @@ class Unreadable:
     complaint: str
 
 
+@dataclass(frozen=True)
+class Dates:
+    """A column of a date type. Most are only left out, so spelling them is put off."""
+
+    spell: Callable[[], Labels]
+
+
 Column = Numbers | Labels
-Reading = Column | Unreadable
+Reading = Column | Unreadable | Dates
 
 
 class Table:
@@ -99,8 +111,12 @@ class Table:
             hint = f"its columns are {', '.join(map(repr, self.names[:12]))}{more}"
         raise ValueError(f"the {role} {name!r} is not in the table; {hint}")
 
-    def column(self, name: str) -> Column:
+    def holds_dates(self, name: str) -> bool:
         reading = self._reading(name)
+        return isinstance(reading, Dates) or (isinstance(reading, Labels) and reading.is_date)
+
+    def column(self, name: str) -> Column:
+        reading = self._spelt_reading(name)
         if isinstance(reading, Unreadable):
             raise ValueError(f"column {name!r}, {self.locate(reading.row)}: {reading.complaint}")
         return reading
@@ -108,19 +124,27 @@ class Table:
     def labels(self, name: str, *, like: Sequence[str] = ()) -> Labels:
         """The column as a factor, whatever its type.
 
-        Numbers take their spelling from the levels in `like` where they can, so that a file
-        holding only "01" and "02" matches a factor that was fitted on "01", "02" and "other".
+        Values take their spelling from the levels in `like` where they can, so that a file
+        holding only "01" or "n/a" matches a factor that was fitted on "01", "n/a" and "other".
         """
-        reading = self._reading(name)
-        if not isinstance(reading, Numbers):
-            return reading.labels if isinstance(reading, Unreadable) else reading
-        spellings = {}
-        for level in like:
-            with suppress(ValueError):
-                spellings[spell_number(float(level))] = level
+        reading = self._spelt_reading(name)
+        if isinstance(reading, Unreadable):
+            return reading.labels
+        if like and reading.written and set(reading.written.levels) <= set(like):
+            return reading.written
+        if isinstance(reading, Labels):
+            return reading
+        numbers = ((read_number(level, "."), level) for level in like)
+        spellings = {spell_number(number): level for number, level in numbers if number is not None}
         spellings |= {level: level for level in like}
         labels = number_labels(reading.values)
         return replace(labels, levels=tuple(spellings.get(old, old) for old in labels.levels))
+
+    def _spelt_reading(self, name: str) -> Column | Unreadable:
+        reading = self._reading(name)
+        if isinstance(reading, Dates):
+            reading = self._readings[name] = reading.spell()
+        return reading
 
     def _reading(self, name: str) -> Reading:
         if name not in self._readings:

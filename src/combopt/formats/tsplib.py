@@ -234,19 +234,6 @@ def read_instance(path: Path) -> Instance:
     return Instance(name, weight_type, points)
 
 
-def read_tour(path: Path) -> NDArray[np.int64]:
-    """The first tour of a file, with cities from 0."""
-    entries = _entries(path)
-    section = _required(entries, "TOUR_SECTION")
-    numbers = np.append(section.numbers(), -1)
-    numbers = numbers[: np.argmax(numbers == -1)]
-    if "DIMENSION" in entries:
-        _check_count(entries, "TOUR_SECTION", len(numbers), _dimension(entries), "cities")
-    if not len(numbers):
-        raise section.fault("the tour is empty")
-    return _city_indices(section, numbers, 1)
-
-
 def tour_text(tour: NDArray[np.int64], name: str, comment: str) -> str:
     header = {"NAME": name, "COMMENT": comment, "TYPE": "TOUR", "DIMENSION": str(len(tour))}
     fields = [f"{key} : {' '.join(value.split())}" for key, value in header.items()]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
+from combopt.compiled.vector import Floats
 
 PLANE, MATRIX, EUCLIDEAN, MANHATTAN, MAXIMUM, MINKOWSKI, SPHERE, TSPLIB_ATT, TSPLIB_GEO = range(9)
 UNROUNDED, NEAREST, UPWARDS = range(3)
@@ -16,8 +17,6 @@ EARTH_RADIUS = 6371.0088  # the mean, in kilometres
 _TSPLIB_RADIUS, _TSPLIB_PI = 6378.388, 3.141592
 
 _LARGEST = 1e150  # so that squares and sums stay finite
-
-Floats = NDArray[np.float64]
 
 
 class Metric(NamedTuple):

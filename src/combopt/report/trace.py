@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 _MOST_NAMED_STARTS = 10
 
 
-def axes_or_new(ax: "Axes | None") -> "Axes":
+def axes_or_new(ax: "Axes | None", height: float = 4.5) -> "Axes":
     import matplotlib.pyplot as plt
 
-    return ax or plt.subplots(figsize=(8, 4.5), layout="constrained")[1]
+    return ax or plt.subplots(figsize=(8, height), layout="constrained")[1]
 
 
 def plot_descents(ax: "Axes | None", trace: NDArray[Any], title: str) -> "Axes":

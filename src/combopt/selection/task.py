@@ -81,7 +81,7 @@ def assemble(specification: Specification) -> Task:
     constant = columns.constant_terms()
     if constant:
         notes.append(f"Constant, so of no use: {listed(design.terms[at].name for at in constant)}.")
-    units = form_units(relations, [term for term in constant if not relations.is_linked(term)])
+    units = form_units(relations, set(constant) - relations.needed())
     notes += columns.aliasing_notes()
 
     criterion = resolve_criterion(

@@ -8,6 +8,7 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from combopt.formats import Table, as_table
+from combopt.formats.sources import is_instance
 
 MOST_REPEATED_CELLS = 2 * 10**8
 
@@ -19,7 +20,8 @@ class Training(NamedTuple):
 
 
 def _has_names(X: Any) -> bool:
-    return hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns)
+    names = X.column_names if is_instance(X, "pyarrow", "Table") else getattr(X, "columns", None)
+    return names is not None and all(isinstance(name, str) for name in names)
 
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:

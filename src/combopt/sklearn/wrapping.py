@@ -9,7 +9,7 @@ from sklearn.model_selection import check_cv, cross_val_score
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import validate_data
 
-from combopt.engine.checks import whole
+from combopt.engine import checks
 from combopt.engine.result import Result
 from combopt.engine.spaces.bits import Bits
 from combopt.optimize.minimize import maximize
@@ -77,15 +77,15 @@ def search_by_validation(
 def _read(selector: Any, X: Any, y: Any) -> tuple[Any, Any]:
     """A frame goes to the estimator as a frame, since it may know what to do with text."""
     accepted = get_tags(selector).input_tags
-    checks = {
+    options = {
         "accept_sparse": "csc" if accepted.sparse else False,
         "ensure_all_finite": not accepted.allow_nan,
         "ensure_min_samples": 2,
         "multi_output": True,
     }
     if hasattr(X, "columns"):
-        checks = {"skip_check_array": True}
-    return tuple(validate_data(selector, X, y, **checks))
+        options = {"skip_check_array": True}
+    return tuple(validate_data(selector, X, y, **options))
 
 
 def _choices(selector: Any) -> tuple[Mask, NDArray[np.intp], int]:
@@ -98,13 +98,12 @@ def _choices(selector: Any) -> tuple[Mask, NDArray[np.intp], int]:
     if excluded.all():
         raise ValueError("every column is excluded")
     cap = len(names) if selector.max_terms is None else selector.max_terms
-    room = whole("max_terms", cap, least=max(int(kept.sum()), 1)) - int(kept.sum())
+    room = checks.whole("max_terms", cap, least=max(int(kept.sum()), 1)) - int(kept.sum())
     return kept, np.flatnonzero(~(kept | excluded)), room
 
 
 def _named(selector: Any, option: str, names: list[str]) -> Mask:
-    given = getattr(selector, option)
-    wanted = [given] if isinstance(given, str) else [] if given is None else list(given)
+    wanted = checks.names(option, getattr(selector, option))
     if unknown := [name for name in wanted if name not in names]:
         raise ValueError(f"{option} names {unknown[0]!r}, which is not among the columns")
     return np.isin(names, wanted)

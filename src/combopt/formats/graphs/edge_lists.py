@@ -1,8 +1,9 @@
 """Text files with an edge on each line, and tables with one in each row."""
 
+import contextlib
 import re
 from collections.abc import Collection, Sequence
-from itertools import chain, islice
+from itertools import chain, combinations, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,10 +24,12 @@ _NEIGHBOURS = re.compile(r"\s*[^\s:]+:(\s|$)")
 _SERIAL = re.compile(r"(\D+?)[ _]?(\d+|[a-z])")
 _ROW_NUMBERS = ("id", "index", "edge", "edge_id")
 _LEADING_ZERO = re.compile(r"0(?<![\d.]0)\d")
+_PLAIN_INTEGER = re.compile(r"\s*(0|[1-9][0-9]{0,14})\s*")
+_WEIGHT_NAME = re.compile(r"weight|cost|distance|length|count|value", re.IGNORECASE)
 _END_NAME = re.compile(
-    r"(source|target|from|to|src|dst|dest|destination|origin|head|tail)"
-    r"[ _]?(node|vertex)?[ _]?(id)?"
-    r"|(node|vertex|v|id|var|name|item)[ _]?[12ab]",
+    r"(?:(?P<first>source|from|src|origin|tail)|target|to|dst|dest|destination|head)"
+    r"[ _]?(?P<suffix>(node|vertex)?[ _]?(id)?)"
+    r"|(?P<prefix>node|vertex|v|id|var|name|item)[ _]?(?:(?P<one>[1a])|[2b])",
     re.IGNORECASE,
 )
 
@@ -36,15 +39,26 @@ def _named_ends(names: Sequence[str], stems: Collection[str] = ()) -> list[int] 
 
     `stems` are those of the vertices' names: beside v3 and v4, v1 and v2 are no header.
     """
-    names = [name.strip() for name in names]
+    names = [name.strip().casefold() for name in names]
     found = [
-        at
+        (at, bool(match["first"] or match["one"]), match["suffix"] or match["prefix"])
         for at, name in enumerate(names)
-        if _END_NAME.fullmatch(name) and _stem(name) not in stems
+        if (match := _END_NAME.fullmatch(name)) and _stem(name) not in stems
     ]
-    if len(found) < 2 and len(names) > 2 and names[0].casefold() in _ROW_NUMBERS:
-        return [1, 2]
-    return found[:2] if len(found) > 1 else None
+    # Opposite ends, and if possible named alike: source with target, not with target_id.
+    pairs = [
+        (kind != other_kind, at, other_at)
+        for (at, is_first, kind), (other_at, other_is_first, other_kind) in combinations(found, 2)
+        if is_first != other_is_first
+    ]
+    if pairs:
+        return list(min(pairs)[1:])
+    if len(names) > 2 and names[0] in _ROW_NUMBERS:
+        is_an_end = _WEIGHT_NAME.fullmatch(names[2]) or (
+            names[1].endswith("_id") and not names[2].endswith("_id")
+        )
+        return [0, 1] if is_an_end else [1, 2]
+    return None
 
 
 def _stem(name: str) -> str:
@@ -175,7 +189,7 @@ def _without_counts(pairs: NDArray[np.int64], notes: list[str]) -> NDArray[np.in
 
 
 def read_edge_list(text: str) -> Graph:
-    lines = _bare(text).split("\n")
+    lines = (text := _bare(text)).split("\n")
     head = list(islice(filter(str.strip, lines), _SAMPLE))
     if 2 * sum(_NEIGHBOURS.match(line) is not None for line in head) > len(head):
         raise ValueError("it lists each vertex's neighbours; write one edge on each line")
@@ -194,17 +208,19 @@ def read_edge_list(text: str) -> Graph:
     def locate(row: int) -> str:
         return f"line {next(islice(split(lines, separator), start + row, None))[0]}"
 
+    pairs = None
     if not _LEADING_ZERO.search(text):
         kinds = [(f"f{at}", np.int64 if at in ends else "U1") for at in range(width)]
-        try:  # many times faster than splitting, where the vertices are plain integers
+        with contextlib.suppress(ValueError):  # far faster than splitting, for plain integers
             delimiter = None if separator == " " else separator
             rows = np.loadtxt(lines[first - 1 :], kinds, None, delimiter, ndmin=1)
-        except ValueError:
-            pass
-        else:
-            pairs = _without_counts(np.column_stack([rows[f"f{at}"] for at in ends]), notes)
-            start += len(rows) - len(pairs)
-            return numbered_graph(pairs, locate, notes)
-    records = data_rows(islice(split(lines, separator), start, None), width)
-    cells = chain.from_iterable((row[ends[0]], row[ends[1]]) for _, row in records)
-    return _graph_of_cells(list(cells), locate, notes)
+            pairs = np.column_stack([rows[f"f{at}"] for at in ends])
+    if pairs is None:
+        records = data_rows(islice(split(lines, separator), start, None), width)
+        cells = list(chain.from_iterable((row[ends[0]], row[ends[1]]) for _, row in records))
+        if not all(map(_PLAIN_INTEGER.fullmatch, cells)):
+            return _graph_of_cells(cells, locate, notes)
+        pairs = np.array(list(map(int, cells)), np.int64).reshape(-1, 2)
+    edges = _without_counts(pairs, notes)
+    start += len(pairs) - len(edges)
+    return numbered_graph(edges, locate, notes)

@@ -1,6 +1,5 @@
 """Working out the response and the candidate terms from what the user wrote."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
+from combopt.formats.usability import by_reason, counts_rows, why_unusable
 from combopt.report.wording import listed
 from combopt.selection.data.expansion import derived_terms
 from combopt.selection.data.term_index import TermIndex
@@ -24,6 +24,7 @@ from combopt.selection.formula.syntax import (
     parse,
 )
 
+_OUTCOME_ROLES = ("response", "event", "trials")
 _COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
 """Under another name, such as `week`, a column that counts the rows may well be a trend."""
 
@@ -152,7 +153,8 @@ def _roles_of_left_side(left: Expression) -> dict[str, Expression]:
 def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:
     """A response, weights or the like, from a column's name, an expression or the values.
 
-    Values that equal a column of the table are taken to be that column, unless given as a `Column`.
+    Unless given as a `Column`, values that equal a column of the table are taken to be that column,
+    if they are part of the outcome or bear its name.
     """
     if isinstance(source, str):
         if table.find(source) is None and "(" in source:
@@ -166,7 +168,7 @@ def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Exp
     name = getattr(source, "name", None)
     if not (isinstance(name, str) and name):
         name = "y" if role == "response" else role
-    if role == "response" and not is_apart and (twin := _column_equal_to(table, column)):
+    if role in _OUTCOME_ROLES and not is_apart and (twin := _column_equal_to(table, column)):
         return Name(twin)  # the table's own column, which must not also be a candidate
     if name in table.names and not is_apart and _same(table.column(name), column):
         return Name(name)
@@ -183,7 +185,7 @@ def _column_equal_to(table: Table, column: Column) -> str | None:
         names = [table.names[at] for at in np.flatnonzero(table.matrix[0] == first)]
     for name in names:
         try:
-            if _same(table.column(name), column):
+            if not table.holds_dates(name) and _same(table.column(name), column):
                 return name
         except (ValueError, TypeError):  # an unreadable column is not the one
             continue
@@ -203,38 +205,23 @@ def _columns_of_dot(
     table: Table, taken: set[str], unread: set[str | None], notes: list[str]
 ) -> list[str]:
     """Every other column that could be a predictor. Those in `unread` pass without a look."""
-    columns = []
-    left_out: dict[str, list[str]] = {}
-    for name in table.names:
-        if name in taken:
-            continue
-        if name not in unread and (reason := _why_not_a_predictor(table, name)):
-            left_out.setdefault(reason, []).append(name)
-        else:
-            columns.append(name)
-    for reason, names in left_out.items():
+    columns = [name for name in table.names if name not in taken]
+    reasons = {name: _why_not_a_predictor(table, name) for name in columns if name not in unread}
+    for reason, names in by_reason(reasons).items():
         notes.append(
             f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
         )
-    return columns
+    return [name for name in columns if not reasons.get(name)]
 
 
 def _why_not_a_predictor(table: Table, name: str) -> str | None:
-    if name == table.row_labels:
-        return "row labels"
+    if reason := why_unusable(table, name):
+        return reason
     column = table.column(name)
     if isinstance(column, Numbers):
-        if name.casefold() in _COUNTERS and np.array_equal(
-            column.values, np.arange(table.n_rows) + (column.values[0] == 1)
-        ):
-            return "row numbers"
-        is_empty = math.isnan(column.values[0]) and np.isnan(column.values).all()
-        return "no values" if is_empty else None
-    if column.is_date:
-        return "dates"
+        is_counter = name.casefold() in _COUNTERS and counts_rows(column.values)
+        return "row numbers" if is_counter else None
     observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
-    if observed == 0:
-        return "no values"
     return "more levels than half the rows" if observed > table.n_rows / 2 else None
 
 

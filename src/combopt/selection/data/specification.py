@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from combopt.engine import checks
 from combopt.formats import as_table
 from combopt.selection.data.candidates import read_candidates
 from combopt.selection.data.design import Design, build_design
@@ -61,7 +62,7 @@ def specify(
         raise ValueError(f"intercept must be True, False or 'optional', not {intercept!r}")
     if hierarchy not in (True, False):
         raise TypeError(f"hierarchy must be True or False, not {hierarchy!r}")
-    kept_names, start_names = _names("keep", keep), _names("start", start)
+    kept_names, start_names = checks.names("keep", keep), checks.names("start", start)
     rule_list = _rules(rules)
     table = as_table(data)
     candidates = read_candidates(
@@ -69,9 +70,9 @@ def specify(
         response,
         {"weights": weights, "offset": offset, "trials": trials, "event": event},
         named=[*kept_names, *start_names, *(name for rule in rule_list for name in rule.terms)],
-        exclude=_names("exclude", exclude),
+        exclude=checks.names("exclude", exclude),
         hierarchy=hierarchy,
-        expand=_names("expand", expand),
+        expand=checks.names("expand", expand),
     )
     notes = [*table.notes, *candidates.notes]
     family = family_of_roles(candidates.roles, family)
@@ -105,19 +106,8 @@ def specify(
     return Specification(design, outcome, relations, criterion, max_terms, first, notes)
 
 
-def _names(option: str, names: str | Iterable[str] | None) -> Sequence[str]:
-    found = [] if names is None else list(names) if _is_collection(names) else [names]
-    if not all(isinstance(name, str) for name in found):
-        raise TypeError(f"{option} takes a name or a list of names, not {names!r}")
-    return found  # type: ignore[return-value]
-
-
 def _rules(rules: Rule | Iterable[Rule] | None) -> Sequence[Rule]:
-    found = [] if rules is None else list(rules) if _is_collection(rules) else [rules]  # type: ignore[arg-type]
+    found = [] if rules is None else list(rules) if isinstance(rules, Iterable) else [rules]
     if not all(isinstance(rule, Rule) for rule in found):
         raise TypeError(f"rules takes a list of AtMostOne, Together and Requires, not {rules!r}")
-    return found  # type: ignore[return-value]
-
-
-def _is_collection(value: object) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+    return found

@@ -31,9 +31,9 @@ class Relations:
     """Terms that no admissible model can hold."""
     optional_intercept: bool = False
 
-    def is_linked(self, term: int) -> bool:
-        """Whether the term's presence matters to any other."""
-        return any(term in others for others in self.needs.values())
+    def needed(self) -> set[int]:
+        """The terms whose presence matters to any other."""
+        return set().union(*self.needs.values())
 
     def block(self, position: int) -> Block:
         """The narrowest coding that is right in every model that holds the term."""

@@ -190,9 +190,3 @@ def names_in(expression: Expression) -> list[str]:
         case Call(_, arguments, _):
             return [name for argument in arguments for name in names_in(argument)]
     return []
-
-
-def split_names(text: str) -> list[str]:
-    """The terms in a list separated by commas, of which those in poly(x, 2) are none."""
-    names = re.findall(r"(?:`[^`]*`|\((?:[^()]|\([^()]*\))*\)|[^,])+", text)
-    return [name.strip() for name in names]

@@ -11,7 +11,7 @@ from combopt.selection.data.terms import as_r_needs
 from combopt.selection.data.units import INTERCEPT
 from combopt.selection.estimates import Estimates
 from combopt.selection.families import inverse_link
-from combopt.selection.formula.syntax import names_in, written
+from combopt.selection.formula.syntax import Name, names_in, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.results.prediction import linear_predictor
 from combopt.selection.scores.constraints import Model
@@ -90,10 +90,10 @@ class RankedModel:
         """
         design, table = self._task.design, as_table(new)
         given = {name for part in design.offsets for name in names_in(part) if name in design.given}
-        if bool(given) != (offset is not None):
-            raise ValueError(
-                "offset must be given if, and only if, the fitted offset came as values"
-            )
+        if given and offset is None:
+            raise ValueError("the fitted offset came as values, so give the new rows' as offset=")
+        if offset is not None and not given:
+            given = self._offset_column()
         supplied = {name: as_column(offset, "offset") for name in given}
         if any(
             not isinstance(one, Numbers) or len(one.values) != table.n_rows
@@ -106,6 +106,17 @@ class RankedModel:
         for part in design.offsets:
             predictor += rows.numbers(part)
         return inverse_link(self._task.response.link, predictor)
+
+    def _offset_column(self) -> set[str]:
+        """The column for which new values can stand."""
+        match self._task.design.offsets:
+            case [Name(column)]:
+                return {column}
+            case []:
+                raise ValueError("this model has no offset; leave offset out")
+            case parts:
+                sum_ = " + ".join(map(written, parts))
+                raise ValueError(f"the offset {sum_} is read from the new rows; leave offset out")
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""

@@ -1,7 +1,7 @@
 """From a table to the numbers that are clustered."""
 
+import contextlib
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import one_of
+from combopt.engine import checks
 from combopt.formats import Numbers, Table, as_column, as_table
+from combopt.formats.usability import by_reason, counts_rows, why_unusable
 from combopt.report.wording import listed
 
 _WIDEST_WEIGHTS = 1e12
@@ -46,6 +47,7 @@ class Points:
     rows: Floats
     weights: Floats  # divided by `heaviest`
     heaviest: float
+    observations: int
     notes: tuple[str, ...]
 
     @property
@@ -91,19 +93,14 @@ def _values(table: Table, names: tuple[str, ...]) -> NDArray[Any]:
 
 
 def _why_left_out(table: Table, name: str) -> str | None:
-    if name == table.row_labels:
-        return "row labels"
-    column = table.column(name)
-    if not isinstance(column, Numbers):
-        return "dates" if column.is_date else "not numbers"
-    return "no values" if np.isnan(column.values[0]) and np.isnan(column.values).all() else None
+    with contextlib.suppress(TypeError):  # such as lists or durations
+        if (reason := why_unusable(table, name)) or isinstance(table.column(name), Numbers):
+            return reason
+    return "not numbers"
 
 
-def _names(table: Table, option: str, given: str | Iterable[str]) -> list[str]:
-    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
-    if not all(isinstance(name, str) for name in names):
-        raise TypeError(f"{option} must be names of columns, such as {table.names[0]!r}")
-    return list(dict.fromkeys(map(table.require, names)))
+def _names(table: Table, option: str, given: Any) -> list[str]:
+    return list(dict.fromkeys(map(table.require, checks.names(option, given))))
 
 
 def _choose(table: Table, columns: Any, exclude: list[str], notes: list[str]) -> tuple[str, ...]:
@@ -112,20 +109,13 @@ def _choose(table: Table, columns: Any, exclude: list[str], notes: list[str]) ->
     if columns is None and table.matrix is None:
         reasons = {name: _why_left_out(table, name) for name in names}
         names = [name for name in names if not reasons[name]]
-        for reason in filter(None, dict.fromkeys(reasons.values())):
-            notes.append(
-                f"Left out {listed(n for n in reasons if reasons[n] == reason)} ({reason})."
-            )
-        counters = [name for name in names if _counts_rows(_numbers(table, name))]
-        if counters and len(counters) < len(names):
+        notes += [f"Left out {listed(group)} ({why})." for why, group in by_reason(reasons).items()]
+        counters = [name for name in names if counts_rows(_numbers(table, name))]
+        if counters and len(counters) < len(names) and table.n_rows > 9:
             notes.append(f"{listed(counters)} only counts the rows; you may want to exclude it.")
     if not names:
         raise ValueError(" ".join(["there is no column of numbers to cluster.", *notes]))
     return tuple(names)
-
-
-def _counts_rows(values: Floats) -> bool:
-    return len(values) > 9 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 
 def _weights(table: Table, given: Any) -> Floats:
@@ -148,30 +138,35 @@ def _weights(table: Table, given: Any) -> Floats:
     return weights
 
 
-def _spread(rows: Floats, weights: Floats, scale: str) -> Floats:
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    spread = np.ptp(rows, axis=0)
-    spread[spread == 0] = 1
-    if scale == "sd" and len(rows) > 1:
-        rows /= spread
-        rows -= np.average(rows, 0, weights)
-        variances = np.average(rows**2, 0, weights) * len(rows) / (len(rows) - 1)
-        spread *= np.sqrt(np.where(variances > 0, variances, 1))
-    return spread  # type: ignore[no-any-return]
+def _observations(weights: Floats) -> int:
+    """Whole weights repeat rows. Others say only how much each row matters."""
+    are_repeats = np.allclose(weights, np.rint(weights), rtol=1e-12, atol=0)
+    return int(np.rint(weights).sum() if are_repeats else np.count_nonzero(weights))
+
+
+def _spread(values: Floats, weights: Floats, count: int, scale: bool | str) -> float:
+    """Of one column, which is first brought within 1 so that its squares cannot overflow."""
+    values, weights = values[weights > 0], weights[weights > 0]
+    spread = float(np.ptp(values))
+    if spread and scale != "range":
+        values /= spread
+        values -= np.average(values, 0, weights)
+        spread *= math.sqrt(np.average(values**2, 0, weights) * (count / (count - 1)))
+    return spread or 1.0
 
 
 def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weights: Any) -> Points:
     if not isinstance(scale, bool | np.bool_):
-        one_of("scale", scale, ("sd", "range"))
+        checks.one_of("scale", scale, ("sd", "range"))
     table = _table_of(data)
     notes = [f"{note[0].upper()}{note[1:]}." for note in table.notes]
-    unused = [] if exclude is None else _names(table, "exclude", exclude)
+    unused = _names(table, "exclude", exclude)
     if isinstance(weights, str):
         weights = table.require(weights, "column of weights")
         unused += [weights] * (columns is None)
     names = _choose(table, columns, unused, notes)
     masses = np.ones(table.n_rows) if weights is None else _weights(table, weights)
-    heaviest = float(masses.max())
+    heaviest, count = float(masses.max()), _observations(masses)
     masses = masses / heaviest
 
     values = _values(table, names)
@@ -181,7 +176,7 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
         origin = sample[len(sample) // 2].astype(float)
         rows, spread = np.subtract(values, origin, order="C", dtype=float), np.ones(len(names))
         if scale:
-            spread = _spread(rows, masses, "range" if scale == "range" else "sd")
+            spread = np.array([_spread(column, masses, count, scale) for column in rows.T])
             rows /= spread
         extent = max(float(rows.max()), -float(rows.min()))
     if not np.isfinite(spread).all():
@@ -190,4 +185,4 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
         raise ValueError("the squares of these values are beyond a double's range; use scale=True")
     reach = math.ldexp(1.0, math.frexp(extent)[1])
     rows /= reach
-    return Points(Frame(names, origin, spread, reach), rows, masses, heaviest, tuple(notes))
+    return Points(Frame(names, origin, spread, reach), rows, masses, heaviest, count, tuple(notes))

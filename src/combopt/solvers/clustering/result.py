@@ -65,9 +65,7 @@ class Clusters(Solution):
     @property
     def calinski_harabasz(self) -> float:
         """The variance between clusters over that within them; NaN if either has no meaning."""
-        weights = self._points.weights * self._points.heaviest
-        are_repeats = np.allclose(weights, np.rint(weights), rtol=1e-12, atol=0)
-        spare = int(np.rint(weights).sum() if are_repeats else np.count_nonzero(weights)) - self.k
+        spare = self._points.observations - self.k
         if self.k == 1 or spare == 0 or self.total_sum_of_squares == 0:
             return math.nan
         between = (self.total_sum_of_squares - self.sum_of_squares) / (self.k - 1)

@@ -1,7 +1,7 @@
 """A colouring, as the user gets it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from combopt.formats.graphs import Graph
 from combopt.formats.output import PathName, write_csv
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
-from combopt.report.wording import counted, jsonable
+from combopt.report.wording import counted
 from combopt.solvers.solution import Solution
 
 if TYPE_CHECKING:
@@ -74,9 +74,9 @@ class Colors(Solution):
         write_csv(path, self._columns(), source=self._source)
 
     def to_dict(self) -> dict[str, Any]:
-        names = list(self.vertices)
-        is_plain = isinstance(self.vertices, range)
-        return super().to_dict() | {"vertices": names if is_plain else jsonable(names)}
+        """`vertices` and `colors` leave out the numbers that no edge mentions."""
+        names, colors = self._columns().values()
+        return Solution.to_dict(replace(self, vertices=names, colors=colors))
 
     def _headline(self) -> str:
         colors = counted(self.count, "colour")

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from combopt.compiled.vector import Floats
 from combopt.engine.checks import one_of, whole
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
 from combopt.formats.sources import is_instance
 from combopt.formats.spelling import is_number
+from combopt.formats.usability import why_unusable
 from combopt.problems import distances as kinds
-from combopt.problems.distances import Floats, Metric, from_matrix, from_points
+from combopt.problems.distances import Metric, from_matrix, from_points
 
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NORMS = {"euclidean": kinds.EUCLIDEAN, "manhattan": kinds.MANHATTAN, "maximum": kinds.MAXIMUM}
@@ -137,7 +139,16 @@ def _is_framed_by_numbers(matrix: Floats) -> bool:
     return bool(is_only_corner and np.array_equal(across, down))
 
 
+def _with_header_as_row(table: Table) -> Table:
+    """A first row such as 0, 10, 20, 30, 40 passes for a header, but completes a matrix."""
+    if len(table.names) != table.n_rows + 1 or not all(map(str.isdecimal, table.names)):
+        return table
+    matrix = np.vstack([np.array(table.names, float), _numbers(table, list(table.names))])
+    return table if matrix.diagonal().any() else as_table(matrix)
+
+
 def _from_distances(table: Table) -> Cities:
+    table = _with_header_as_row(table)
     columns, names = list(table.names), None
     if len(columns) == table.n_rows + 1 and table.matrix is None:
         names = _labels(table, columns.pop(0))
@@ -171,7 +182,9 @@ def _named(table: Table, words: set[str]) -> list[str]:
 
 
 def _is_numeric(table: Table, name: str) -> bool:
-    return name != table.row_labels and isinstance(table.column(name), Numbers)
+    with contextlib.suppress(TypeError):  # such as lists or durations
+        return not why_unusable(table, name) and isinstance(table.column(name), Numbers)
+    return False
 
 
 def _coordinate_columns(table: Table) -> list[str]:
@@ -232,7 +245,7 @@ def _city_names(table: Table, columns: list[str]) -> tuple[str, ...] | None:
     """The column of text that best tells the cities apart."""
     counts = {}
     for name in columns:
-        with contextlib.suppress(ValueError):  # a spoilt column that is not needed
+        with contextlib.suppress(ValueError, TypeError):  # a spoilt column that is not needed
             if isinstance(column := table.column(name), Labels):
                 counts[name] = len(column.levels)
     best = max(counts, key=counts.__getitem__, default=None)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from combopt.compiled import routine
 from combopt.compiled.random import below, random_bits
 from combopt.compiled.records import Record, layout, record
-from combopt.problems.distances import Floats
+from combopt.compiled.vector import Floats
 from combopt.solvers.tours.graph import Nodes, signed
 
 _STATE = layout(integers="count")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.compiled.vector import Floats
 from combopt.report.page import printable
+from combopt.report.trace import axes_or_new
 from combopt.solvers.tours.cities import Cities
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-Floats = NDArray[np.float64]
 
 _LANDMARKS, _MOST_NAMED, _MOST_MARKED = 30, 40, 3000
 
@@ -61,9 +61,7 @@ def draw_route(
     names: Sequence[str] | None,
     title: str,
 ) -> "Axes":
-    import matplotlib.pyplot as plt
-
-    ax = ax or plt.subplots(figsize=(8, 6), layout="constrained")[1]
+    ax = axes_or_new(ax, height=6)
     n, (x, y) = len(tour), sketch.positions.T
     if sketch.on_globe:
         x = _in_one_piece(x)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled import kernel
-from combopt.problems.distances import Floats
+from combopt.compiled.vector import Floats
 
 MOST_STOPS = 17
 

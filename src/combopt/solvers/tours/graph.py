@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
-from combopt.problems.distances import Floats, Metric, distance
+from combopt.compiled.vector import Floats
+from combopt.problems.distances import Metric, distance
 
 # Unsigned, so that Numba does not test each index for a minus sign.
 Nodes = NDArray[np.uint32]

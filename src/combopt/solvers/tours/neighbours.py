@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled import inline, kernel
-from combopt.problems.distances import Floats
+from combopt.compiled.vector import Floats
 
 NEAREST, OUTLYING = 6, 4
 _LEAF_SIZE = 8

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.compiled.vector import Floats
 from combopt.engine.objective import Point
-from combopt.problems.distances import MATRIX, Floats, Metric, embedding
+from combopt.problems.distances import MATRIX, Metric, embedding
 from combopt.problems.tour import NOWHERE, Tour
 from combopt.solvers.effort import Effort
 from combopt.solvers.tours.graph import Graph, Nodes, new_graph

@@ -1,0 +1,34 @@
+"""Which columns a command leaves out when it is told to use them all."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.formats.table import Numbers, Table
+
+
+def why_unusable(table: Table, name: str) -> str | None:
+    """The reason, if a column holds nothing to compute with."""
+    if name == table.row_labels:
+        return "row labels"
+    if table.holds_dates(name):
+        return "dates"
+    column = table.column(name)
+    if isinstance(column, Numbers):
+        is_empty = np.isnan(column.values[0]) and np.isnan(column.values).all()
+    else:
+        is_empty = column.codes.max() < 0
+    return "no values" if is_empty else None
+
+
+def counts_rows(values: NDArray[np.float64]) -> bool:
+    """Whether a column goes 0, 1, 2, … or 1, 2, 3, …"""
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def by_reason(reasons: dict[str, str | None]) -> dict[str, list[str]]:
+    """Group the names that have a reason."""
+    groups: dict[str, list[str]] = {}
+    for name, reason in reasons.items():
+        if reason:
+            groups.setdefault(reason, []).append(name)
+    return groups
