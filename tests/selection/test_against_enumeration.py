@@ -162,3 +162,30 @@ def test_dual_bounds_lose_nothing_on_larger_problems(family, link, seed, request
     result = combopt.select(x, y, method="exact", **options)
     assert result.models == listed.models
     assert result.evaluations < 2**13 / 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_best_of_each_size_among_numbers_and_factors(seed, without_search, split_everywhere):
+    """The widest factor has more columns than it could ever pay for."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.standard_normal((150, 6))).add_prefix("x")
+    y = frame @ rng.normal(0, 0.3, 6) + rng.standard_normal(150)
+    for levels in (2, 3, 5, 40):
+        codes = rng.integers(levels, size=150)
+        frame[f"f{levels}"], y = [f"level{code}" for code in codes], y + rng.normal() * (codes == 1)
+    case = Case(frame.assign(y=y), list(frame), {"criterion": "bic"})
+    expected = case.ranking()
+    best = {len(terms): score for score, (terms, _) in reversed(expected)}
+    assert_ranking(run(case, combopt.select_by_size), case, [best[size] for size in sorted(best)])
+    assert_ranking(run(case), case, [score for score, _ in expected[:10]])
+
+
+def test_factors_do_not_make_the_best_of_each_size_a_listing():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.standard_normal((500, 20))).add_prefix("x")
+    frame["y"] = frame @ rng.normal(0, 0.2, 20) + rng.standard_normal(500)
+    for name in "abcd":
+        frame[name] = rng.choice(list("pqrst"), 500)
+    result = combopt.select_by_size(frame, "y", method="exact", workers=1)
+    assert result.proven
+    assert result.evaluations < 2**24 / 500

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,11 +132,13 @@ class Tally:
         """
         kept = self._trusted / np.maximum(self.successes, 1)
         longest_mean = 10 * self.times[-1] * self.runs
+        wins, losses = (cast(Any, 1.0 * counts) for counts in (self.wins, self.losses))
+        as_floats = replace(self, wins=wins, losses=losses)  # or each product would convert them
         last = math.log(-math.log(_NEGLIGIBLE))
         for s in np.exp(np.arange(last, math.log(_NEGLIGIBLE / longest_mean), -_STEP)):
             fall = -np.expm1(-s * self.times)
-            success = kept * self._total(self.wins, 1 - fall)
-            yield s, success / (self._trusted + self._failure_total(fall))
+            success = kept * self._total(as_floats.wins, 1 - fall)
+            yield s, success / (self._trusted + as_floats._failure_total(fall))
 
     def mean_rate(self) -> Any:
         """E 1/n*, from 1/n = ∫ exp(−sn) ds."""

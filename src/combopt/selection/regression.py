@@ -24,7 +24,7 @@ class Tree(Protocol):
     effort: Record
 
     def begin(self, task: Model, survival: float = 1.0) -> None:
-        """Start on a task, following each branch only with probability `survival`."""
+        """Start on a task, or with `survival` below 1 on a sample of it that grows with that."""
 
     def advance(self, work: float) -> bool:
         """Do about this much work; True if the task is then finished."""

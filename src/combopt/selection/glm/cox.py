@@ -7,8 +7,13 @@ however widely the linear predictors range.
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from combopt.compiled import routine
+from combopt.compiled.records import layout
 from combopt.compiled.vector import Floats
 from combopt.selection.scores.constraints import Indices
 
@@ -69,37 +74,65 @@ def cox_loss(
     return loss
 
 
+ROW_STEP = layout(floats="carried share tie_carried tied_share")
+"""How a row updates a column's mean over the risk set, and its part from the events tied so far."""
+EVENT_STEP = layout(integers="row", floats="of_mean of_tied")
+"""What an event sees, from those two as they stand at the last row of its time."""
+
+
+class RiskSteps(NamedTuple):
+    rows: NDArray[np.void]
+    events: NDArray[np.void]
+    running: Floats
+
+
+def new_risk_steps(rows: int, events: int) -> RiskSteps:
+    return RiskSteps(np.zeros(rows, ROW_STEP), np.zeros(events, EVENT_STEP), np.zeros((rows, 2)))
+
+
 @routine
-def risk_means(
+def plan_risk_means(
     events: Floats,
     weights: Floats,
     tie_ends: Indices,
     eta: Floats,
-    columns: Floats,
-    chosen: Indices,
     shares: Floats,
-    means: Floats,
+    steps: RiskSteps,
 ) -> None:
-    """For each chosen column and each event, its mean over the risk set times sqrt(weight)."""
+    """Work out all that the columns share, which leaves each a recurrence with no branch."""
     _set_shares(events, weights, tie_ends, eta, shares)
-    for place in range(len(chosen)):
-        x, out, mean = columns[chosen[place]], means[place], 0.0
-        first = event = 0
-        for end in tie_ends:
-            later_share, moment = 1.0, 0.0
-            tied_share = tied_moment = tied_weight = deaths = 0.0
-            for row in range(first, end):
-                later_share -= shares[row]
-                moment += shares[row] * x[row]
-                if events[row]:
-                    tied_share += shares[row]
-                    tied_moment += shares[row] * x[row]
-                    tied_weight += weights[row]
-                    deaths += 1.0
-            mean = later_share * mean + moment
-            for tied in range(int(deaths)):
-                gone = tied / deaths
-                seen = (mean - gone * tied_moment) / (1 - gone * tied_share)
-                out[event] = seen * math.sqrt(tied_weight / deaths)
-                event += 1
-            first = end
+    first = event = 0
+    for end in tie_ends:
+        later_share, tied_share, tied_weight, deaths = 1.0, 0.0, 0.0, 0.0
+        for row in range(first, end):
+            step = steps.rows[row]
+            step.carried = step.tie_carried = 1.0
+            step.share, step.tied_share = shares[row], events[row] * shares[row]
+            later_share -= step.share
+            tied_share += step.tied_share
+            tied_weight += events[row] * weights[row]
+            deaths += events[row]
+        steps.rows[first].carried, steps.rows[first].tie_carried = later_share, 0.0
+        for tied in range(int(deaths)):
+            seen, gone = steps.events[event], tied / deaths
+            seen.row, seen.of_mean = (
+                end - 1,
+                math.sqrt(tied_weight / deaths) / (1 - gone * tied_share),
+            )
+            seen.of_tied = -gone * seen.of_mean
+            event += 1
+        first = end
+
+
+@routine
+def risk_means(steps: RiskSteps, x: Floats, means: Floats) -> None:
+    """For each event, a column's mean over the risk set times sqrt(weight)."""
+    mean = tied = 0.0
+    for row in range(len(steps.rows)):
+        step = steps.rows[row]
+        steps.running[row, 0] = mean = step.carried * mean + step.share * x[row]
+        steps.running[row, 1] = tied = step.tie_carried * tied + step.tied_share * x[row]
+    for event in range(len(steps.events)):
+        seen = steps.events[event]
+        mean, tied = steps.running[seen.row, 0], steps.running[seen.row, 1]
+        means[event] = seen.of_mean * mean + seen.of_tied * tied

@@ -7,9 +7,16 @@ import numpy as np
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
-from combopt.selection.glm.cox import risk_means
+from combopt.selection.glm.cox import RiskSteps, new_risk_steps, plan_risk_means, risk_means
 from combopt.selection.glm.duality import dual_excess, has_dual_bound
-from combopt.selection.glm.likelihood import COX, POISSON, Likelihood, better_nuisance, loss_at
+from combopt.selection.glm.likelihood import (
+    COX,
+    NEGATIVE_BINOMIAL,
+    POISSON,
+    Likelihood,
+    better_nuisance,
+    loss_at,
+)
 from combopt.selection.glm.links import IDENTITY
 from combopt.selection.glm.matrices import BAND, CHUNK, add_cross_products, clear, combine, invert
 from combopt.selection.linear.basis import add_axis
@@ -55,15 +62,23 @@ class Newton(NamedTuple):
     trial: Floats
     weighted: Floats
     axes: Floats
+    risk_steps: RiskSteps
     means: Floats
     minus_ones: Floats
     counting: Indices
 
 
+def iteration_work(data: Likelihood, count: float) -> float:
+    """Rough nanoseconds for a Newton step with this many columns."""
+    effort = 3.0 if data.family == COX else 2.0 if data.family == NEGATIVE_BINOMIAL else 1.0
+    return effort * len(data.y) * (3 + count * (0.4 + count / 60)) + count**3 / 20
+
+
 def new_newton(data: Likelihood, regressors: Regressors, capacity: int) -> Newton:
     beta, step, gradient, moved = aligned_zeros(4, capacity + 1)
     eta, change, slopes, bends, trial = aligned_zeros(5, len(data.y))
-    means = aligned_zeros(capacity, int(data.y.sum()) if data.family == COX else 0)
+    at_risk, events = (data.tie_ends[-1], int(data.y.sum())) if data.family == COX else (0, 0)
+    means = aligned_zeros(capacity, events)
     return Newton(
         data,
         regressors,
@@ -82,6 +97,7 @@ def new_newton(data: Likelihood, regressors: Regressors, capacity: int) -> Newto
         trial,
         aligned_zeros(BAND, min(CHUNK, len(data.y))),
         aligned_zeros(capacity + 1, regressors.skeleton.shape[1]),
+        new_risk_steps(at_risk, events),
         means,
         np.full(means.shape[1], -1.0),
         np.arange(capacity),
@@ -128,9 +144,10 @@ def invert_information(newton: Newton) -> None:
     add_cross_products(inverse, columns, chosen, chosen, newton.bends, newton.weighted, True)
     if data.family == COX:
         means, places = newton.means, newton.counting[:count]
-        risk_means(
-            data.y, data.weights, data.tie_ends, newton.eta, columns, chosen, newton.trial, means
-        )
+        steps = newton.risk_steps
+        plan_risk_means(data.y, data.weights, data.tie_ends, newton.eta, newton.trial, steps)
+        for place in range(count):
+            risk_means(steps, columns[chosen[place]], means[place])
         add_cross_products(inverse, means, places, places, newton.minus_ones, newton.weighted, True)
     newton.state.least_pivot = invert(inverse, count, newton.moved)
 

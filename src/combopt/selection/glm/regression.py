@@ -17,7 +17,7 @@ from combopt.selection.estimates import Estimates
 from combopt.selection.glm.fitter import GlmFitter
 from combopt.selection.glm.judge import TESTS
 from combopt.selection.glm.memo import new_memo
-from combopt.selection.glm.newton import CONVERGED, SEPARATED, new_newton
+from combopt.selection.glm.newton import CONVERGED, SEPARATED, iteration_work, new_newton
 from combopt.selection.glm.report import estimate_glm
 from combopt.selection.glm.sample import Fit, Sample
 from combopt.selection.glm.tree import MAX_COLUMNS, GlmTree
@@ -128,7 +128,7 @@ class GlmRegression:
 
     def fit_cost(self, rules: Constraints) -> float:
         count = self._kept_rank + min(self._max_rank(rules) / 2, 30)
-        return 1000 + 5 * len(self._sample.data.y) * (3 + count * (0.4 + count / 60))
+        return 1000 + 5 * iteration_work(self._sample.data, count)
 
     def step_cost(self, rules: Constraints) -> float:
         return 3 * self.fit_cost(rules) + 0.5 * self._regressors.columns.size

@@ -18,7 +18,7 @@ from combopt.selection.glm.branching import (
     plan_children,
 )
 from combopt.selection.glm.judge import Judge
-from combopt.selection.glm.newton import Newton
+from combopt.selection.glm.newton import Newton, iteration_work
 from combopt.selection.scores.constraints import (
     FREE,
     IN,
@@ -35,6 +35,8 @@ from combopt.selection.scores.scorer import Scorer, consider
 
 MAX_COLUMNS = 150
 """Nodes with more columns are branched without a fit, unless models themselves are that large."""
+
+_iteration_work = inline(iteration_work)
 
 
 class Branches(NamedTuple):
@@ -106,7 +108,7 @@ def _enter(tree: Branches, rules: Constraints, node: Record, effort: Effort) -> 
             else 0
         )
         iterations, count = newton.state.iterations - iterations, newton.state.count
-        work += iterations * (rows * (3 + count * (0.4 + count / 60)) + count**3 / 20)
+        work += iterations * _iteration_work(newton.data, count)
         work += passes * rows * (1 + count / 10) + 50.0 * count
     spend(effort, work, node.weight)
     effort.models += 1
@@ -178,9 +180,7 @@ def _advance(tree: Branches, scorer: Scorer, effort: Effort) -> bool:
         elif _enter(tree, scorer.rules, node, effort):
             changed = consider(scorer, tree.model)[1]
             count = scorer.fitter.newton.state.count
-            spend(
-                effort, 6 * len(bounder.newton.eta) * (3 + count * (0.4 + count / 60)), node.weight
-            )
+            spend(effort, 6 * _iteration_work(bounder.newton.data, count), node.weight)
     return bool(effort.depth < 0)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import Floats, dot
 from combopt.selection.linear.basis import Basis, Geometry, new_basis, residual_squares, stack_unit
-from combopt.selection.linear.dropping import MAX_COLUMNS, DroppingTree, plant
+from combopt.selection.linear.dropping import MAX_COLUMNS, DroppingTree, is_uneven, plant
 from combopt.selection.scores.constraints import (
     FREE,
     IN,
@@ -43,6 +43,8 @@ class AddingTree(NamedTuple):
     basis: Basis
     dimension: int
     """The most rank that any columns can have."""
+    nullity: int
+    """The most by which a rank can fall short of the number of columns."""
     outside: Floats
     """For each level and column, the squared length that lies outside the stacked units."""
     common: Floats
@@ -54,7 +56,7 @@ class AddingTree(NamedTuple):
     """The current level, the level at which the task began, and the length of the trail."""
 
 
-def new_adding_tree(geometry: Geometry, dimension: int, max_size: int) -> AddingTree:
+def new_adding_tree(geometry: Geometry, dimension: int, nullity: int, max_size: int) -> AddingTree:
     units, columns = len(geometry.starts) - 1, len(geometry.columns)
     levels = min(units, max_size + 1) + 2
     outside, common = np.empty((levels, columns)), np.empty((levels, columns))
@@ -62,6 +64,7 @@ def new_adding_tree(geometry: Geometry, dimension: int, max_size: int) -> Adding
     return AddingTree(
         new_basis(geometry, min(dimension, columns)),
         dimension,
+        nullity,
         outside,
         common,
         np.zeros(levels, LEVEL),
@@ -152,7 +155,9 @@ def _choose(
     for unit in range(len(status)):  # an optional intercept, if any, is the first
         if status[unit] != FREE:
             continue
+        width = basis.starts[unit + 1] - basis.starts[unit]
         fits = rules.sizes[unit] <= room and may_enter(rules, unit, status)
+        fits = fits and limits[rank + max(width - tree.nullity, 0)] >= 0.0
         if not may_leave(rules, unit, status):
             return unit if fits else _CLOSED, 0, False
         if fits and rules.sizes[unit] == 0:
@@ -161,7 +166,7 @@ def _choose(
         if not fits or (rules.sizes[unit] == room and rss - gain >= limits[rank + 1] and gain < 2):
             _decide(tree, status, unit, OUT)
             continue
-        columns += basis.starts[unit + 1] - basis.starts[unit]
+        columns += width
         if gain > best_gain:
             best, best_gain = unit, gain
     return best, columns if room > 2 else 0, True
@@ -204,7 +209,9 @@ def ascend(
         spend(effort, work, level.weight)
     level.open = unit >= 0 and optional
     if unit == _HANDED_OVER:
-        effort.depth = 0
+        effort.depth = dropping.nodes[0].uneven = 0
+        for free in range(len(status)):
+            dropping.nodes[0].uneven += status[free] == FREE and is_uneven(dropping, rules, free)
         return ALL_IN_MODEL
     if unit == _CLOSED:
         return NOTHING

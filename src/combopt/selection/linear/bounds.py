@@ -3,6 +3,8 @@
 `limits[k]` is the RSS that a model of rank k must get below; see `combopt.selection.scores.limits`.
 """
 
+import math
+
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import (
     LANES,
@@ -24,9 +26,12 @@ _TINY = 1e-300
 
 
 @inline
-def add_margin(limits: Floats) -> None:
+def add_margin(limits: Floats, least_loss: float) -> None:
+    """A rank whose limit is below the full model's RSS is marked as out of the question."""
     for rank in range(len(limits)):  # no RSS exceeds 1, and the bounds need finite limits
         limits[rank] = min(limits[rank], 2.0) * (1 + _RELATIVE_MARGIN) + _ABSOLUTE_MARGIN
+        if limits[rank] < least_loss:
+            limits[rank] = -math.inf
 
 
 @inline
@@ -104,3 +109,13 @@ def sum_rules_out(
             excess = minimum(price / load(shares, at), one)
             store(weights, at, load(weights, at) * excess)
     return False
+
+
+@routine
+def headroom(arena: Floats, node: Node, limits: Floats) -> float:
+    """How many columns' worth the greatest additive bound leaves; a guide to the subtree's size."""
+    price, costs = _price_of_keeping(node, limits), row_at(node, COSTS)
+    room: float = limits[node.forced] - node.rss
+    for column in range(node.free):
+        room -= min(arena[costs + column], price)
+    return room / price

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
 from combopt.selection.linear.basis import Basis
-from combopt.selection.linear.bounds import costs_rule_out, sum_rules_out
+from combopt.selection.linear.bounds import costs_rule_out, headroom, sum_rules_out
 from combopt.selection.linear.node import (
     COEFFICIENTS,
     COSTS,
@@ -39,7 +39,7 @@ from combopt.selection.scores.constraints import (
     may_enter,
     may_leave,
 )
-from combopt.selection.scores.effort import Effort, sampled_out, spend
+from combopt.selection.scores.effort import Effort, sampled_out, spend, stratified_survival
 
 MAX_COLUMNS = 400
 """Nodes with more free columns are not formed: a chain of them takes 8 c^3 / 3 bytes."""
@@ -61,6 +61,8 @@ class DroppingTree(NamedTuple):
     members: Indices
     payoffs: Floats
     """How well the additive bound has lately paid, by number of free columns."""
+    strata: Floats
+    """In a sampled tree, the weight that has reached each number of free columns and headroom."""
 
 
 def new_dropping_tree(widths: Indices, max_rank: int) -> DroppingTree:
@@ -77,6 +79,7 @@ def new_dropping_tree(widths: Indices, max_rank: int) -> DroppingTree:
         np.zeros((widest + 1, widest + 1)),
         np.zeros(widest + 1, np.int64),
         np.zeros(columns + 1),
+        np.zeros(128 * (columns + 1)),
     )
 
 
@@ -127,17 +130,33 @@ def _column_of(owners: Indices, unit: int) -> int:
     return column
 
 
+@inline
+def is_uneven(tree: DroppingTree, rules: Constraints, unit: int) -> bool:
+    return bool(tree.widths[unit] != rules.sizes[unit])
+
+
+@inline
+def _row_of_limits(node: Node, rows: int) -> int:
+    """With no uneven unit free, all the node's models have the same surplus of rank over size."""
+    surplus: int = node.forced - node.size
+    return 1 + surplus if node.uneven == 0 and 0 <= surplus < rows - 1 else 0
+
+
 @routine
 def _choose(
-    arena: Floats, node: Node, owners: Indices, rules: Constraints, status: Model
+    tree: DroppingTree, depth: int, rules: Constraints, status: Model, uneven_first: bool
 ) -> tuple[int, bool, bool]:
     """A column to branch on, and whether the rules let its unit be dropped and be kept."""
+    node, owners, chosen = tree.nodes[depth], tree.owners[depth], -1
+    costs = tree.arena[row_at(node, COSTS) :]
     for column in range(node.free):
         droppable = may_leave(rules, owners[column], status)
         keepable = may_enter(rules, owners[column], status)
         if not (droppable and keepable):
             return column, droppable, keepable
-    return costliest(arena, node), True, True
+        if uneven_first and is_uneven(tree, rules, owners[column]):
+            chosen = column if chosen < 0 or costs[column] > costs[chosen] else chosen
+    return costliest(tree.arena, node) if chosen < 0 else chosen, True, True
 
 
 @routine
@@ -177,17 +196,18 @@ def _sum_rules_out_if_paying(tree: DroppingTree, node: Node, limits: Floats) -> 
 
 @routine
 def descend(
-    tree: DroppingTree, rules: Constraints, status: Model, limits: Floats, effort: Effort
+    tree: DroppingTree, rules: Constraints, status: Model, table: Floats, effort: Effort
 ) -> bool:
     """Search on from `effort.depth` until the tree or the effort is spent, or a model looks good.
 
     In that last case return True; the model is every unit whose status is not OUT.
+    `table` has a row of limits for each row of `split_by_surplus`.
     """
     arena, pivot_row, depth = tree.arena, tree.vectors[0], effort.depth
     promising = False
     while depth >= 0 and effort.spent < effort.allowed and not promising:
         node, child, owners = tree.nodes[depth], tree.nodes[depth + 1], tree.owners[depth]
-        limit = limits[node.forced]
+        limit = table[_row_of_limits(node, len(table)), node.forced]
         if node.free == 0 or node.rss >= limit:
             for column in range(node.born_free):
                 status[owners[column]] = FREE
@@ -196,18 +216,22 @@ def descend(
             depth -= 1
             continue
 
-        if len(rules.links):
-            column, droppable, keepable = _choose(arena, node, owners, rules, status)
+        uneven_first = len(table) > 1 and node.uneven > 0
+        if len(rules.links) or uneven_first:
+            column, droppable, keepable = _choose(tree, depth, rules, status, uneven_first)
         else:
             column, droppable, keepable = costliest(arena, node), True, True
         unit, free = owners[column], node.free
         alive = droppable and node.rss + arena[row_at(node, COSTS) + column] < limit
         b, variance = take_out(arena, node, owners, column, pivot_row)
         work = 25.0 + free
+        node.uneven -= uneven_first and is_uneven(tree, rules, unit)
+        limits = table[_row_of_limits(node, len(table))]
 
         if alive:
             place_child(node, child)
             child.forced, child.size, child.dropped = node.forced, node.size, unit
+            child.uneven = node.uneven
             drop_from_vectors(arena, node, child, pivot_row, b, variance)
             alive = not costs_rule_out(arena, child, limits)
             effort.models += 1
@@ -231,9 +255,15 @@ def descend(
         spend(effort, work, node.weight)
 
         status[unit] = IN
-        if alive and not sampled_out(effort, effort.survival):
+        if not alive:
+            continue
+        survival = 1.0
+        if effort.survival < 1.0:
+            stratum = 128 * child.free + int(2 * min(headroom(arena, child, limits), 30.0) + 64)
+            survival = stratified_survival(effort, tree.strata, stratum, node.weight)
+        if not sampled_out(effort, survival):
             status[unit] = OUT
-            child.born_free, child.weight = child.free, node.weight / effort.survival
+            child.born_free, child.weight = child.free, node.weight / survival
             promising = child.rss < limits[child.forced + child.free]
             depth += 1
     effort.depth = depth

@@ -38,6 +38,7 @@ NODE = np.dtype(
         ("free", "i8"),  # columns not yet decided
         ("forced", "i8"),  # the rank of the forced units
         ("size", "i8"),  # their number of terms
+        ("uneven", "i8"),  # free units with more or fewer columns than terms
         ("rss", "f8"),
         ("born_free", "i8"),  # `free` when the node was made
         ("dropped", "i8"),  # the unit whose dropping made it

@@ -99,16 +99,20 @@ class LinearRegression:
         dimension = self._n - self._kept_rank
         max_rank = self._max_rank(scorer.rules)
         sizes = sizes_by_rank(self._widths, scorer.rules, max_rank, self._nullity)
-        return LinearTree(self._geometry, dimension, sizes, scorer)
+        return LinearTree(self._geometry, dimension, self._nullity, self._least_loss, scorer, sizes)
 
     @cached_property
     def _nullity(self) -> int:
         return self._columns.nullity
 
+    @cached_property
+    def _least_loss(self) -> float:
+        return 0.0 if self._columns.is_wide else (self._columns.full_misfit() / self._misfit) ** 2
+
     def for_trees(self) -> "LinearRegression":
         """Without the rows, for which the geometry stands."""
         light = copy.copy(self)
-        light._nullity = self._nullity
+        light._nullity, light._least_loss = self._nullity, self._least_loss
         del light._columns
         return light
 
@@ -134,8 +138,7 @@ class LinearRegression:
 
     def least_scores(self) -> Floats:
         scoring = self.yardstick.scoring
-        misfit = 0.0 if self._columns.is_wide else self._columns.full_misfit()
-        loss = max((misfit / self._misfit) ** 2, scoring.floor)
+        loss = max(self._least_loss, scoring.floor)
         return scoring.slope * (math.log(loss) if scoring.logarithmic else loss) + scoring.by_rank
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:

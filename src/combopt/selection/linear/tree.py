@@ -26,7 +26,7 @@ from combopt.selection.linear.bounds import add_margin
 from combopt.selection.linear.dropping import DroppingTree, descend, new_dropping_tree
 from combopt.selection.scores.constraints import FREE, IN, OUT, Indices, Model
 from combopt.selection.scores.effort import EFFORT, Effort
-from combopt.selection.scores.limits import set_limits
+from combopt.selection.scores.limits import set_limits, split_by_surplus
 from combopt.selection.scores.scorer import Scorer, consider
 
 
@@ -35,7 +35,8 @@ def _advance(
     adding: AddingTree,
     dropping: DroppingTree,
     scorer: Scorer,
-    size_range: Indices,
+    size_ranges: Indices,
+    least_loss: float,
     limits: Floats,
     status: Model,
     model: Model,
@@ -57,29 +58,38 @@ def _advance(
             changed |= consider(scorer, model)[1]
             effort.spent += 200.0 + scorer.fitter.basis.columns.shape[1] * 4.0
         if changed:
-            set_limits(limits, scorer.scoring, scorer.ranking, size_range)
-            add_margin(limits)
+            for row in range(len(limits)):
+                set_limits(limits[row], scorer.scoring, scorer.ranking, size_ranges[row])
+                add_margin(limits[row], least_loss)
             changed = False
         if effort.spent >= effort.allowed:
             return False
         if effort.depth >= 0:
             event = ALL_IN_MODEL if descend(dropping, rules, status, limits, effort) else NOTHING
         else:
-            event = ascend(adding, dropping, rules, status, limits, effort)
+            event = ascend(adding, dropping, rules, status, limits[0], effort)
     return True
 
 
 class LinearTree:
     def __init__(
-        self, geometry: Geometry, dimension: int, size_range: Indices, scorer: Scorer
+        self,
+        geometry: Geometry,
+        dimension: int,
+        nullity: int,
+        least_loss: float,
+        scorer: Scorer,
+        size_range: Indices,
     ) -> None:
         self.scorer = scorer
         self.effort = record(EFFORT)
         full_rank = min(dimension, len(geometry.columns))
-        self._adding = packed(new_adding_tree(geometry, dimension, scorer.rules.max_size))
+        self._adding = packed(new_adding_tree(geometry, dimension, nullity, scorer.rules.max_size))
         self._dropping = packed(new_dropping_tree(np.diff(geometry.starts), full_rank))
-        self._size_range = size_range
-        self._limits = np.full(len(geometry.columns) + 2, -np.inf)
+        is_by_size = len(scorer.ranking.scores) > 1
+        self._size_ranges = split_by_surplus(size_range) if is_by_size else size_range[None]
+        self._least_loss = least_loss
+        self._limits = np.full((len(self._size_ranges), len(geometry.columns) + 2), -np.inf)
         self._status = np.zeros(len(geometry.starts) - 1, np.uint8)
         self._model = self._status.copy()
         self._is_new = False
@@ -90,6 +100,8 @@ class LinearTree:
         self._adding.levels[0] = (0, 0, 1.0, True)
         self.effort["depth"], self.effort["survival"] = -1, survival
         self._is_new = True
+        if survival < 1:
+            self._dropping.strata[:] = 0
 
     def advance(self, work: float) -> bool:
         """Do about this much work; True if the task is then finished."""
@@ -99,7 +111,8 @@ class LinearTree:
             self._adding,
             self._dropping,
             self.scorer,
-            self._size_range,
+            self._size_ranges,
+            self._least_loss,
             self._limits,
             self._status,
             self._model,
@@ -128,7 +141,7 @@ class LinearTree:
         return (at for at in range(first, height) if self._adding.levels[at]["open"])
 
     def _is_open(self, node: Record) -> bool:
-        return bool(node["free"] and node["rss"] < self._limits[node["forced"]])
+        return bool(node["free"] and node["rss"] < self._limits[0, node["forced"]])
 
     def _open_nodes(self) -> Iterator[int]:
         return (at for at in range(self.effort["depth"]) if self._is_open(self._dropping.nodes[at]))

@@ -1,12 +1,13 @@
 """The account of the work done on a search tree, which can also estimate the work left.
 
 Work is counted in rough nanoseconds, from the sizes of the nodes and not from a clock, so that a
-given allowance always ends at the same node. If each child is followed only with probability
-`survival`, and its work weighted to match, `projected` estimates the whole tree without bias.
+given allowance always ends at the same node. If each child is followed only with some
+probability, and its work weighted to match, `projected` estimates the whole tree without bias.
 """
 
 from combopt.compiled import inline
 from combopt.compiled.records import Record, layout
+from combopt.compiled.vector import Floats
 
 EFFORT = layout(integers="models depth", floats="spent allowed projected survival draw")
 Effort = Record
@@ -28,3 +29,17 @@ def sampled_out(effort: Effort, survival: float) -> bool:
     draw: float = effort.draw + _GOLDEN
     effort.draw = draw = draw - 1.0 if draw >= 1.0 else draw
     return bool(draw >= survival)
+
+
+@inline
+def stratified_survival(effort: Effort, strata: Floats, stratum: int, weight: float) -> float:
+    """The chance of following a child, given the weight that has reached its kind of node so far.
+
+    A rare kind is always followed, and a common one seldom. A single chance for all would hardly
+    ever get to the deep levels, where most of a large tree lies.
+    """
+    if effort.survival >= 1.0:
+        return 1.0
+    strata[stratum % len(strata)] += weight
+    quota = effort.survival / (1.0 - effort.survival)
+    return float(min(quota * weight / strata[stratum % len(strata)], 1.0))

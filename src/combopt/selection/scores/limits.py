@@ -29,6 +29,20 @@ def sizes_by_rank(widths: Indices, rules: Constraints, max_rank: int, nullity: i
     return np.column_stack([fewest, np.minimum(most, rules.max_size)])
 
 
+def split_by_surplus(size_range: Indices, most_cells: int = 10_000) -> Indices:
+    """Stack `size_range` and, as row 1 + s, its part with s more columns than terms.
+
+    That pays where the limits differ much by size, and a rank does not tell the size.
+    """
+    ranks, (fewest, most) = np.arange(len(size_range)), size_range.T
+    surpluses = np.arange(np.max(ranks - fewest) + 1)
+    if not (fewest < most).any() or len(surpluses) * len(ranks) > most_cells:
+        return size_range[None]
+    sizes = ranks - surpluses[:, None]
+    parts = np.stack([np.maximum(sizes, fewest), np.minimum(sizes, most)], axis=-1)
+    return np.concatenate([size_range[None], parts])
+
+
 @routine
 def set_limits(limits: Floats, scoring: Scoring, ranking: Ranking, size_range: Indices) -> None:
     """Fill in limits that never rise with the rank, so that each also covers all larger models."""

@@ -28,7 +28,12 @@ class TabuFinder:
         self._search.run(self._units * steps)
 
     def glance(self) -> None:
-        self._take(min(self._units, 50))
+        """Where steps are dear, it ends soon after the first descent."""
+        most = min(self._units, 50)
+        steps = min(most, max(0.02 * self._steps_a_second, 3))
+        while not self._clock.stop_reason and self.evaluations < steps * self._units:
+            self._take(steps)
+            steps = min(most, max(steps, self._search.improved_at / self._units + 3))
 
     def look(self) -> None:
         self._take(min(10 * self._units, 0.05 * self._steps_a_second))

@@ -167,15 +167,16 @@ class Proof:
         A sample misses rare deep branches more often than it overweights them, so the estimate
         tends to be low, and a proof is seldom given up wrongly.
         """
-        tree, survival, weighted, weights = self._new_tree(), 0.05, 0.0, 0.0
-        effort = tree.effort
-        while effort["spent"] < budget and survival < 1 and not self._clock.stop_reason:
+        tree, odds, weighted, weights = self._new_tree(), 0.1, 0.0, 0.0
+        effort, cheapest = tree.effort, math.inf
+        while effort["spent"] < budget and odds < 1000 and not self._clock.stop_reason:
             before, effort["projected"], done = effort["spent"], 0.0, False
-            tree.begin(self._root, survival)
+            tree.begin(self._root, odds / (1 + odds))
             while not done and effort["spent"] < budget and not self._clock.stop_reason:
                 done = tree.advance(min(_LONGEST_SLICE, budget / 8))
             cost = effort["spent"] - before
             if done or effort["projected"] * weights > weighted:  # a part can show it to be larger
                 weighted, weights = weighted + cost * effort["projected"], weights + cost
-            survival *= 1.2 if cost < budget / 200 else 1.05
+            cheapest = min(cheapest, cost)  # what the root costs, however small the sample
+            odds *= min(max(math.sqrt(budget / 4 / (cost - cheapest + 1)), 1.05), 2.5)
         return float(weighted / weights) if weights else math.inf

@@ -12,7 +12,8 @@ from combopt.selection.searches.proof import MILLISECOND, Proof
 from combopt.selection.task import Task
 
 _FIRST_ESTIMATE = 0.15
-"""The seconds that a proof runs before its length is first estimated."""
+"""The seconds that a proof runs before its length is first estimated, if a quick sample will do."""
+_QUICK_SAMPLE = 40 * MILLISECOND
 _BOUND_SHARE, _BOUND_ROUNDS = 0.08, 6
 
 
@@ -56,6 +57,7 @@ class Prover:
         self._outposts, self._logbook = outposts, logbook
         self._proofs: list[Proof] = []
         self._logged: dict[str, Proof] = {}
+        self._estimates: dict[Proof, tuple[float, float]] = {}
 
     def run(self) -> Outcome:
         if self._logbook is None:
@@ -97,14 +99,17 @@ class Prover:
         if self._begin(whole):
             return math.inf
         can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
-        if not (can_settle_for_first and self._seconds_left(whole) > self._clock.remaining / 10):
-            return math.inf if self._pursue(whole) else None
+        hope = 2.0 if self._gives_up else math.inf
+        if self._pursue(whole, 0.2 if can_settle_for_first else hope):
+            return math.inf
+        if self._is_out_of_time() or not can_settle_for_first:
+            return None
         first = self._proof(self._first_place(), "first")
-        first_is_proven = self._begin(first) or self._pursue(first)
+        first_is_proven = self._begin(first) or self._pursue(first, hope)
         merge(ranking, first.ranking)
         if not first_is_proven:
             return None
-        return math.inf if self._pursue(whole, hope=0.5) else self._best
+        return math.inf if self._pursue(whole, hope / 4) else self._best
 
     def _is_beyond_reach(self) -> bool:
         """With more columns than rows no fit bounds anything, so count the models to list."""
@@ -140,7 +145,7 @@ class Prover:
 
     def _begin(self, proof: Proof) -> bool:
         """An easy proof ends here, sooner than its data could reach an executor's workers."""
-        finished = self._run_for(proof, _FIRST_ESTIMATE)
+        finished = self._run_for(proof, _FIRST_ESTIMATE * self._least_sample / _QUICK_SAMPLE)
         if self._outposts is not None and not (finished or self._is_out_of_time()):
             proof.move_to(self._outposts)
         return finished
@@ -168,25 +173,33 @@ class Prover:
             logbook.save(self._logged, self._evaluations)
         return proof.finished
 
-    def _seconds_left(self, proof: Proof) -> float:
+    @property
+    def _least_sample(self) -> float:
+        """The least work from which a tree's size is estimated."""
         fits = 50 * self._task.regression.fit_cost(self._task.rules)
-        share = 0.03 * proof.work / self._remote_width  # the workers wait meanwhile
-        total = proof.estimate_work(max(share, 40 * MILLISECOND, fits)) - proof.earlier_work
-        return max(total - proof.work, proof.work / 10) * proof.seconds / max(proof.work, 1.0)
+        return max(_QUICK_SAMPLE, min(fits, 1e9 * self._clock.limit / 30))
 
-    def _pursue(self, proof: Proof, hope: float = 2.0) -> bool:
+    def _seconds_left(self, proof: Proof) -> float:
+        work, made_at, total = proof.work, *self._estimates.get(proof, (-1.0, 0.0))
+        if work > made_at:
+            share = 0.05 * work / self._remote_width  # the workers wait meanwhile
+            total = proof.estimate_work(max(share, self._least_sample)) - proof.earlier_work
+            self._estimates[proof] = work, total
+        return max(total - work, work / 3) * proof.seconds / max(work, 1.0)
+
+    def _pursue(self, proof: Proof, hope: float) -> bool:
         """Run a proof to its end, checking at ever longer intervals that it can get there.
 
-        `auto` gives up when the estimate exceeds `hope` times the time that remains.
+        It stops when the estimate exceeds `hope` times the time that remains.
         """
         while not self._is_out_of_time():
             total_work = math.inf
             if self._gives_up:  # estimates can be far too low, so the search keeps up its share
                 self._finder.hunt(2 * proof.seconds)
                 merge(proof.ranking, self._ranking)
-            if self._gives_up or self._clock.progress.enabled:
+            if hope < math.inf or self._clock.progress.enabled:
                 left = self._seconds_left(proof)
-                if self._gives_up and left > hope * self._clock.remaining:
+                if left > hope * self._clock.remaining:
                     return False
                 total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
             if self._run_for(proof, max(2 * proof.seconds, 0.4), total_work):
