@@ -194,3 +194,21 @@ def test_paths_are_single_local_files(tmp_path):
     assert isinstance(raised.value, ValueError)
     with pytest.raises(ValueError, match="directory"):
         as_table(tmp_path)
+
+
+@pytest.mark.parametrize("repeats", [1, 30_000])
+def test_a_row_of_totals_is_skipped_but_a_firm_named_total_is_not(tmp_path, repeats):
+    file, rows = tmp_path / "sales.csv", "2020,a,1.5\n2021,b,2.5\n" * repeats
+    file.write_text(f"year,shop,sales\n{rows}Total,,{4 * repeats}\n")
+    table = as_table(file)
+    assert table.column("year").values.tolist() == [2020, 2021] * repeats
+    assert table.column("shop").levels == ("a", "b")
+    assert table.column("sales").values.sum() == 4 * repeats
+    assert table.notes == (f"skipped line {2 * repeats + 2}, which holds totals",)
+    file.write_text("firm,sales\nShell,3\nEni,2\nTotal,4\n")
+    assert as_table(file).n_rows == 3
+
+
+def test_names_of_groups_above_the_header_are_skipped(tmp_path):
+    (tmp_path / "towns.csv").write_text("Details,Values,\ntown,x,y\na,1,2\nb,3,4\nc,5,7\n")
+    assert as_table(tmp_path / "towns.csv").names == ("town", "x", "y")

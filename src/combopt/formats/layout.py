@@ -1,5 +1,6 @@
 """Finding the table in a grid of text: its title lines, its header and its rows."""
 
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 from combopt.formats import spelling
 from combopt.formats.cells import read_cells
 from combopt.formats.table import Numbers, Reading, Table, tidy
+from combopt.formats.totals import ends_in_totals, without_last_row
 
 Record = tuple[int, list[str]]
 """A row's line number and cells."""
@@ -52,7 +54,8 @@ def find_layout(sample: Sequence[Record], *, spaced: bool = False) -> Layout:
     numeric = _numeric_positions([rows[index] for index in later[-15:]])
     stands_apart = bool(later) and sample[later[0]][0] > sample[first][0] + 1
     is_remark = rows[first][0].startswith("#") or ": " in f"{rows[first][0]} "
-    may_be_title = spaced or stands_apart or is_remark
+    names_groups = bool(later) and _n_filled(rows[first][1:]) < _n_filled(rows[later[0]][1:])
+    may_be_title = spaced or stands_apart or is_remark or names_groups
     if may_be_title and _is_second_header([rows[index] for index in later], numeric):
         first = later[0]
 
@@ -158,15 +161,22 @@ def grid_table(records: Sequence[Record], layout: Layout, mark: str | None, unit
         len(body),
         lambda position: read_cells(columns[position], mark),
         lambda row: f"{unit} {lines[row]}",
+        mark,
     )
 
 
 def named_table(
-    layout: Layout, n_rows: int, convert: Callable[[int], Reading], locate: Callable[[int], str]
+    layout: Layout,
+    n_rows: int,
+    convert: Callable[[int], Reading],
+    locate: Callable[[int], str],
+    mark: str | None,
 ) -> Table:
-    """Name the columns, leaving out margins that have neither a name nor a value."""
+    """Name the columns, leaving out margins that have neither a name nor a value, and totals."""
     if not n_rows:
         raise ValueError("it has a header but no rows of data")
+
+    convert = functools.cache(convert)
 
     def is_margin(position: int) -> bool:
         column = convert(position)
@@ -174,13 +184,20 @@ def named_table(
 
     kept = [at for at, name in enumerate(layout.names) if name or not is_margin(at)]
     names = [tidy(layout.names[at]) or f"Unnamed: {index}" for index, at in enumerate(kept)]
+    has_totals = bool(kept) and ends_in_totals(convert, kept)
+    notes = [f"skipped {locate(n_rows - 1)}, which holds totals"] if has_totals else []
+
+    def read(index: int) -> Reading:
+        reading = convert(kept[index])
+        return without_last_row(reading, mark) if has_totals else reading
+
     return Table(
         names,
-        n_rows,
-        lambda index: convert(kept[index]),
+        n_rows - has_totals,
+        read,
         locate=locate,
         row_labels=row_labels_among(names),
-        notes=layout.notes,
+        notes=(*layout.notes, *notes),
     )
 
 

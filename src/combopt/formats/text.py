@@ -40,7 +40,7 @@ def read_text(path: Path) -> Table:
     def locate(row: int) -> str:
         return f"line {next(islice(body(), row, None))[0]}"
 
-    return named_table(layout, *read_large(path, body, separator, mark), locate)
+    return named_table(layout, *read_large(path, body, separator, mark), locate, mark)
 
 
 def _open(path: Path) -> TextIO:

@@ -40,7 +40,7 @@ def _checked_grid(grid: Mapping[str, Iterable[Any]] | None) -> dict[str, list[An
         if not checked[name]:
             raise ValueError(f"grid[{name!r}] is empty; give it at least one value")
     if (size := math.prod(map(len, checked.values()))) > _MOST_SETTINGS:
-        raise ValueError(f"grid has {size:,} combinations, and may have {_MOST_SETTINGS:,}")
+        raise ValueError(f"grid has at least {size:,} combinations, and may have {_MOST_SETTINGS:,}")
     return checked
 
 

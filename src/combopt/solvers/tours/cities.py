@@ -141,7 +141,8 @@ def _is_framed_by_numbers(matrix: Floats) -> bool:
 
 def _with_header_as_row(table: Table) -> Table:
     """A first row such as 0, 10, 20, 30, 40 passes for a header, but completes a matrix."""
-    if len(table.names) != table.n_rows + 1 or not all(map(str.isdecimal, table.names)):
+    is_short = len(table.names) == table.n_rows + 1 and all(map(str.isdecimal, table.names))
+    if not (is_short and _is_numeric(table, table.names[0])):
         return table
     matrix = np.vstack([np.array(table.names, float), _numbers(table, list(table.names))])
     return table if matrix.diagonal().any() else as_table(matrix)
