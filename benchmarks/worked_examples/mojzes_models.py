@@ -13,7 +13,7 @@ from combopt import RMFIF, LocalSearch, Significance
 def table_4(data):
     yield "### Table 4: derived terms under five criteria"
     yield """**Stand-in** for the fractography data: 97 prostate patients, with the powers,
-        logarithms and products of 8 predictors, searched for 100,000 evaluations. Adjusted R²
+        logarithms and products of 8 predictors, by a search without a proof. Adjusted R²
         stands in for WIC, which the slides do not define. Published sizes
         are for their own data."""
     frame = pd.read_csv(data / "regression" / "prostate.csv").drop(columns="train")
@@ -25,7 +25,7 @@ def table_4(data):
         "BIC": ("bic", 20),
     }
     options = {"expand": ["sqrt", "square", "inverse", "log", "products"], "max_terms": 30}
-    options |= {"method": "iterated_local_search", "max_evals": 100_000, "rng": 0}
+    options |= {"method": "search", "rng": 0}
     rows = []
     for name, (criterion, published) in criteria.items():
         best = combopt.select(frame, "lpsa", criterion=criterion, **options)

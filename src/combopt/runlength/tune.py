@@ -36,11 +36,14 @@ def _checked_grid(grid: Mapping[str, Iterable[Any]] | None) -> dict[str, list[An
     for name, values in (grid or {}).items():
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise TypeError(f"grid[{name!r}] must be a list of values to try, not {values!r}")
-        checked[name] = values.tolist() if hasattr(values, "tolist") else list(values)
+        listed = values.tolist() if hasattr(values, "tolist") else values
+        checked[name] = list(itertools.islice(listed, _MOST_SETTINGS + 1))
         if not checked[name]:
             raise ValueError(f"grid[{name!r}] is empty; give it at least one value")
     if (size := math.prod(map(len, checked.values()))) > _MOST_SETTINGS:
-        raise ValueError(f"grid has at least {size:,} combinations, and may have {_MOST_SETTINGS:,}")
+        raise ValueError(
+            f"grid has at least {size:,} combinations, and may have {_MOST_SETTINGS:,}"
+        )
     return checked
 
 

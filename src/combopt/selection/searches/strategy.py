@@ -95,6 +95,12 @@ class Prover:
         ranking, whole = self._ranking, self._proof(self._ranking, "whole")
         if whole.run(1, lambda: whole.work >= 2 * MILLISECOND or self._is_out_of_time()):
             return math.inf
+        # Where steps are dear, a longer search can cost more than the whole proof.
+        head_start = min(50 * self._task.regression.step_cost(self._task.rules), 50 * MILLISECOND)
+        if head_start > 10 * MILLISECOND and whole.run(
+            self._workers, lambda: whole.work >= head_start or self._is_out_of_time()
+        ):
+            return math.inf
         self._finder.look()
         if self._begin(whole):
             return math.inf
