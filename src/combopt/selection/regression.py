@@ -81,6 +81,9 @@ class Regression(Protocol):
     def promise(self) -> Floats:
         """For each unit, a rough measure of how much it explains by itself."""
 
+    def first_guess(self) -> Model:
+        """Where the search before a proof begins."""
+
     def least_scores(self) -> Floats:
         """By rank, a score that no model can be below, found without searching."""
 

@@ -138,6 +138,18 @@ class GlmRegression:
         gradient = np.einsum("ij,j->i", self._regressors.columns, self._base.slopes)
         return mean_squares(gradient, self._regressors.starts)
 
+    def first_guess(self) -> Model:
+        """With many rows, the units whose z-scores in the full model pay for their parameters."""
+        starts, scoring = self._regressors.starts, self.yardstick.scoring
+        has_rows = self._criterion.is_likelihood and self._judge.n >= 20 * starts[-1]
+        if not has_rows or (full := self._full_fit) is None or full.status != CONVERGED:
+            return np.zeros(len(self._widths), np.uint8)
+        z = np.zeros(starts[-1])
+        variances = full.dispersion * abs(full.inverse.diagonal())
+        z[full.chosen] = full.beta / np.sqrt(np.maximum(variances, 1e-100))
+        penalty = scoring.by_rank[1] - scoring.by_rank[0]
+        return np.array(scoring.slope[0] * mean_squares(z, starts) > penalty, np.uint8)
+
     def least_scores(self) -> Floats:
         full, scoring = self._full_fit, self.yardstick.scoring
         if not self._criterion.is_likelihood:

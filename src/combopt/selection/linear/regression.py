@@ -19,7 +19,7 @@ from combopt.selection.linear.report import estimate_linear
 from combopt.selection.linear.tree import LinearTree
 from combopt.selection.linear.walker import LinearWalker, new_walker
 from combopt.selection.regression import Yardstick, mean_squares
-from combopt.selection.scores.constraints import Constraints
+from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.limits import sizes_by_rank, widest_model
 from combopt.selection.scores.scorer import Scorer
 from combopt.selection.scores.scoring import Scoring
@@ -135,6 +135,9 @@ class LinearRegression:
     @property
     def promise(self) -> Floats:
         return mean_squares(self._geometry.covariances, self._geometry.starts)
+
+    def first_guess(self) -> Model:
+        return np.zeros(len(self._widths), np.uint8)  # steps are too cheap to be worth saving
 
     def least_scores(self) -> Floats:
         scoring = self.yardstick.scoring

@@ -13,11 +13,12 @@ from combopt.selection.task import Task
 
 
 class TabuFinder:
-    """Tabu search from the empty model. Budgets are in steps, each of which prices every flip."""
+    """Tabu search from a first guess. Budgets are in steps, each of which prices every flip."""
 
     def __init__(self, task: Task, ranking: Ranking, clock: Clock, seed: int) -> None:
-        self._search, self._units = Search(task, ranking, Tabu(), clock, seed), task.n_units
-        self._clock = clock
+        start = task.regression.first_guess() if task.start is None else task.start
+        self._search = Search(task, ranking, Tabu(), clock, seed, start=start)
+        self._clock, self._units = clock, task.n_units
         self._steps_a_second = 1e9 / task.regression.step_cost(task.rules)  # by count, not clock
 
     @property

@@ -10,6 +10,7 @@ from combopt.engine.driver import FINISHED, RUNNING
 from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
+from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.searches.outcome import Outcome
 from combopt.selection.searches.submodel import new_objective
@@ -30,6 +31,7 @@ class Search:
         clock: Clock,
         seed: int,
         max_evals: int | None = None,
+        start: Model | None = None,
     ) -> None:
         self._ranking, self._clock, self._title = ranking, clock, task.criterion.title
         self.runner = Runner(
@@ -37,7 +39,7 @@ class Search:
             Bits(task.n_units),
             new_objective(task, ranking),
             seed=seed,
-            start=np.zeros(task.n_units) if task.start is None else task.start,
+            start=np.zeros(task.n_units) if start is None else start,
             max_evals=max_evals,
             tolerance=100 * ranking.resolution,
         )
@@ -83,7 +85,7 @@ def run_method(
             )
     elif clock.limit == np.inf:
         max_evals = min(max(1000 * task.n_units, 20_000), 300_000)
-    search = Search(task, ranking, method, clock, seed, max_evals)
+    search = Search(task, ranking, method, clock, seed, max_evals, task.start)
     search.run(np.inf)
     if method.complete and search.runner.state["stop"] == FINISHED:
         return Outcome("proven", search.evaluations, np.inf)
