@@ -3,16 +3,22 @@
 import math
 import numbers
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+
+
+def several(option: str, given: Any, kind: type[Item], wanted: str) -> list[Item]:
+    """Return one item, several or `None` as a list. `wanted` says in words what will do."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    found = [] if given is None else list(given) if is_several else [given]
+    if not all(isinstance(item, kind) for item in found):
+        raise TypeError(f"{option} takes {wanted}, not {given!r}")
+    return found
 
 
 def names(option: str, given: Any) -> list[str]:
-    """Return one name, several or `None` as a list."""
-    is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    found = [] if given is None else list(given) if is_several else [given]
-    if not all(isinstance(name, str) for name in found):
-        raise TypeError(f"{option} takes a name or a list of names, not {given!r}")
-    return found
+    return several(option, given, str, "a name or a list of names")
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**62) -> int:

@@ -1,5 +1,7 @@
 """Which columns a command leaves out when it is told to use them all."""
 
+import contextlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,6 +20,14 @@ def why_unusable(table: Table, name: str) -> str | None:
     else:
         is_empty = column.codes.max() < 0
     return "no values" if is_empty else None
+
+
+def why_not_numbers(table: Table, name: str) -> str | None:
+    """The reason, if a column is of no use to a job that takes only numbers."""
+    with contextlib.suppress(TypeError):  # such as lists or durations
+        if (reason := why_unusable(table, name)) or isinstance(table.column(name), Numbers):
+            return reason
+    return "not numbers"
 
 
 def counts_rows(values: NDArray[np.float64]) -> bool:

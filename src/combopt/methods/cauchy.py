@@ -11,22 +11,12 @@ from combopt.compiled.random import failures_before_success, uniform
 from combopt.compiled.records import Record
 from combopt.engine.objective import Point
 from combopt.engine.spaces.box import CORRECTIONS, Box, displaced
-from combopt.engine.spaces.space import Space
 
 
 class Cauchy(NamedTuple):
     widths: NDArray[np.float64]
     share: float  # of the draws, those large enough that they may survive rounding
     correction: int
-
-
-def require_box(space: Space, who: str) -> Box:
-    if not isinstance(space, Box):
-        raise ValueError(
-            f"{who} adds steps to coordinates, which makes no sense for {space}; "
-            "it works on Bits, Integers, Choices and Reals"
-        )
-    return space
 
 
 def new_cauchy(space: Box, width: float | None, correction: str) -> Cauchy:

@@ -11,8 +11,8 @@ from combopt.compiled.records import Record, layout, record
 from combopt.engine.checks import number, one_of, positive
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import PENALTY, POINTS, Run, jump_to, jump_to_best, post, post_starts
-from combopt.engine.spaces.box import CORRECTIONS
-from combopt.methods.cauchy import Cauchy, mutate_cauchy, new_cauchy, require_box
+from combopt.engine.spaces.box import CORRECTIONS, require_box
+from combopt.methods.cauchy import Cauchy, mutate_cauchy, new_cauchy
 
 _PROGRESS = layout(floats="start")
 
@@ -60,7 +60,7 @@ class FastAnnealing(Method):
         return self.timescale is None
 
     def prepare(self, setting: Setting) -> Plan:
-        space = require_box(setting.space, "FastAnnealing")
+        space = require_box(setting.space, "FastAnnealing adds steps to coordinates")
         state = Flight(
             new_cauchy(space, self.width, self.correction),
             record(_PROGRESS),

@@ -12,10 +12,10 @@ from combopt.engine.checks import number, one_of, positive, whole
 from combopt.engine.driver import NEVER
 from combopt.engine.hook import new_hook
 from combopt.engine.method import Method, Plan, Setting
-from combopt.engine.spaces.box import CORRECTIONS
+from combopt.engine.spaces.box import CORRECTIONS, require_box
 from combopt.engine.spaces.space import CROSSOVERS, Space
 from combopt.methods.breeding import MUTATIONS, RULES, USERS, Breeding
-from combopt.methods.cauchy import Cauchy, new_cauchy, require_box
+from combopt.methods.cauchy import Cauchy, new_cauchy
 from combopt.methods.parents import SELECTIONS, new_selector
 from combopt.methods.population import MAX_POPULATION, new_population
 
@@ -144,7 +144,7 @@ class Genetic(Method):
     def _steps(self, space: Space) -> Cauchy:
         if self.mutation not in ("cauchy", "redraw"):
             return Cauchy(np.zeros(0), 0.0, 0)
-        box = require_box(space, f"Genetic(mutation={self.mutation!r})")
+        box = require_box(space, f"Genetic(mutation={self.mutation!r}) adds steps to coordinates")
         if self.mutation == "redraw":
             return Cauchy(box.spans + (box.dtype is np.int64), 1.0, 0)
         return new_cauchy(box, self.width, self.correction)

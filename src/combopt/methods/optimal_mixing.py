@@ -15,7 +15,7 @@ from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, jump_to, jump_to_best, post, post_starts
 from combopt.engine.spaces.bits import Bits
-from combopt.engine.spaces.box import Box
+from combopt.engine.spaces.box import require_box
 from combopt.methods.descent import (
     Descent,
     begin_descent,
@@ -54,12 +54,7 @@ class OptimalMixing(Method):
     paced = False
 
     def prepare(self, setting: Setting) -> Plan:
-        space = setting.space
-        if not isinstance(space, Box):
-            raise ValueError(
-                f"OptimalMixing copies entries between points, which makes no sense for {space}; "
-                "it works on Bits, Integers, Choices and Reals"
-            )
+        space = require_box(setting.space, "OptimalMixing copies entries between points")
         if space.length > MOST_ENTRIES:
             raise ValueError(
                 f"OptimalMixing relates every pair of entries, so takes at most {MOST_ENTRIES:,}, "

@@ -16,9 +16,8 @@ from combopt.engine.checks import number, one_of, positive, whole
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, post, post_starts
-from combopt.engine.spaces.box import CORRECTIONS, displaced
+from combopt.engine.spaces.box import CORRECTIONS, displaced, require_box
 from combopt.engine.spaces.space import apply_move, count_neighbours, neighbour
-from combopt.methods.cauchy import require_box
 from combopt.methods.population import (
     MAX_POPULATION,
     Population,
@@ -94,7 +93,8 @@ class RMFIF(Method):
         one_of("correction", self.correction, CORRECTIONS)
 
     def prepare(self, setting: Setting) -> Plan:
-        space, size = require_box(setting.space, "RMFIF"), int(self.population)
+        space = require_box(setting.space, "RMFIF adds steps to coordinates")
+        size = int(self.population)
         weights = np.exp(-np.arange(size) / self.rank_temperature)
         weights = weights[weights > 0]
         field = MeanField(

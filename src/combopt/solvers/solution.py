@@ -3,13 +3,16 @@
 import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from combopt.engine.history import History
 from combopt.engine.result import STOPS
 from combopt.report.page import Bullets, Part
 from combopt.report.printed import Printed
 from combopt.report.wording import counted, jsonable
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,6 +50,15 @@ class Solution(Printed):
             f"seed {self.seed}. Stopped: {STOPS[self.stop_reason]}."
         )
         return [*self._findings(), course, *([Bullets(self.notes)] if self.notes else [])]
+
+    def _columns(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A pandas table with a row for each city as visited, each clustered row or each vertex."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as values that JSON can hold."""

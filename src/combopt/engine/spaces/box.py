@@ -27,6 +27,16 @@ class Box(Space):
         """Each coordinate's upper bound less its lower one."""
 
 
+def require_box(space: Space, need: str) -> Box:
+    """`need` says who does what with coordinates."""
+    if not isinstance(space, Box):
+        raise ValueError(
+            f"{need}, which makes no sense for {space}; "
+            "it works on Bits, Integers, Choices and Reals"
+        )
+    return space
+
+
 def coordinates(name: str, values: Any) -> NDArray[Any]:
     """Return an argument that has a number for each coordinate, or one for all, as an array."""
     array = np.asarray(values)

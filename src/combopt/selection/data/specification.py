@@ -1,6 +1,6 @@
 """Resolving a user's data and options into rows, terms and rules."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +63,7 @@ def specify(
     if hierarchy not in (True, False):
         raise TypeError(f"hierarchy must be True or False, not {hierarchy!r}")
     kept_names, start_names = checks.names("keep", keep), checks.names("start", start)
-    rule_list = _rules(rules)
+    rule_list = checks.several("rules", rules, Rule, "a list of AtMostOne, Together and Requires")
     table = as_table(data)
     candidates = read_candidates(
         table,
@@ -104,10 +104,3 @@ def specify(
         None if start is None else {INTERCEPT, *(index.find(name, "start") for name in start_names)}
     )
     return Specification(design, outcome, relations, criterion, max_terms, first, notes)
-
-
-def _rules(rules: Rule | Iterable[Rule] | None) -> Sequence[Rule]:
-    found = [] if rules is None else list(rules) if isinstance(rules, Iterable) else [rules]
-    if not all(isinstance(rule, Rule) for rule in found):
-        raise TypeError(f"rules takes a list of AtMostOne, Together and Requires, not {rules!r}")
-    return found

@@ -33,13 +33,11 @@ def sampled_out(effort: Effort, survival: float) -> bool:
 
 @inline
 def stratified_survival(effort: Effort, strata: Floats, stratum: int, weight: float) -> float:
-    """The chance of following a child, given the weight that has reached its kind of node so far.
+    """In a sample, the chance of following a child, given the weight that has reached its kind.
 
     A rare kind is always followed, and a common one seldom. A single chance for all would hardly
     ever get to the deep levels, where most of a large tree lies.
     """
-    if effort.survival >= 1.0:
-        return 1.0
     strata[stratum % len(strata)] += weight
     quota = effort.survival / (1.0 - effort.survival)
     return float(min(quota * weight / strata[stratum % len(strata)], 1.0))

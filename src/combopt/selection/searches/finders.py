@@ -1,6 +1,7 @@
 """Where `auto` and `exact` get the models that their proofs start from."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -28,26 +29,24 @@ class TabuFinder:
     def _take(self, steps: float) -> None:
         self._search.run(self._units * steps)
 
+    def _persist(self, steps: float, most: float, earned: Callable[[float], float]) -> None:
+        """Take `steps`, or as many as the step of the last improvement has `earned`, to `most`."""
+        while not self._clock.stop_reason and self.evaluations < min(steps, most) * self._units:
+            self._take(min(steps, most))
+            steps = max(steps, earned(self._search.improved_at / self._units))
+
     def glance(self) -> None:
         """Where steps are dear, it ends soon after the first descent."""
-        most = min(self._units, 50)
-        steps = min(most, max(0.02 * self._steps_a_second, 3))
-        while not self._clock.stop_reason and self.evaluations < steps * self._units:
-            self._take(steps)
-            steps = min(most, max(steps, self._search.improved_at / self._units + 3))
+        steps = max(0.02 * self._steps_a_second, 3)
+        self._persist(steps, min(self._units, 50), lambda found_at: found_at + 3)
 
     def look(self) -> None:
         self._take(min(10 * self._units, 0.05 * self._steps_a_second))
 
     def hunt(self, seconds: float = math.inf) -> None:
         """Search for up to a second, and longer if the best has not stood for half of the time."""
-        steps, most = (
-            min(400 * self._units, self._steps_a_second),
-            min(seconds, 3) * self._steps_a_second,
-        )
-        while not self._clock.stop_reason and self.evaluations < min(steps, most) * self._units:
-            self._take(min(steps, most))
-            steps = max(steps, 2 * self._search.improved_at / self._units)
+        steps = min(400 * self._units, self._steps_a_second)
+        self._persist(steps, min(seconds, 3) * self._steps_a_second, lambda found_at: 2 * found_at)
 
 
 class PathFinder:

@@ -1,6 +1,5 @@
 """From a table to the numbers that are clustered."""
 
-import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from combopt.compiled.vector import Floats
 from combopt.engine import checks
 from combopt.formats import Numbers, Table, as_column, as_table
-from combopt.formats.usability import by_reason, counts_rows, why_unusable
+from combopt.formats.usability import by_reason, counts_rows, why_not_numbers
 from combopt.report.wording import listed
 
 _WIDEST_WEIGHTS = 1e12
@@ -92,13 +91,6 @@ def _values(table: Table, names: tuple[str, ...]) -> NDArray[Any]:
     return np.array(columns).T
 
 
-def _why_left_out(table: Table, name: str) -> str | None:
-    with contextlib.suppress(TypeError):  # such as lists or durations
-        if (reason := why_unusable(table, name)) or isinstance(table.column(name), Numbers):
-            return reason
-    return "not numbers"
-
-
 def _names(table: Table, option: str, given: Any) -> list[str]:
     return list(dict.fromkeys(map(table.require, checks.names(option, given))))
 
@@ -107,7 +99,7 @@ def _choose(table: Table, columns: Any, exclude: list[str], notes: list[str]) ->
     names = table.names if columns is None else _names(table, "columns", columns)
     names = [name for name in names if name not in exclude]
     if columns is None and table.matrix is None:
-        reasons = {name: _why_left_out(table, name) for name in names}
+        reasons = {name: why_not_numbers(table, name) for name in names}
         names = [name for name in names if not reasons[name]]
         notes += [f"Left out {listed(group)} ({why})." for why, group in by_reason(reasons).items()]
         counters = [name for name in names if counts_rows(_numbers(table, name))]

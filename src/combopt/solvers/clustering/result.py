@@ -18,7 +18,6 @@ from combopt.solvers.clustering.points import Points
 from combopt.solvers.solution import Solution
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _MOST_CLUSTERS, _MOST_COLUMNS = 20, 6
@@ -77,12 +76,6 @@ class Clusters(Solution):
 
     def _columns(self) -> dict[str, Any]:
         return {"row": np.arange(len(self.labels)), "cluster": self.labels}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A pandas table with the columns `row` and `cluster`, both from 0."""
-        import pandas as pd
-
-        return pd.DataFrame(self._columns())
 
     def write(self, path: PathName) -> None:
         """Write the columns `row` and `cluster` as CSV. The input file is never overwritten."""

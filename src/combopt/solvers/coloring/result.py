@@ -15,7 +15,6 @@ from combopt.report.wording import counted
 from combopt.solvers.solution import Solution
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _MOST_CLASSES, _MOST_MEMBERS = 20, 10
@@ -62,12 +61,6 @@ class Colors(Solution):
         """Each vertex's colour, under its name or number."""
         columns = self._columns()
         return dict(zip(columns["vertex"], columns["color"].tolist(), strict=True))
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A pandas table with the columns `vertex` and `color`."""
-        import pandas as pd
-
-        return pd.DataFrame(self._columns())
 
     def write(self, path: PathName) -> None:
         """Write the columns `vertex` and `color` as CSV. The input file is never overwritten."""

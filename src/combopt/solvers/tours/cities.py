@@ -15,7 +15,7 @@ from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
 from combopt.formats.sources import is_instance
 from combopt.formats.spelling import is_number
-from combopt.formats.usability import why_unusable
+from combopt.formats.usability import why_not_numbers
 from combopt.problems import distances as kinds
 from combopt.problems.distances import Metric, from_matrix, from_points
 
@@ -142,7 +142,7 @@ def _is_framed_by_numbers(matrix: Floats) -> bool:
 def _with_header_as_row(table: Table) -> Table:
     """A first row such as 0, 10, 20, 30, 40 passes for a header, but completes a matrix."""
     is_short = len(table.names) == table.n_rows + 1 and all(map(str.isdecimal, table.names))
-    if not (is_short and _is_numeric(table, table.names[0])):
+    if not is_short or why_not_numbers(table, table.names[0]):
         return table
     matrix = np.vstack([np.array(table.names, float), _numbers(table, list(table.names))])
     return table if matrix.diagonal().any() else as_table(matrix)
@@ -182,19 +182,13 @@ def _named(table: Table, words: set[str]) -> list[str]:
     return [name for name in table.names if words & set(map(str.lower, _WORD.findall(name)))]
 
 
-def _is_numeric(table: Table, name: str) -> bool:
-    with contextlib.suppress(TypeError):  # such as lists or durations
-        return not why_unusable(table, name) and isinstance(table.column(name), Numbers)
-    return False
-
-
 def _coordinate_columns(table: Table) -> list[str]:
     latitudes, longitudes = _named(table, _LATITUDES), _named(table, _LONGITUDES)
     if len(latitudes) == len(longitudes) == 1 and latitudes != longitudes:
         return latitudes + longitudes
     if table.find("x") and table.find("y"):
         return [name for axis in "xyz" if (name := table.find(axis))]
-    names = [name for name in table.names if _is_numeric(table, name)]
+    names = [name for name in table.names if not why_not_numbers(table, name)]
     is_array = _is_unnamed(table) and not table.notes  # a file without a header has a note
     if len(names) > 2 and not is_array:
         first = np.sort(_numbers(table, names[:1])[:, 0])

@@ -17,7 +17,6 @@ from combopt.solvers.solution import Solution
 from combopt.solvers.tours.drawing import Sketch, draw_route
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _MOST_LISTED = 30
@@ -74,12 +73,6 @@ class Route(Solution):
         names = {} if self.names is None else {"name": [self.names[city] for city in self.tour]}
         to_next = self.legs if self.closed else np.append(self.legs, 0.0)
         return {"city": self.tour, **names, "to_next": to_next}
-
-    def to_frame(self) -> "pd.DataFrame":
-        """A row for each city in the order visited, with the distance to the next."""
-        import pandas as pd
-
-        return pd.DataFrame(self._columns())
 
     def write(self, path: PathName) -> None:
         """Write `to_frame()` to a `.csv` file, or else a TSPLIB tour, which counts from 1."""
