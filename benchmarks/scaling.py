@@ -21,8 +21,8 @@ import cloudpickle
 import numpy as np
 
 import combopt
-from combopt.engine import checkpoint
-from combopt.engine.pool import open_pool
+from combopt.runtime import checkpoint
+from combopt.runtime.pool import open_pool
 
 SLEEP = 0.02
 WEIGHTS = np.random.default_rng(0).normal(size=(60, 60))
@@ -92,7 +92,7 @@ def sleep(arguments):
 @contextlib.contextmanager
 def traffic():
     """Note the bytes out, the bytes back and the seconds of each of a proof's tasks."""
-    from combopt.selection.searches.outposts import Expedition
+    from combopt.selection.exact.distribution import Expedition
 
     step, tasks = Expedition.step, []
 

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from combopt.selection.example import example_homes
     from combopt.selection.results.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
-    from combopt.selection.searches.stepwise import Efroymson
+    from combopt.selection.search.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
     from combopt.selection.significance import Significance
     from combopt.solvers.clustering.cluster import cluster
@@ -53,7 +53,7 @@ _HOMES: dict[str, str] = {
     "AtMostOne": "combopt.selection.rules",
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
-    "Efroymson": "combopt.selection.searches.stepwise",
+    "Efroymson": "combopt.selection.search.stepwise",
     "Significance": "combopt.selection.significance",
     "example_homes": "combopt.selection.example",
     "minimize": "combopt.optimize.minimize",

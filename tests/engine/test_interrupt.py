@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from combopt.engine.interrupt import Interrupt
+from combopt.runtime.interrupt import Interrupt
 
 
 def test_a_first_ctrl_c_sets_the_flag_and_a_second_raises():

@@ -18,8 +18,8 @@ import numpy as np
 from enumeration import weak_effects
 
 import combopt
-from combopt.engine import checkpoint
 from combopt.methods.names import METHOD_NAMES
+from combopt.runtime import checkpoint
 
 KILLS = 20
 WEIGHTS = np.random.default_rng(0).normal(size=(12, 12))

@@ -20,11 +20,13 @@ from searching import Recorder, outcome
 
 from combopt import Bits, compare, minimize, problems, select, select_by_size, tune
 from combopt.cli import main
-from combopt.engine import couriers, parcel
-from combopt.engine.pool import open_pool
 from combopt.methods.names import METHOD_NAMES
-from combopt.selection.searches import outposts, strategy
-from combopt.selection.task import prepare
+from combopt.runtime import payload as parcel
+from combopt.runtime import process_backend as couriers
+from combopt.runtime.pool import open_pool
+from combopt.selection.exact import distribution as outposts
+from combopt.selection.exact import schedule as strategy
+from combopt.selection.problem import prepare
 
 # So that workers need not import this module, which pytest has loaded under a name of its own.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -222,7 +224,7 @@ def deliveries(client):
 
 
 def test_a_cluster_gets_the_data_once_and_keeps_nothing(client, tmp_path):
-    from combopt.engine.cluster import _Delivery
+    from combopt.runtime.dask_backend import _Delivery
 
     client.register_plugin(_Delivery(None), "combopt 0 Client-that-was-killed")
     minimize(Counted(tmp_path), executor=client, **SEARCH)
@@ -264,8 +266,8 @@ def test_select_uses_a_scheduler_and_a_checkpoint(client, command, sent_at_once,
 
 
 def test_without_dask_the_command_says_how_to_get_it(client, command, monkeypatch):
-    importlib.import_module("combopt.engine.cluster")
-    monkeypatch.delitem(sys.modules, "combopt.engine.cluster")
+    importlib.import_module("combopt.runtime.dask_backend")
+    monkeypatch.delitem(sys.modules, "combopt.runtime.dask_backend")
     monkeypatch.setitem(sys.modules, "distributed", None)
     code, _, error = command("compare", "zebra3", "--scheduler", client.scheduler.address)
     assert code == 2 and "pip install distributed" in error

@@ -13,10 +13,13 @@ from enumeration import random_case, weak_effects
 from likelihoods import PAIRS, random_glm_case
 
 from combopt import AtMostOne, select, select_by_size
-from combopt.engine import checkpoint as checkpoints
+from combopt.runtime import checkpoint as checkpoints
 from combopt.selection.criteria import Criterion
-from combopt.selection.linear.tree import LinearTree
-from combopt.selection.searches import finders, outposts, proof, strategy
+from combopt.selection.exact import distribution as outposts
+from combopt.selection.exact import proof
+from combopt.selection.exact import schedule as strategy
+from combopt.selection.models.linear.tree import LinearTree
+from combopt.selection.search import finders
 
 CASES = [*((None, seed) for seed in range(700, 740)), *itertools.product(PAIRS, (210, 211))]
 
@@ -179,7 +182,7 @@ def test_failed_fits_before_the_checkpoint_still_forbid_a_proof(file, monkeypatc
         patch.setattr(
             strategy.Prover,
             "_run",
-            lambda self: self._task.regression.failures.fill(1) or run(self),
+            lambda self: self._problem.regression.failures.fill(1) or run(self),
         )
         assert not select(table(), "y", checkpoint=file).proven
     assert select(table(), "y", checkpoint=file).stop_reason == "failed_fits"

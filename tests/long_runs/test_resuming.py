@@ -20,8 +20,8 @@ from searching import ALLOWED, SPACES, Recorder, outcome, rugged
 
 import combopt
 from combopt import Bits, maximize, minimize, problems
-from combopt.engine import checkpoint as checkpoints
 from combopt.methods.names import METHOD_NAMES
+from combopt.runtime import checkpoint as checkpoints
 
 HERE = Path(__file__).parent
 WITNESSES = 2

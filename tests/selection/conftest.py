@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from combopt.selection.searches import finders
+from combopt.selection.search import finders
 
 
 @pytest.fixture

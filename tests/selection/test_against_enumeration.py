@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from likelihoods import PAIRS, random_glm_case
 
 import combopt
-from combopt.selection.searches import proof
+from combopt.selection.exact import proof
 
 
 def run(case, function=combopt.select, **options):
@@ -43,7 +43,7 @@ def assert_ranking(result, case, expected):
 def split_everywhere(monkeypatch):
     monkeypatch.setattr(proof, "_SHORTEST_SLICE", 1.0)
     monkeypatch.setattr(proof, "_LONGEST_SLICE", 1.0)
-    monkeypatch.setattr("combopt.selection.searches.strategy.MILLISECOND", 0.0)
+    monkeypatch.setattr("combopt.selection.exact.schedule.MILLISECOND", 0.0)
 
 
 @pytest.mark.parametrize("seed", range(400))

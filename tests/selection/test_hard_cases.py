@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import logsumexp
 
 from combopt import AtMostOne, Requires, select, select_by_size
-from combopt.selection.searches.running import Procedure
+from combopt.selection.procedure import Procedure
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from combopt import (
     select,
     select_by_size,
 )
-from combopt.selection.linear.tree import LinearTree
+from combopt.selection.models.linear.tree import LinearTree
 from combopt.selection.results import importance
 
 METHODS = ["auto", "search", "forward", "backward", "stepwise", "efroymson", "tabu"]

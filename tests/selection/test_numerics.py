@@ -6,9 +6,9 @@ from enumeration import random_case
 
 from combopt import select
 from combopt.compiled import kernel
-from combopt.selection.linear.basis import least_squares
+from combopt.selection.models.linear.basis import least_squares
+from combopt.selection.problem import prepare
 from combopt.selection.scores.scoring import fit_flip, move_to
-from combopt.selection.task import prepare
 
 
 def test_aliased_and_constant_columns_are_named_and_cost_nothing(frame):
@@ -73,9 +73,9 @@ def test_updated_fits_equal_fresh_ones_after_a_long_walk(seed):
     case = random_case(seed)
     case.frame["x2"] = case.frame["x0"] - case.frame["x1"]
     task = prepare(case.frame, case.formula, hierarchy=False, max_terms=99)
-    steps = np.random.default_rng(seed).integers(task.n_units, size=100_000 if seed < 3 else 3000)
+    steps = np.random.default_rng(seed).integers(task.n_groups, size=100_000 if seed < 3 else 3000)
     walker, fitter = task.regression.walker(task.rules, 0), task.scorer(task.ranking(1)).fitter
-    worst, priced = _worst_error_on_a_walk(walker, fitter, np.zeros(task.n_units, np.uint8), steps)
+    worst, priced = _worst_error_on_a_walk(walker, fitter, np.zeros(task.n_groups, np.uint8), steps)
     assert priced > 100
     assert worst < (1e-8 if len(case.frame) > 20 else 1e-5)
 

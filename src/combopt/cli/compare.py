@@ -16,7 +16,7 @@ _USUAL_METHODS = ("local_search", "iterated_local_search", "annealing", "genetic
 
 def _problem(text: str) -> Any:
     from combopt import problems
-    from combopt.engine.checks import one_of
+    from combopt.runtime.checks import one_of
 
     makers: dict[str, Any] = {
         "zebra3": problems.Zebra3,

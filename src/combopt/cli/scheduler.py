@@ -11,7 +11,7 @@ def client_of(address: str | None, workers: int | None) -> contextlib.AbstractCo
     if workers is not None:
         raise ValueError("give --workers or --scheduler, not both: a cluster has its own workers")
     try:
-        from combopt.engine.cluster import connect
+        from combopt.runtime.dask_backend import connect
     except ImportError as error:
         raise ValueError(str(error)) from None
     client: contextlib.AbstractContextManager[Any] = connect(address)

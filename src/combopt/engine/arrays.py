@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled.packed import unpacked
-from combopt.engine.archive import Arrays
 from combopt.engine.callee import CALLEE
+from combopt.runtime.archive import Arrays
 
 
 def _walk(value: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -5,9 +5,9 @@ import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 from combopt.compiled import generic
-from combopt.engine.describe import describe
 from combopt.engine.run import Run
 from combopt.engine.spaces.space import Space
+from combopt.runtime.describe import describe
 
 # Neighbourhoods are priced in batches of this many moves, which stay in the fastest cache.
 SCAN_BATCH = 256

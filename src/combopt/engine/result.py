@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from combopt.engine.checks import one_of
 from combopt.engine.history import History
 from combopt.engine.objective import Point
 from combopt.report.document import Picture
@@ -15,6 +14,7 @@ from combopt.report.page import Grid, Part
 from combopt.report.printed import Printed
 from combopt.report.trace import plot_descents, plot_generations, plot_trace
 from combopt.report.wording import jsonable
+from combopt.runtime.checks import one_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

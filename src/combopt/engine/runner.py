@@ -11,11 +11,11 @@ from combopt.compiled.random import new_stream
 from combopt.compiled.records import record
 from combopt.engine import driver
 from combopt.engine.driver import NEVER, RUNNING, Log, drive
-from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method, Setting
 from combopt.engine.objective import Point
 from combopt.engine.run import STATE, Run
 from combopt.engine.spaces.space import Space
+from combopt.runtime.interrupt import Interrupt
 
 LOG_ROWS = 4096
 _SLICE_SECONDS = 0.02

@@ -12,7 +12,6 @@ from combopt.compiled import implements, inline
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import uniform
 from combopt.compiled.records import Record, record
-from combopt.engine.checks import function, number, one_of, positive, whole
 from combopt.engine.hook import Hook, apply_hook, new_hook
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import (
@@ -30,6 +29,7 @@ from combopt.engine.run import (
 from combopt.engine.spaces.space import random_change
 from combopt.methods import cooling
 from combopt.methods.cooling import COOLINGS, SCHEDULE, begin_cooling, next_stage, regulate
+from combopt.runtime.checks import function, number, one_of, positive, whole
 
 _FITTED_STAGES = 100
 _FITTED_FALL = 1000.0

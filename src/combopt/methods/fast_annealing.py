@@ -8,11 +8,11 @@ from combopt.compiled import implements, inline
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import uniform
 from combopt.compiled.records import Record, layout, record
-from combopt.engine.checks import number, one_of, positive
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import PENALTY, POINTS, Run, jump_to, jump_to_best, post, post_starts
 from combopt.engine.spaces.box import CORRECTIONS, require_box
 from combopt.methods.cauchy import Cauchy, mutate_cauchy, new_cauchy
+from combopt.runtime.checks import number, one_of, positive
 
 _PROGRESS = layout(floats="start")
 

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from combopt.compiled.records import record
-from combopt.engine.checks import number, one_of, positive, whole
 from combopt.engine.driver import NEVER
 from combopt.engine.hook import new_hook
 from combopt.engine.method import Method, Plan, Setting
@@ -18,6 +17,7 @@ from combopt.methods.breeding import MUTATIONS, RULES, USERS, Breeding
 from combopt.methods.cauchy import Cauchy, new_cauchy
 from combopt.methods.parents import SELECTIONS, new_selector
 from combopt.methods.population import MAX_POPULATION, new_population
+from combopt.runtime.checks import number, one_of, positive, whole
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

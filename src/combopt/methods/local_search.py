@@ -7,7 +7,6 @@ import numpy as np
 
 from combopt.compiled import implements
 from combopt.compiled.records import Record, layout, record
-from combopt.engine.checks import one_of, whole
 from combopt.engine.driver import NEVER
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import Run, jump_to
@@ -19,6 +18,7 @@ from combopt.methods.descent import (
     propose_descent,
 )
 from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_departure
+from combopt.runtime.checks import one_of, whole
 
 _PROGRESS = layout(integers="descending")
 _MAX_RADIUS = 6

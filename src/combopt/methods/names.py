@@ -2,8 +2,8 @@
 
 from importlib import import_module
 
-from combopt.engine.checks import one_of
 from combopt.engine.method import Method
+from combopt.runtime.checks import one_of
 
 # Only the module asked for is imported.
 _HOMES = {

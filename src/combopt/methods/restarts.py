@@ -2,10 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-from combopt.engine.checks import one_of, whole
 from combopt.engine.driver import NEVER
 from combopt.engine.method import Method, Plan, Setting
 from combopt.methods.names import resolve_method
+from combopt.runtime.checks import one_of, whole
 
 
 @dataclass(frozen=True, repr=False)

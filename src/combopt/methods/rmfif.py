@@ -12,7 +12,6 @@ from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import LARGEST_NORMAL, below, chi_squared, normal, weighted_index
 from combopt.compiled.records import Record
-from combopt.engine.checks import number, one_of, positive, whole
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, post, post_starts
@@ -25,6 +24,7 @@ from combopt.methods.population import (
     new_population,
     sort_by_value,
 )
+from combopt.runtime.checks import number, one_of, positive, whole
 
 _RING_TRIES = 1000
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from combopt.compiled import implements
 from combopt.compiled.random import below
 from combopt.compiled.records import Record, layout, record
-from combopt.engine.checks import whole
 from combopt.engine.method import SCAN_BATCH, Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import POINTS, Run, hold, jump_to, step_along_held
 from combopt.engine.spaces.space import count_neighbours, touched
 from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_departure
 from combopt.methods.scan import SCAN, open_scan, post_neighbours
+from combopt.runtime.checks import whole
 
 _PROGRESS = layout(integers="clock idle", floats="walk_best")
 

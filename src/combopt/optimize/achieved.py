@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.engine import driver
-from combopt.engine.archive import Archive, Arrays
 from combopt.engine.memo import refill
 from combopt.engine.runner import LOG_ROWS
 from combopt.optimize.job import Job
+from combopt.runtime.archive import Archive, Arrays
 
 _COUNTS = ("evaluations", "failures", "improved_at", "trace_stride", "trace_at")
 _TALLIES = ("cache_hits", "infeasible", "idle")

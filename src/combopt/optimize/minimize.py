@@ -6,11 +6,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from combopt.engine import checks
-from combopt.engine.checkpoint import Checkpoint
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
-from combopt.engine.pool import AnyExecutor, check_executor
 from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
@@ -20,6 +17,9 @@ from combopt.optimize.parallel import parallel_desk
 from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.optimize.resumable import start_or_resume
 from combopt.optimize.watch import run_watched
+from combopt.runtime import checks
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.pool import AnyExecutor, check_executor
 
 
 def minimize(

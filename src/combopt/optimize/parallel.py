@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.callee import Callee, is_compiled
-from combopt.engine.pool import is_local, open_pool
 from combopt.optimize.deferred import Desk
 from combopt.optimize.request import Request
+from combopt.runtime.pool import is_local, open_pool
 
 
 @contextlib.contextmanager

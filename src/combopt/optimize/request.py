@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from combopt.engine import checks
 from combopt.engine.callee import is_compiled
-from combopt.engine.describe import describe
 from combopt.engine.driver import NEVER
 from combopt.engine.memo import DEFAULT_CAPACITY
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
 from combopt.engine.problem import Problem
-from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
 from combopt.methods.exhaustive import Exhaustive
 from combopt.methods.hybrid import Hybrid
 from combopt.methods.local_search import LocalSearch
 from combopt.methods.names import METHOD_NAMES, resolve_method
 from combopt.optimize.automatic import choose_method, default_budget
+from combopt.runtime import checks
+from combopt.runtime.describe import describe
+from combopt.runtime.seeds import resolve_seed
 
 _MOST_ENUMERATED = 10**10
 _MAX_BATCH = 100_000

@@ -13,10 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from combopt.engine import driver
-from combopt.engine.archive import Arrays
 from combopt.engine.arrays import own_arrays
-from combopt.engine.checkpoint import Checkpoint
-from combopt.engine.describe import describe
 from combopt.engine.hook import Operator
 from combopt.engine.objective import Point
 from combopt.engine.spaces.space import Space
@@ -25,6 +22,9 @@ from combopt.optimize.deferred import Desk
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request
 from combopt.optimize.witnesses import Witnesses
+from combopt.runtime.archive import Arrays
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.describe import describe
 
 # Cache hits make the runner lengthen its slices, which costly evaluations must not then fill.
 _LONGEST_SLICE = 0.25

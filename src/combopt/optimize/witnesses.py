@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.engine.archive import Arrays
 from combopt.engine.blackbox import violation_of
 from combopt.engine.callee import as_number, is_compiled
-from combopt.engine.checkpoint import Checkpoint
-from combopt.engine.describe import describe, digest
 from combopt.engine.objective import Point
 from combopt.engine.problem import Problem
 from combopt.optimize.job import Job
+from combopt.runtime.archive import Arrays
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.describe import describe, digest
 
 _SAMPLES, _MOST_STEPS = 8, 1000
 _ROUNDING = 1e-9

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
-from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point, evaluate, evaluate_once, jump, price, take
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.partitions import Partitions
 from combopt.problems.tables import finite_matrix
+from combopt.runtime.checks import number, whole
 
 
 class Groups(NamedTuple):

@@ -7,12 +7,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from combopt.compiled import implements, inline
 from combopt.compiled.memory import copy_into
-from combopt.engine.checks import whole
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.integers import Choices
 from combopt.engine.spaces.space import MAX_LENGTH
 from combopt.formats.graphs.graph import adjacency, distinct_edges
+from combopt.runtime.checks import whole
 
 
 class Conflicts(NamedTuple):

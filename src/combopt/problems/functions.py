@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from combopt.compiled import kernel
-from combopt.engine.checks import whole
 from combopt.engine.objective import Point
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.bits import Bits
 from combopt.engine.spaces.integers import Integers
 from combopt.engine.spaces.reals import Reals
 from combopt.engine.spaces.space import MAX_LENGTH
+from combopt.runtime.checks import whole
 
 # In tenths, by how many of a triple's bits differ from the optimum.
 _ZEBRA_LOSS = (0, 7, 4, 1)

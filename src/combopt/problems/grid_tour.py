@@ -6,13 +6,13 @@ import numpy as np
 
 from combopt.compiled import implements, kernel, routine
 from combopt.compiled.memory import copy_into
-from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point, evaluate, price
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.integers import Integers, Lattice
 from combopt.engine.spaces.space import apply_move
 from combopt.problems.distances import minkowski
 from combopt.problems.tour import Legs, Tour
+from combopt.runtime.checks import number, whole
 
 
 class Picks(NamedTuple):

@@ -7,7 +7,7 @@ from combopt.engine.problem import Problem
 from combopt.engine.spaces.bits import Bits
 
 if TYPE_CHECKING:  # imported on use, so that the other problems load without all of selection
-    from combopt.selection.searches.submodel import SubmodelObjective
+    from combopt.selection.search.submodel import SubmodelObjective
 
 
 class Submodel(Problem):
@@ -20,21 +20,21 @@ class Submodel(Problem):
     def __init__(
         self, data: Any, response: Any, *, target: float | None = None, **options: Any
     ) -> None:
-        from combopt.selection.task import prepare
+        from combopt.selection.problem import prepare
 
-        self._task = prepare(data, response, **options)
-        if self._task.n_units == 0:
+        self._problem = prepare(data, response, **options)
+        if self._problem.n_groups == 0:
             raise ValueError("there is no term to choose: all are kept or excluded")
-        self.space, self.target = Bits(self._task.n_units), target
-        self.tolerance = 100 * self._task.regression.yardstick.resolution
+        self.space, self.target = Bits(self._problem.n_groups), target
+        self.tolerance = 100 * self._problem.regression.yardstick.resolution
 
     def incremental(self) -> "SubmodelObjective":
-        from combopt.selection.searches.submodel import new_objective
+        from combopt.selection.search.submodel import new_objective
 
-        return new_objective(self._task, self._task.ranking(1))
+        return new_objective(self._problem, self._problem.ranking(1))
 
     def terms(self, x: Any) -> tuple[str, ...]:
         """The terms of the model that a point stands for."""
         objective = self.incremental()
         evaluate_once(objective, self.space.point(x))
-        return self._task.names(self._task.units.terms_of(objective.trial))
+        return self._problem.names(self._problem.groups.terms_of(objective.trial))

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
-from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.permutations import INSERT, REVERSE, CompiledPermutations, Permutations
@@ -21,6 +20,7 @@ from combopt.problems.distances import (
     from_points,
 )
 from combopt.problems.tables import finite_matrix
+from combopt.runtime.checks import number, whole
 
 NOWHERE = -1  # the end of a path that may stop at any city; it is at no distance from them
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from combopt.engine.interrupt import Interrupt
-from combopt.engine.pool import open_pool
-from combopt.engine.workers import resolve_workers
 from combopt.report.progress import ProgressLine
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runlength.ledger import Ledger
 from combopt.runlength.remote import Dispatcher, Outpost
 from combopt.runlength.repeater import Repeater
 from combopt.runlength.worksheet import IN_TURN, Order, Worksheet
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.pool import open_pool
+from combopt.runtime.workers import resolve_workers
 
 MOST_RUNS = 10**7
 

@@ -5,10 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from combopt.engine.checks import whole
 from combopt.engine.method import Method
-from combopt.engine.pool import AnyExecutor, check_executor
-from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.optimize.automatic import default_budget
@@ -19,6 +16,9 @@ from combopt.runlength.lengths import MAX_CUTOFF
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.study import Study
 from combopt.runlength.worksheet import Order
+from combopt.runtime.checks import whole
+from combopt.runtime.pool import AnyExecutor, check_executor
+from combopt.runtime.seeds import resolve_seed
 
 Methods = Mapping[str, Method | str] | Iterable[Method | str] | Method | str
 

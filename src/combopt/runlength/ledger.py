@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from combopt.engine.archive import Arrays
-from combopt.engine.checkpoint import Checkpoint
-from combopt.engine.describe import describe
 from combopt.formats.output import PathName
 from combopt.optimize.witnesses import Witnesses
 from combopt.runlength.experiment import Experiment, Outcome
+from combopt.runtime.archive import Arrays
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.describe import describe
 
 _COLUMNS = {"series": "i8", "seed": "i8", "value": "f8", "found_at": "i8", "evaluations": "i8"}
 _ROW = np.dtype(list(_COLUMNS.items()))

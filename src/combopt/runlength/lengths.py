@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from combopt.engine.checks import function, whole
 from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.printed import Printed
@@ -19,6 +18,7 @@ from combopt.runlength.expectation import exact_mean, midpoint_mean
 from combopt.runlength.measures import MEASURES, checked_level, resolve_measure
 from combopt.runlength.resampling import central_range, usual_resamples
 from combopt.runlength.tally import Counts, Floats, Tally, wilson
+from combopt.runtime.checks import function, whole
 
 if TYPE_CHECKING:
     import pandas as pd

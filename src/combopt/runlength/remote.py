@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-from combopt.engine.interrupt import Interrupt
-from combopt.engine.pool import Pool, some_finished, task_seconds
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runlength.repeater import Repeater
 from combopt.runlength.worksheet import IN_TURN, Worksheet
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.pool import Pool, some_finished, task_seconds
 
 _FIRST_RUNS, _GROWTH = 1, 16
 

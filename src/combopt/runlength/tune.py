@@ -6,10 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from combopt.engine.checks import whole
 from combopt.engine.method import Method
-from combopt.engine.pool import AnyExecutor, check_executor
-from combopt.engine.seeds import resolve_seed
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.methods.names import resolve_method
@@ -23,6 +20,9 @@ from combopt.runlength.measures import resolve_measure
 from combopt.runlength.race import Candidate, Race
 from combopt.runlength.tuning import Trial, Tuning
 from combopt.runlength.worksheet import Order
+from combopt.runtime.checks import whole
+from combopt.runtime.pool import AnyExecutor, check_executor
+from combopt.runtime.seeds import resolve_seed
 
 _MOST_SETTINGS = 10_000
 _SHORTEST_BUDGET = 16

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from combopt.engine.checks import one_of
 from combopt.engine.method import Method
 from combopt.methods.restarts import Restarts
 from combopt.report.document import Picture
@@ -15,6 +14,7 @@ from combopt.report.printed import Printed
 from combopt.report.wording import counted, jsonable, span
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure
+from combopt.runtime.checks import one_of
 
 if TYPE_CHECKING:
     import pandas as pd

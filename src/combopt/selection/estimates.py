@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from combopt.compiled.vector import Floats
 from combopt.report.wording import listed
-from combopt.selection.data.terms import Block
+from combopt.selection.design.terms import Block
 
 
 @dataclass(frozen=True)

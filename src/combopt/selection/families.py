@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import one_of
+from combopt.runtime.checks import one_of
 
 LINKS_OF = {
     "gaussian": ("identity",),

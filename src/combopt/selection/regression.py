@@ -17,27 +17,27 @@ from combopt.selection.scores.scoring import Scoring
 class Tree(Protocol):
     """One thread's share of an exact search.
 
-    A task is a status for every unit (IN, OUT or FREE), and stands for all models that agree.
+    A subtree is a status for every group (IN, OUT or FREE), and stands for all models that agree.
     """
 
     scorer: Scorer
     effort: Record
 
-    def begin(self, task: Model, survival: float = 1.0) -> None:
-        """Start on a task, or with `survival` below 1 on a sample of it that grows with that."""
+    def begin(self, subtree: Model, survival: float = 1.0) -> None:
+        """Start on a subtree, or with `survival` below 1 on a sample of it that grows with that."""
 
     def advance(self, work: float) -> bool:
-        """Do about this much work; True if the task is then finished."""
+        """Do about this much work; True if the subtree is then finished."""
 
     def split(self) -> Model | None:
-        """Give up the unexplored branch nearest the root, as a task of its own."""
+        """Give up the unexplored branch nearest the root, as a subtree of its own."""
 
     def frontier(self) -> list[Model]:
-        """Tasks that cover all that is left of an unfinished one, nearest the root first."""
+        """Subtrees that cover all that is left of an unfinished one, nearest the root first."""
 
 
 def mean_squares(values: Floats, starts: Indices) -> Floats:
-    """For each unit, the mean square of its columns' values."""
+    """For each group, the mean square of its columns' values."""
     totals = np.concatenate([[0.0], np.cumsum(values**2)])[starts]
     return np.diff(totals) / np.maximum(np.diff(starts), 1)
 
@@ -79,7 +79,7 @@ class Regression(Protocol):
 
     @property
     def promise(self) -> Floats:
-        """For each unit, a rough measure of how much it explains by itself."""
+        """For each group, a rough measure of how much it explains by itself."""
 
     def first_guess(self) -> Model:
         """Where the search before a proof begins."""

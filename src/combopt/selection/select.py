@@ -8,27 +8,27 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from combopt.engine.checkpoint import Checkpoint
-from combopt.engine.checks import number, whole
-from combopt.engine.clock import Clock
-from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
-from combopt.engine.pool import AnyExecutor, check_executor
-from combopt.engine.seeds import resolve_seed
-from combopt.engine.workers import resolve_workers
 from combopt.formats.output import PathName
 from combopt.report.progress import ProgressLine
-from combopt.selection.data.units import INTERCEPT
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.checks import number, whole
+from combopt.runtime.clock import Clock
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.pool import AnyExecutor, check_executor
+from combopt.runtime.seeds import resolve_seed
+from combopt.runtime.workers import resolve_workers
+from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.exact.checkpoint import Logbook
+from combopt.selection.exact.distribution import Outposts
+from combopt.selection.problem import Problem, prepare
+from combopt.selection.procedure import Procedure
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.rules import Rule
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.searches.logbook import Logbook
-from combopt.selection.searches.outcome import Outcome
-from combopt.selection.searches.outposts import Outposts
-from combopt.selection.searches.running import Procedure
-from combopt.selection.searches.stepwise import Efroymson
-from combopt.selection.task import Task, prepare
+from combopt.selection.search.outcome import Outcome
+from combopt.selection.search.stepwise import Efroymson
 
 AUTO_SECONDS = 30.0
 MAX_TOP = 10_000
@@ -147,23 +147,23 @@ def _select(
 
     clock = Clock(time_limit, Interrupt(), ProgressLine(progress))
     with clock.counting():
-        task = prepare(**modelling)
+        problem = prepare(**modelling)
         by_size = kind is SelectionBySize
-        ranking = task.ranking(1 if by_size else top, by_size=by_size)
-        logbook = None if keeper is None else Logbook(keeper, task, ranking, clock)
-        outposts = None if executor is None else Outposts(task, executor, workers)
+        ranking = problem.ranking(1 if by_size else top, by_size=by_size)
+        logbook = None if keeper is None else Logbook(keeper, problem, ranking, clock)
+        outposts = None if executor is None else Outposts(problem, executor, workers)
         clock.end_preparation()
         with outposts or contextlib.nullcontext(), clock.interrupt, clock.progress:
             outcome = procedure.run(
-                task, ranking, clock, seed, threads, outposts=outposts, logbook=logbook
+                problem, ranking, clock, seed, threads, outposts=outposts, logbook=logbook
             )
     seconds = clock.seconds + (logbook.earlier_seconds if logbook else 0.0)
-    return _result(kind, task, ranking, outcome, procedure, seconds, seed)
+    return _result(kind, problem, ranking, outcome, procedure, seconds, seed)
 
 
 def _result(
     kind: type[Result],
-    task: Task,
+    problem: Problem,
     ranking: Ranking,
     outcome: Outcome,
     procedure: Procedure,
@@ -176,14 +176,14 @@ def _result(
     deltas = np.maximum(scores - scores[first], 0.0)
     weights = np.exp(-deltas / 2) / np.exp(-deltas / 2).sum()
     models = []
-    for units, score, delta, weight in zip(
+    for groups, score, delta, weight in zip(
         members, scores.tolist(), deltas.tolist(), weights.tolist(), strict=True
     ):
-        terms = task.units.terms_of(units)
-        has_intercept = INTERCEPT in terms and task.response.family != "cox"
-        share = weight if task.criterion.is_likelihood else None
+        terms = problem.groups.terms_of(groups)
+        has_intercept = INTERCEPT in terms and problem.response.family != "cox"
+        share = weight if problem.criterion.is_likelihood else None
         models.append(
-            RankedModel(task.names(terms), has_intercept, score, delta, share, task, units)
+            RankedModel(problem.names(terms), has_intercept, score, delta, share, problem, groups)
         )
     best, bound = models[first], outcome.bound
     places = len(models) if bound == math.inf else int(bound is not None and scores.min() <= bound)
@@ -198,6 +198,6 @@ def _result(
         evaluations=int(outcome.evaluations),
         seconds=seconds,
         seed=seed,
-        _task=task,
+        _problem=problem,
         _procedure=procedure,
     )

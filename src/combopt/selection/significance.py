@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from combopt.engine.checks import number, whole
+from combopt.runtime.checks import number, whole
 
 _TESTS = {
     "f": "F",

@@ -9,10 +9,10 @@ from sklearn.model_selection import check_cv, cross_val_score
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import validate_data
 
-from combopt.engine import checks
 from combopt.engine.result import Result
 from combopt.engine.spaces.bits import Bits
 from combopt.optimize.minimize import maximize
+from combopt.runtime import checks
 from combopt.sklearn.inputs import seed_of
 
 Mask = NDArray[np.bool_]

@@ -8,20 +8,20 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from combopt.engine import checks
-from combopt.engine.clock import Clock
 from combopt.engine.driver import NEVER, TRACE_ROW
 from combopt.engine.history import History
-from combopt.engine.interrupt import Interrupt
 from combopt.engine.method import Method
 from combopt.engine.problem import Problem
 from combopt.engine.result import Result
 from combopt.engine.runner import LOG_ROWS
-from combopt.engine.seeds import resolve_seed
-from combopt.engine.workers import resolve_workers
 from combopt.methods.names import METHOD_NAMES, resolve_method
 from combopt.optimize.minimize import minimize
 from combopt.report.progress import ProgressLine
+from combopt.runtime import checks
+from combopt.runtime.clock import Clock
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.seeds import resolve_seed
+from combopt.runtime.workers import resolve_workers
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")

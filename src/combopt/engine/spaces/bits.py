@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from combopt.compiled import implements
 from combopt.compiled.random import below, random_bits, uniform
 from combopt.compiled.records import Record
-from combopt.engine.checks import number, whole
 from combopt.engine.objective import Move, Point
 from combopt.engine.spaces import box
 from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.box import CLIP, Box
 from combopt.engine.spaces.space import MAX_LENGTH
+from combopt.runtime.checks import number, whole
 
 
 class CompiledBits(NamedTuple):

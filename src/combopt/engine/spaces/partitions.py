@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from combopt.compiled import implements, routine
 from combopt.compiled.random import below, shuffle, uniform, weighted_index
 from combopt.compiled.records import Record, layout, record
-from combopt.engine.checks import whole
 from combopt.engine.objective import Move, Point
 from combopt.engine.spaces import counting
 from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.space import MAX_LENGTH, Space
+from combopt.runtime.checks import whole
 
 # `follows` says that nothing has written to `sizes` or `targets` since the last step.
 _SURVEYED = layout(integers="targets follows")

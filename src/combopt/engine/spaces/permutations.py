@@ -15,10 +15,10 @@ from combopt.compiled import implements, inline
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import below, shuffle
 from combopt.compiled.records import Record
-from combopt.engine.checks import one_of, whole
 from combopt.engine.objective import Move, Point
 from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.space import MAX_LENGTH, ONE_POINT, UNIFORM, Space
+from combopt.runtime.checks import one_of, whole
 
 _KINDS = ("reverse", "insert", "swap")
 REVERSE, INSERT, SWAP = range(3)

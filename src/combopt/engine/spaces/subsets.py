@@ -12,10 +12,10 @@ from combopt.compiled import implements, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import below, uniform
 from combopt.compiled.records import Record
-from combopt.engine.checks import whole
 from combopt.engine.objective import Move, Point
 from combopt.engine.spaces import space as operations
 from combopt.engine.spaces.space import MAX_LENGTH, Space
+from combopt.runtime.checks import whole
 
 
 class CompiledSubsets(NamedTuple):

@@ -6,23 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from combopt.selection.data.terms import coefficient_names, encode
+from combopt.selection.design.terms import coefficient_names, encode
 from combopt.selection.estimates import Estimates
 from combopt.selection.formula.syntax import label
-from combopt.selection.task import Task
+from combopt.selection.problem import Problem
 
 _LINKS = {"identity": "Identity", "log": "Log", "inverse": "InversePower"}
 _LINKS |= {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
 
 
-def to_statsmodels(task: Task, estimates: Estimates, intercept: bool) -> Any:
+def to_statsmodels(problem: Problem, estimates: Estimates, intercept: bool) -> Any:
     try:
         import statsmodels.api as sm
     except ImportError:
         raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels") from None
 
-    task.columns.check_unchanged()
-    design, response, weights = task.design, task.response, task.design.weights
+    problem.columns.check_unchanged()
+    design, response, weights = problem.design, problem.response, problem.design.weights
     names = ["Intercept"] * intercept + coefficient_names(estimates.blocks)
     matrix = np.ones((len(names), design.n_rows))
     encode(estimates.blocks, design.values, slice(None), matrix[int(intercept) :])

@@ -9,7 +9,8 @@ from combopt.compiled import inline, kernel
 from combopt.compiled.random import below, new_stream, uniform
 from combopt.compiled.records import Record
 from combopt.compiled.vector import Floats
-from combopt.selection.data.units import INTERCEPT
+from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import (
     FREE,
     IN,
@@ -23,7 +24,6 @@ from combopt.selection.scores.constraints import (
 )
 from combopt.selection.scores.scorer import Scorer
 from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of
-from combopt.selection.task import Task
 
 MOST_ENUMERATED = 2**21
 
@@ -43,13 +43,13 @@ class Importance(dict[str, float]):
 
 @kernel
 def _sum_weights(scorer: Scorer, best: float, most: int, status: Model, totals: Floats) -> bool:
-    """Add each admissible model's weight to its units' totals and to the last total.
+    """Add each admissible model's weight to its groups' totals and to the last total.
 
     Models come in the order of binary counting. Returns False on meeting more than `most`.
     """
-    rules, unit, size = scorer.rules, 0, 0
-    while unit >= 0:
-        if unit == len(status):
+    rules, group, size = scorer.rules, 0, 0
+    while group >= 0:
+        if group == len(status):
             most -= 1
             if most < 0:
                 return False
@@ -57,25 +57,25 @@ def _sum_weights(scorer: Scorer, best: float, most: int, status: Model, totals: 
             weight = math.exp((best - score_of(scorer.scoring, loss, rank, size)) / 2)
             for other in range(len(status)):
                 totals[other] += weight * status[other]
-            totals[unit] += weight
-            unit -= 1
-        elif status[unit] == FREE and may_leave(rules, unit, status):
-            status[unit] = OUT
-            unit += 1
-        elif status[unit] != IN and _has_room(rules, unit, status, size):
-            status[unit] = IN
-            size += rules.sizes[unit]
-            unit += 1
+            totals[group] += weight
+            group -= 1
+        elif status[group] == FREE and may_leave(rules, group, status):
+            status[group] = OUT
+            group += 1
+        elif status[group] != IN and _has_room(rules, group, status, size):
+            status[group] = IN
+            size += rules.sizes[group]
+            group += 1
         else:
-            size -= rules.sizes[unit] if status[unit] == IN else 0
-            status[unit] = FREE
-            unit -= 1
+            size -= rules.sizes[group] if status[group] == IN else 0
+            status[group] = FREE
+            group -= 1
     return True
 
 
 @inline
-def _has_room(rules: Constraints, unit: int, status: Model, size: int) -> bool:
-    return size + rules.sizes[unit] <= rules.max_size and may_enter(rules, unit, status)
+def _has_room(rules: Constraints, group: int, status: Model, size: int) -> bool:
+    return size + rules.sizes[group] <= rules.max_size and may_enter(rules, group, status)
 
 
 @inline
@@ -91,34 +91,34 @@ def _exact_score(scorer: Scorer, model: Model) -> float:
 def _sample(
     scorer: Scorer, walker: Any, stream: Record, sweeps: int, model: Model, totals: Floats
 ) -> None:
-    """Gibbs sweeps, adding up each unit's conditional chance of being in.
+    """Gibbs sweeps, adding up each group's conditional chance of being in.
 
     After each sweep come Metropolis swaps, without which the chain would seldom pass between
     nearly equivalent terms, or move at all when on the cap.
     """
-    rules, units = scorer.rules, len(model)
+    rules, groups = scorer.rules, len(model)
     score, size = _exact_score(scorer, model), admissible_size(rules, model)
     for _ in range(sweeps):
         move_to(walker, model)
-        for unit in range(units):
+        for group in range(groups):
             chance = 0.0
-            if may_flip(rules, unit, model, size):
-                flipped_size = size + (-rules.sizes[unit] if model[unit] else rules.sizes[unit])
-                loss, rank = fit_flip(walker, unit)
+            if may_flip(rules, group, model, size):
+                flipped_size = size + (-rules.sizes[group] if model[group] else rules.sizes[group])
+                loss, rank = fit_flip(walker, group)
                 if np.isnan(loss):
-                    model[unit] ^= 1
+                    model[group] ^= 1
                     loss, rank = fit_model(scorer.fitter, model)
-                    model[unit] ^= 1
+                    model[group] ^= 1
                 flipped = score_of(scorer.scoring, loss, rank, flipped_size)
                 chance = 1.0 / (1.0 + math.exp((flipped - score) / 2))
-            totals[unit] += 1.0 - chance if model[unit] else chance
+            totals[group] += 1.0 - chance if model[group] else chance
             if chance > 0.0 and uniform(stream) < chance:
-                model[unit] ^= 1
+                model[group] ^= 1
                 score, size = flipped, flipped_size
                 move_to(walker, model)
-        totals[units] += 1.0
+        totals[groups] += 1.0
         for _ in range(2):
-            leaving, entering = _random_unit(stream, model, IN), _random_unit(stream, model, OUT)
+            leaving, entering = _random_group(stream, model, IN), _random_group(stream, model, OUT)
             if min(leaving, entering) >= 0:
                 model[leaving], model[entering] = OUT, IN
                 swapped = _exact_score(scorer, model)
@@ -129,53 +129,59 @@ def _sample(
 
 
 @inline
-def _random_unit(stream: Record, model: Model, state: int) -> int:
-    """A unit with this status, or -1 if there is none."""
+def _random_group(stream: Record, model: Model, state: int) -> int:
+    """A group with this status, or -1 if there is none."""
     count = 0
-    for unit in range(len(model)):
-        count += model[unit] == state
+    for group in range(len(model)):
+        count += model[group] == state
     skip = below(stream, count)
-    for unit in range(len(model)):
-        skip -= model[unit] == state
+    for group in range(len(model)):
+        skip -= model[group] == state
         if skip < 0:
-            return unit
+            return group
     return -1
 
 
-def _at_most(task: Task, limit: int) -> bool:
-    """Whether there are no more than `limit` subsets of units within the cap."""
+def _at_most(problem: Problem, limit: int) -> bool:
+    """Whether there are no more than `limit` subsets of groups within the cap."""
     count = 0
-    for size in range(min(task.rules.max_size + 1, task.n_units) + 1):
-        count += math.comb(task.n_units, size) * (
-            size <= task.rules.max_size or task.columns.optional_intercept
+    for size in range(min(problem.rules.max_size + 1, problem.n_groups) + 1):
+        count += math.comb(problem.n_groups, size) * (
+            size <= problem.rules.max_size or problem.columns.optional_intercept
         )
         if count > limit:
             return False
     return True
 
 
-def compute_importance(task: Task, best: Model, best_score: float, seed: int) -> Importance:
-    scorer, totals = task.scorer(task.ranking(1)), np.zeros(task.n_units + 1)
-    cost = task.regression.fit_cost(task.rules)
+def compute_importance(problem: Problem, best: Model, best_score: float, seed: int) -> Importance:
+    scorer, totals = problem.scorer(problem.ranking(1)), np.zeros(problem.n_groups + 1)
+    cost = problem.regression.fit_cost(problem.rules)
     most = int(min(MOST_ENUMERATED, 4e9 / cost))
-    could_enumerate = _at_most(task, most) or (len(task.rules.links) > 0 and task.n_units <= 200)
-    status = np.full(task.n_units, FREE, np.uint8)
+    could_enumerate = _at_most(problem, most) or (
+        len(problem.rules.links) > 0 and problem.n_groups <= 200
+    )
+    status = np.full(problem.n_groups, FREE, np.uint8)
     exact = could_enumerate and _sum_weights(scorer, best_score, most, status, totals)
     if not exact or not np.isfinite(totals[-1]):
         walker, stream, model = (
-            task.regression.walker(task.rules, confirmed=60),
+            problem.regression.walker(problem.rules, confirmed=60),
             new_stream(seed),
             best.copy(),
         )
-        sweeps = int(np.clip(2e9 / (cost * task.n_units), 200, 20_000))
+        sweeps = int(np.clip(2e9 / (cost * problem.n_groups), 200, 20_000))
         for length in (sweeps // 10, sweeps):  # the first run only forgets the start
             totals[:], exact = 0.0, False
             _sample(scorer, walker, stream, length, model, totals)
-    shares = dict.fromkeys(range(len(task.design.terms)), 0.0) | dict.fromkeys(task.units.kept, 1.0)
-    for members, total in zip(task.units.members, totals, strict=False):
+    shares = dict.fromkeys(range(len(problem.design.terms)), 0.0) | dict.fromkeys(
+        problem.groups.kept, 1.0
+    )
+    for members, total in zip(problem.groups.members, totals, strict=False):
         shares |= dict.fromkeys(members, float(total / totals[-1]))
     importance = Importance(
-        (task.design.terms[term].name, share) for term, share in shares.items() if term != INTERCEPT
+        (problem.design.terms[term].name, share)
+        for term, share in shares.items()
+        if term != INTERCEPT
     )
     importance.exact = bool(exact)
     return importance

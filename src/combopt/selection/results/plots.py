@@ -12,8 +12,8 @@ from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
 from combopt.compiled.vector import Floats
 from combopt.report.page import printable
+from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
-from combopt.selection.task import Task
 
 _MOST_MODELS, _MOST_TERMS, _LONGEST_NAME = 60, 60, 40
 _INK, _PALE, _MARK = "#1f5f8b", "#a9c4d6", "#c8452d"
@@ -28,7 +28,7 @@ def _name_rows(ax: Axes, names: Sequence[str]) -> float:
     return 0.085 * max(map(len, texts), default=0)
 
 
-def plot_models(models: Sequence[RankedModel], task: Task, by_size: bool) -> Figure:
+def plot_models(models: Sequence[RankedModel], problem: Problem, by_size: bool) -> Figure:
     """One column for each model: its score above, and below the terms that it holds."""
     best, models = min(model.score for model in models), models[:_MOST_MODELS]
     counts = Counter(term for model in models for term in model.terms)
@@ -43,7 +43,7 @@ def plot_models(models: Sequence[RankedModel], task: Task, by_size: bool) -> Fig
     above.plot(places, [model.score for model in models], "o-", color=_INK, markersize=4)
     above.axhline(best, color="0.6", linewidth=0.8, linestyle=":")
     above.ticklabel_format(axis="y", useOffset=False)
-    above.set_ylabel(task.criterion.title)
+    above.set_ylabel(problem.criterion.title)
     above.set_title("Best model of each size" if by_size else "Best models and their terms")
     edges = np.arange(len(models) + 1) - 0.5, np.arange(len(held) + 1) - 0.5
     colours = ListedColormap(["0.94", _INK])
@@ -57,11 +57,15 @@ def plot_models(models: Sequence[RankedModel], task: Task, by_size: bool) -> Fig
 
 
 def plot_sizes(
-    sizes: Sequence[int], scores: Floats, proven: bool, rivals: Sequence[RankedModel], task: Task
+    sizes: Sequence[int],
+    scores: Floats,
+    proven: bool,
+    rivals: Sequence[RankedModel],
+    problem: Problem,
 ) -> Figure:
     """The scale is linear near the best score and logarithmic far from it, so both ends show."""
     figure, ax = subplots(figsize=(7, 3.8), layout="constrained")
-    best, step = min(rivals, key=lambda model: model.score), task.regression.yardstick.step
+    best, step = min(rivals, key=lambda model: model.score), problem.regression.yardstick.step
     label = "best of each size" if proven else "best found of each size"
     ax.plot(sizes, scores - best.score, "o-", color=_INK, markersize=4, label=label)
     others = [model for model in rivals if model.score not in scores]
@@ -72,7 +76,7 @@ def plot_sizes(
     ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(step)))
     ax.yaxis.set_major_formatter(ScalarFormatter())
     ax.locator_params(axis="x", integer=True)
-    ax.set(xlabel="terms", ylabel=f"{task.criterion.title} above the chosen model's")
+    ax.set(xlabel="terms", ylabel=f"{problem.criterion.title} above the chosen model's")
     ax.set_title("Score against size")
     ax.legend(frameon=False)
     return figure

@@ -7,7 +7,7 @@ import numpy as np
 from combopt.compiled.vector import Floats
 from combopt.formats import Labels
 from combopt.report.wording import listed
-from combopt.selection.data.terms import Block, Variable, coefficient_names, encode
+from combopt.selection.design.terms import Block, Variable, coefficient_names, encode
 from combopt.selection.formula.syntax import Expression, label
 from combopt.selection.formula.values import Evaluator, Values
 

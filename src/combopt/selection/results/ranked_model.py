@@ -7,15 +7,15 @@ from typing import Any
 from combopt.compiled.vector import Floats
 from combopt.formats import Numbers, as_column, as_table
 from combopt.report.wording import jsonable
-from combopt.selection.data.terms import as_r_needs
-from combopt.selection.data.units import INTERCEPT
+from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.design.terms import as_r_needs
 from combopt.selection.estimates import Estimates
 from combopt.selection.families import inverse_link
 from combopt.selection.formula.syntax import Name, names_in, written
 from combopt.selection.formula.values import Evaluator
+from combopt.selection.problem import Problem
 from combopt.selection.results.prediction import linear_predictor
 from combopt.selection.scores.constraints import Model
-from combopt.selection.task import Task
 
 _REPORTED = """terms intercept score delta weight formula coefficients standard_errors p_values
     statistics separated"""
@@ -32,18 +32,20 @@ class RankedModel:
     """Its score less the best."""
     weight: float | None
     """exp(-delta / 2), scaled to sum to one over the ranking; None unless that is a likelihood."""
-    _task: Task = field(repr=False, compare=False)
-    _units: Model = field(repr=False, compare=False)
+    _problem: Problem = field(repr=False, compare=False)
+    _groups: Model = field(repr=False, compare=False)
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self._task.regression.estimate(self._task.units.terms_of(self._units))
+        return self._problem.regression.estimate(self._problem.groups.terms_of(self._groups))
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The table's columns that its terms are made of."""
-        terms = self._task.design.terms
-        chosen = (terms[at] for at in self._task.units.terms_of(self._units) if at != INTERCEPT)
+        terms = self._problem.design.terms
+        chosen = (
+            terms[at] for at in self._problem.groups.terms_of(self._groups) if at != INTERCEPT
+        )
         parts = (variable.expression for term in chosen for variable in term.variables)
         return tuple(dict.fromkeys(name for part in parts for name in names_in(part)))
 
@@ -73,13 +75,13 @@ class RankedModel:
     @property
     def formula(self) -> str:
         """The model as R reads it. Weights are not part of a formula."""
-        design, terms = self._task.design, self._task.units.terms_of(self._units)
+        design, terms = self._problem.design, self._problem.groups.terms_of(self._groups)
         chosen = (design.terms[term] for term in terms if term != INTERCEPT)
         parts = [term.in_r for term in as_r_needs(chosen)]
         parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
         if INTERCEPT not in terms or not self.terms:
             parts.insert(0, str(int(INTERCEPT in terms)))
-        return f"{self._task.response.left_side(design)} ~ {' + '.join(parts)}"
+        return f"{self._problem.response.left_side(design)} ~ {' + '.join(parts)}"
 
     def predict(self, new: Any, *, offset: Any = None) -> Floats:
         """The expected value of the formula's left side for each row of the table `new`.
@@ -88,7 +90,7 @@ class RankedModel:
         of the average fitted row. `offset` gives the new rows' offsets, if the fitted ones came as
         values and not by name.
         """
-        design, table = self._task.design, as_table(new)
+        design, table = self._problem.design, as_table(new)
         given = {name for part in design.offsets for name in names_in(part) if name in design.given}
         if given and offset is None:
             raise ValueError("the fitted offset came as values, so give the new rows' as offset=")
@@ -105,11 +107,11 @@ class RankedModel:
         predictor += estimates.baseline
         for part in design.offsets:
             predictor += rows.numbers(part)
-        return inverse_link(self._task.response.link, predictor)
+        return inverse_link(self._problem.response.link, predictor)
 
     def _offset_column(self) -> set[str]:
         """The column for which new values can stand."""
-        match self._task.design.offsets:
+        match self._problem.design.offsets:
             case [Name(column)]:
                 return {column}
             case []:
@@ -122,7 +124,7 @@ class RankedModel:
         """The same fit as a statsmodels result, for its diagnostics."""
         from combopt.selection.results.export import to_statsmodels
 
-        return to_statsmodels(self._task, self.estimates, self.intercept)
+        return to_statsmodels(self._problem, self.estimates, self.intercept)
 
     def to_dict(self) -> dict[str, Any]:
         return {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}

@@ -9,21 +9,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import number, one_of, whole
-from combopt.engine.pool import AnyExecutor
-from combopt.engine.seeds import resolve_seed
 from combopt.formats import as_table
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report
 from combopt.report.page import Part, as_text
 from combopt.report.printed import Printed
 from combopt.report.wording import jsonable
+from combopt.runtime.checks import number, one_of, whole
+from combopt.runtime.pool import AnyExecutor
+from combopt.runtime.seeds import resolve_seed
+from combopt.selection.problem import Problem
+from combopt.selection.procedure import Procedure
 from combopt.selection.results.profile import size_profile
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.stability import Stability, measure_stability
-from combopt.selection.searches.outcome import Step
-from combopt.selection.searches.running import Procedure
-from combopt.selection.task import Task
+from combopt.selection.search.outcome import Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +54,7 @@ class Selection(Printed):
     evaluations: int
     seconds: float
     seed: int
-    _task: Task = field(repr=False)
+    _problem: Problem = field(repr=False)
     _procedure: Procedure = field(repr=False)
 
     @property
@@ -99,48 +99,52 @@ class Selection(Printed):
 
     @property
     def criterion(self) -> str | float:
-        return self._task.criterion.name
+        return self._problem.criterion.name
 
     @property
     def family(self) -> str:
-        return self._task.response.family
+        return self._problem.response.family
 
     @property
     def link(self) -> str:
-        return self._task.response.link
+        return self._problem.response.link
 
     @property
     def positive(self) -> str | None:
         """The level that a binomial or Cox model takes as the event."""
-        return self._task.response.positive
+        return self._problem.response.positive
 
     @property
     def n_rows(self) -> int:
-        return self._task.design.n_rows
+        return self._problem.design.n_rows
 
     @property
     def n_dropped(self) -> int:
-        return self._task.design.n_dropped
+        return self._problem.design.n_dropped
 
     @property
     def n_candidates(self) -> int:
         """The number of terms that the search decided on."""
-        return self._task.units.constraints.max_size
+        return self._problem.groups.constraints.max_size
 
     @property
     def max_terms(self) -> int | None:
-        return self._task.max_terms
+        return self._problem.max_terms
 
     @property
     def separating_terms(self) -> tuple[str, ...]:
         """Terms that together separate the outcomes completely, if such a set was found."""
-        return self._task.regression.separating_terms
+        return self._problem.regression.separating_terms
 
     @property
     def notes(self) -> list[str]:
         """What was done to the data, and what else a reader of this model must know."""
-        notes = [*self._task.notes, *self.best.estimates.notes, *self._task.regression.notes()]
-        if len(self.terms) == self.max_terms and self._task.rules.max_size < self.n_candidates:
+        notes = [
+            *self._problem.notes,
+            *self.best.estimates.notes,
+            *self._problem.regression.notes(),
+        ]
+        if len(self.terms) == self.max_terms and self._problem.rules.max_size < self.n_candidates:
             notes.append(
                 f"The best model sits on the cap of {self.max_terms} terms; "
                 "a larger one may score lower."
@@ -155,9 +159,9 @@ class Selection(Printed):
         """
         from combopt.selection.results.importance import compute_importance
 
-        if not self._task.criterion.is_likelihood:
+        if not self._problem.criterion.is_likelihood:
             return None
-        return compute_importance(self._task, self.best._units, self.score, self.seed)
+        return compute_importance(self._problem, self.best._groups, self.score, self.seed)
 
     def stability(
         self,
@@ -175,7 +179,7 @@ class Selection(Printed):
         They are shared among `workers` threads, or by an executor or a Dask client.
         """
         return measure_stability(
-            self._task,
+            self._problem,
             self._procedure,
             whole("resamples", resamples),
             time_limit=number("time_limit", time_limit, 0),
@@ -193,7 +197,9 @@ class Selection(Printed):
         if not average:
             return self.best.predict(new, offset=offset)
         if self.best.weight is None:
-            raise ValueError(f"{self._task.criterion.title} gives models no weights to average by")
+            raise ValueError(
+                f"{self._problem.criterion.title} gives models no weights to average by"
+            )
         table = as_table(new)
         parts = (
             model.weight * model.predict(table, offset=offset)
@@ -233,7 +239,7 @@ class Selection(Printed):
     def _parts(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
         from combopt.selection.results.summary import describe
 
-        return describe(self, self._task, importance, stability)
+        return describe(self, self._problem, importance, stability)
 
     def summary(self, *, importance: bool = False, stability: Stability | None = None) -> str:
         """The result as text, optionally with importance and the answer of `stability()`."""
@@ -251,15 +257,15 @@ class Selection(Printed):
             title = f"Chosen in {kind.resamples:,} bootstrap resamples"
             return plots.plot_shares(kind, self.terms, title)
         if one_of("kind", kind, ("models", "size", "importance", "stability")) == "models":
-            return plots.plot_models(self.models, self._task, isinstance(self, SelectionBySize))
+            return plots.plot_models(self.models, self._problem, isinstance(self, SelectionBySize))
         if kind == "size":
-            return plots.plot_sizes(*self._size_profile(), self.models, self._task)
+            return plots.plot_sizes(*self._size_profile(), self.models, self._problem)
         if self.importance is None:
-            raise ValueError(f"{self._task.criterion.title} gives models no weights to sum")
+            raise ValueError(f"{self._problem.criterion.title} gives models no weights to sum")
         return plots.plot_shares(self.importance, self.terms, "Importance")
 
     def _size_profile(self) -> tuple[list[int], Floats, bool]:
-        return size_profile(self._task, self.best._units, self.seed)
+        return size_profile(self._problem, self.best._groups, self.seed)
 
     def _pictures(self, stability: Stability | None = None) -> Iterator[Picture]:
         yield "Each column is a model, and its dark cells are the terms that it holds.", self.plot()

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from combopt.engine.clock import Clock
-from combopt.engine.interrupt import Interrupt
-from combopt.engine.pool import Pool, check_executor, open_pool, some_finished, task_seconds
 from combopt.report.progress import ProgressLine
-from combopt.selection.data.specification import Specification
-from combopt.selection.searches.running import Procedure
-from combopt.selection.task import Task, assemble
+from combopt.runtime.clock import Clock
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.pool import Pool, check_executor, open_pool, some_finished, task_seconds
+from combopt.selection.design.specification import Specification
+from combopt.selection.problem import Problem, assemble
+from combopt.selection.procedure import Procedure
 
 Choice = tuple[str, ...] | None
 
@@ -49,16 +49,16 @@ class _Resampler:
         whole, rng = self.specification, np.random.default_rng([self.seed, number])
         rows = np.sort(rng.integers(whole.design.n_rows, size=whole.design.n_rows))
         try:
-            task = assemble(
+            problem = assemble(
                 replace(whole, design=whole.design.take(rows), response=whole.response.take(rows))
             )
-            ranking = task.ranking(1)
+            ranking = problem.ranking(1)
             clock = Clock(self.time_limit, self.interrupt, ProgressLine(False))
             with clock.counting():
-                self.procedure.run(task, ranking, clock, int(rng.integers(2**53)), workers=1)
+                self.procedure.run(problem, ranking, clock, int(rng.integers(2**53)), workers=1)
         except ValueError:  # such as a resample in which the response is constant
             return None
-        terms = task.names(task.units.terms_of(ranking.models[0, 0]))
+        terms = problem.names(problem.groups.terms_of(ranking.models[0, 0]))
         return None if self.interrupt.requested else terms
 
 
@@ -85,7 +85,7 @@ def _choices(pool: Pool, resamples: int, interrupt: Interrupt) -> Iterator[Choic
 
 
 def measure_stability(
-    task: Task,
+    problem: Problem,
     procedure: Procedure,
     resamples: int,
     *,
@@ -97,8 +97,8 @@ def measure_stability(
 ) -> Stability:
     """Ctrl-C keeps the resamples finished so far."""
     check_executor(executor, workers)
-    task.columns.check_unchanged()
-    fixed = replace(task.specification, criterion=task.criterion, max_terms=task.max_terms)
+    problem.columns.check_unchanged()
+    fixed = replace(problem.specification, criterion=problem.criterion, max_terms=problem.max_terms)
     counts, stability, interrupt = Counter[str](), Stability(), Interrupt()
     resampler = _Resampler(fixed, procedure, time_limit, seed, interrupt)
     with (
@@ -116,6 +116,6 @@ def measure_stability(
             KeyboardInterrupt if interrupt.requested else ValueError("no resample could be fitted")
         )
     stability.update(
-        (term.name, counts[term.name] / stability.resamples) for term in task.design.terms
+        (term.name, counts[term.name] / stability.resamples) for term in problem.design.terms
     )
     return stability

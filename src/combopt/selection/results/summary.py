@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
 from combopt.selection.formula.syntax import label
+from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.results.stability import Stability
-from combopt.selection.task import Task
 
 _MOST_RIVALS, _MOST_SHARES = 10, 100
 _STATISTICS = {
@@ -32,9 +32,9 @@ _REASONS = {
 
 
 def describe(
-    result: Selection, task: Task, importance: bool, stability: Stability | None
+    result: Selection, problem: Problem, importance: bool, stability: Stability | None
 ) -> list[Part]:
-    title, statistics = task.criterion.title, result.statistics
+    title, statistics = problem.criterion.title, result.statistics
     measures = [
         f"{name} {figure(statistics[key])}"
         for key, name in _STATISTICS.items()
@@ -44,17 +44,17 @@ def describe(
         _KINDS.get(result.family)
         or f"{result.family.replace('_', ' ').capitalize()} model ({result.link} link)"
     )
-    kind += "" if result.positive is None else f" for {_event(task)}"
+    kind += "" if result.positive is None else f" for {_event(problem)}"
     parts: list[Part] = [
         result.formula,
-        f"{title} {_score(result.score, task)} with {counted(len(result.terms), 'term')}. "
-        + _verdict(result, task),
+        f"{title} {_score(result.score, problem)} with {counted(len(result.terms), 'term')}. "
+        + _verdict(result, problem),
         f"{kind} on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
     ]
     if result.coefficients:
         parts.append(_coefficients(result.best))
     if len(result.models) > 1:
-        parts += _ranking(result, task)
+        parts += _ranking(result, problem)
     if importance and (shares := result.importance) is not None:
         parts += [f"Importance, {shares.method}:", _shares(shares)]
     if stability is not None:
@@ -66,10 +66,10 @@ def describe(
     return [*parts, Bullets([*result.notes, caveat])]
 
 
-def _event(task: Task) -> str:
-    roles = task.design.roles
+def _event(problem: Problem) -> str:
+    roles = problem.design.roles
     column = roles.get("event", roles["response"])
-    return f"the event {task.response.positive!r} of {label(column)}"
+    return f"the event {problem.response.positive!r} of {label(column)}"
 
 
 def _shares(shares: Mapping[str, float]) -> Grid:
@@ -77,13 +77,13 @@ def _shares(shares: Mapping[str, float]) -> Grid:
     return Grid(["term", "share"], [[name, f"{shares[name]:.3f}"] for name in leading], "<>")
 
 
-def _score(score: float, task: Task) -> str:
-    return f"{score:.3f}" if task.regression.yardstick.step == 2.0 else figure(score, 6)
+def _score(score: float, problem: Problem) -> str:
+    return f"{score:.3f}" if problem.regression.yardstick.step == 2.0 else figure(score, 6)
 
 
-def _verdict(result: Selection, task: Task) -> str:
-    field = f"2^{task.n_units} models"
-    if len(task.rules.links) or result.max_terms is not None:
+def _verdict(result: Selection, problem: Problem) -> str:
+    field = f"2^{problem.n_groups} models"
+    if len(problem.rules.links) or result.max_terms is not None:
         field = f"the admissible models from {counted(result.n_candidates, 'candidate term')}"
         field += (
             ""
@@ -96,9 +96,9 @@ def _verdict(result: Selection, task: Task) -> str:
     reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
     tried = counted(result.evaluations, "model")
     verdict = f"Not proven best of {field}: {reason} ({tried} tried in {took})."
-    if result.bound in (None, -math.inf) or task.columns.is_wide:
+    if result.bound in (None, -math.inf) or problem.columns.is_wide:
         return verdict
-    return f"{verdict} No model scores below {_score(result.bound or 0.0, task)}."
+    return f"{verdict} No model scores below {_score(result.bound or 0.0, problem)}."
 
 
 def _coefficients(model: RankedModel) -> Grid:
@@ -115,7 +115,7 @@ def _coefficients(model: RankedModel) -> Grid:
     return Grid(["", "estimate", "std. error", "p-value"], rows, "<>>>")
 
 
-def _ranking(result: Selection, task: Task) -> list[Part]:
+def _ranking(result: Selection, problem: Problem) -> list[Part]:
     models, proven = result.models, result.proven_places
     by_size = isinstance(result, SelectionBySize)
     status = (
@@ -127,11 +127,11 @@ def _ranking(result: Selection, task: Task) -> list[Part]:
         if by_size:
             reference = models[max(place - 1, 0)]
         weight = [] if model.weight is None else [f"{model.weight:.3f}"]
-        scores = [_score(model.score, task), _score(model.delta, task)]
+        scores = [_score(model.score, problem), _score(model.delta, problem)]
         rows.append([str(len(model.terms)), *scores, *weight, _changes(reference, model)])
     weighted = ["weight"] * (result.best.weight is not None)
     change = "change from the size before" if by_size else "change from the best"
-    header = ["terms", task.criterion.title, "delta", *weighted, change]
+    header = ["terms", problem.criterion.title, "delta", *weighted, change]
     return [f"{heading} ({status}):", Grid(header, rows, ">" * (len(header) - 1) + "<")]
 
 

@@ -15,17 +15,17 @@ from combopt.selection.scores.scoring import Scoring, loss_to_beat
 
 def widest_model(widths: Indices, rules: Constraints) -> int:
     """The most columns that a model within the cap can have."""
-    units = rules.max_size + np.count_nonzero(rules.sizes == 0)
-    return int(np.sort(widths)[::-1][:units].sum())
+    groups = rules.max_size + np.count_nonzero(rules.sizes == 0)
+    return int(np.sort(widths)[::-1][:groups].sum())
 
 
 def sizes_by_rank(widths: Indices, rules: Constraints, max_rank: int, nullity: int) -> Indices:
     """For each rank, the fewest and the most terms that a model of that rank can have."""
     ranks, widths, sizes = np.arange(max_rank + 1), np.sort(widths), np.sort(rules.sizes)
-    fewest_units = np.searchsorted(np.cumsum(widths[::-1]), ranks) + (ranks > 0)
-    most_units = np.searchsorted(np.cumsum(widths), ranks + nullity, side="right")
-    fewest = np.concatenate([[0], np.cumsum(sizes)])[fewest_units]
-    most = np.concatenate([[0], np.cumsum(sizes[::-1])])[most_units]
+    fewest_groups = np.searchsorted(np.cumsum(widths[::-1]), ranks) + (ranks > 0)
+    most_groups = np.searchsorted(np.cumsum(widths), ranks + nullity, side="right")
+    fewest = np.concatenate([[0], np.cumsum(sizes)])[fewest_groups]
+    most = np.concatenate([[0], np.cumsum(sizes[::-1])])[most_groups]
     return np.column_stack([fewest, np.minimum(most, rules.max_size)])
 
 

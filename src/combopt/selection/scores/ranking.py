@@ -27,11 +27,11 @@ class Ranking(NamedTuple):
     """Models that score above this are of no interest."""
 
 
-def new_ranking(lists: int, places: int, units: int, resolution: float) -> Ranking:
+def new_ranking(lists: int, places: int, groups: int, resolution: float) -> Ranking:
     return Ranking(
         np.full((lists, places), np.inf),
         np.zeros((lists, places), np.int64),
-        np.zeros((lists, places, units), np.uint8),
+        np.zeros((lists, places, groups), np.uint8),
         float(resolution),
         np.inf,
     )
@@ -59,9 +59,9 @@ def cutoff(ranking: Ranking, size: int) -> float:
 
 @inline
 def _first_difference(left: Model, right: Model) -> int:
-    for unit in range(len(left)):
-        if left[unit] != right[unit]:
-            return unit
+    for group in range(len(left)):
+        if left[group] != right[group]:
+            return group
     return -1
 
 
@@ -94,10 +94,10 @@ def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
         if behind == 0:
             behind = size - sizes[rival]
         if behind == 0:
-            unit = _first_difference(model, models[rival])
-            if unit < 0:
+            group = _first_difference(model, models[rival])
+            if group < 0:
                 return False
-            behind = -1 if model[unit] else 1
+            behind = -1 if model[group] else 1
         place, end = (rival + 1, end) if behind > 0 else (place, rival)
     if place == len(scores):
         return False

@@ -57,6 +57,6 @@ def move_to(walker: Any, model: Model) -> None:
 
 
 @generic
-def fit_flip(walker: Any, unit: int) -> tuple[float, int]:
-    """The loss and rank if `unit` entered or left. A NaN loss says to ask `fit_model`."""
+def fit_flip(walker: Any, group: int) -> tuple[float, int]:
+    """The loss and rank if `group` entered or left. A NaN loss says to ask `fit_model`."""
     raise NotImplementedError

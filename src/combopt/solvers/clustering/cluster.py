@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import whole
 from combopt.engine.method import Method
 from combopt.formats.output import source_of
 from combopt.problems.clustering import Clustering
+from combopt.runtime.checks import whole
 from combopt.solvers.clustering.grouping import Integers, new_grouping
 from combopt.solvers.clustering.kmeans import nearest_centres, recentre
 from combopt.solvers.clustering.points import Points, read_points

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.compiled.vector import Floats
-from combopt.engine import checks
 from combopt.formats import Numbers, Table, as_column, as_table
 from combopt.formats.usability import by_reason, counts_rows, why_not_numbers
 from combopt.report.wording import listed
+from combopt.runtime import checks
 
 _WIDEST_WEIGHTS = 1e12
 _MEDIAN_ROWS = 256

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from combopt.engine.checks import whole
 from combopt.engine.method import Method
 from combopt.formats.graphs import as_graph
 from combopt.formats.output import source_of
+from combopt.runtime.checks import whole
 from combopt.solvers.coloring.network import Cores
 from combopt.solvers.coloring.result import Colors
 from combopt.solvers.coloring.search import ColoringSearch

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from combopt.compiled.vector import Floats
-from combopt.engine.checks import one_of, whole
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
 from combopt.formats.sources import is_instance
@@ -18,6 +17,7 @@ from combopt.formats.spelling import is_number
 from combopt.formats.usability import why_not_numbers
 from combopt.problems import distances as kinds
 from combopt.problems.distances import Metric, from_matrix, from_points
+from combopt.runtime.checks import one_of, whole
 
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _NORMS = {"euclidean": kinds.EUCLIDEAN, "manhattan": kinds.MANHATTAN, "maximum": kinds.MAXIMUM}

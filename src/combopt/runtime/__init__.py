@@ -1,0 +1,1 @@
+"""What every long job shares: its budget, its workers and its checkpoint."""

@@ -1,0 +1,244 @@
+"""Working out the response and the candidate terms from what the user wrote."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from combopt.compiled.vector import Floats
+from combopt.formats import Column, Labels, Numbers, Table, as_column
+from combopt.formats.usability import by_reason, counts_rows, why_unusable
+from combopt.report.wording import listed
+from combopt.selection.design.expansion import derived_terms
+from combopt.selection.design.term_index import TermIndex
+from combopt.selection.formula.algebra import Product, RightSide, resolved
+from combopt.selection.formula.syntax import (
+    DOT,
+    Call,
+    Chain,
+    Expression,
+    Name,
+    label,
+    names_in,
+    parse,
+)
+
+_OUTCOME_ROLES = ("response", "event", "trials")
+_COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
+"""Under another name, such as `week`, a column that counts the rows may well be a trend."""
+
+
+@dataclass
+class Candidates:
+    """A selection candidates in terms of a table's columns, before any row is chosen."""
+
+    roles: dict[str, Expression]
+    """The response, and whichever of weights, trials and event there are."""
+    offsets: list[Expression] = field(default_factory=list)
+    products: list[Product] = field(default_factory=list)
+    excluded: list[Product] = field(default_factory=list)
+    derived: list[Expression] = field(default_factory=list)
+    """The terms that `expand` made, to be skipped if their values turn out not to be finite."""
+    finite: set[str] = field(default_factory=set)
+    """The numeric columns found to hold no missing or infinite value."""
+    matrix: Floats | None = None
+    """In place of `products`, when the terms are simply the columns of this array."""
+    intercept: bool | None = None
+    given: dict[str, Column] = field(default_factory=dict)
+    """Columns that came as values and not by name."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_candidates(
+    table: Table,
+    response: Any,
+    roles: Mapping[str, Any],
+    *,
+    named: Sequence[str],
+    exclude: Sequence[str],
+    hierarchy: bool,
+    expand: Sequence[str],
+) -> Candidates:
+    """`named` are the terms that options mention, which `.` must therefore not leave out."""
+    candidates = Candidates({})
+    right: Expression = DOT
+    if isinstance(response, str) and "~" in response and table.find(response) is None:
+        left, right = _sides(response)
+        candidates.roles = _roles_of_left_side(resolved(left, table))
+    else:
+        roles = {"response": response, **roles}
+    for role, source in roles.items():
+        if source is not None and (
+            role in candidates.roles or (role == "trials" and "failures" in candidates.roles)
+        ):
+            raise ValueError(f"the formula's left side already gives the {role}")
+        if source is not None:
+            candidates.roles[role] = _role(table, role, source, candidates.given)
+    if "offset" in candidates.roles:
+        candidates.offsets.append(candidates.roles.pop("offset"))
+
+    is_bare = right == DOT and not (named or exclude or expand)
+    if (
+        is_bare
+        and columns_of([*candidates.roles.values(), *candidates.offsets]) <= candidates.given.keys()
+    ):
+        candidates.matrix = table.matrix
+        if candidates.matrix is not None:
+            return candidates
+
+    excluded_columns = {found for name in exclude if (found := table.find(name))}
+    dot: list[str] = []
+    reader = RightSide(table, lambda: dot)
+    reader.products(right)  # a first reading finds the offsets, which `.` leaves out
+    candidates.offsets += reader.offsets
+    if DOT.text in names_in(right):
+        taken = {
+            name
+            for part in [*candidates.roles.values(), *candidates.offsets]
+            for name in names_in(part)
+        }
+        wanted = {table.find(name) for name in named} | {label(part) for part in reader.named}
+        unread = wanted | excluded_columns | {label(part) for part in reader.removed}
+        dot += _columns_of_dot(table, taken, unread, candidates.notes)
+    reader = RightSide(table, lambda: dot)
+    products, candidates.intercept = reader.products(right), reader.intercept
+
+    if any(candidates.roles["response"] in product for product in products):
+        raise ValueError(
+            f"the response {label(candidates.roles['response'])} cannot also be a term"
+        )
+    if right != DOT:
+        _sort_main_effects(products, table)
+    if expand:
+        sources = [
+            product for product in products if excluded_columns.isdisjoint(columns_of(product))
+        ]
+        candidates.derived = derived_terms(table, sources, expand)
+        main_effects = sum(len(product) == 1 for product in products)
+        products[main_effects:main_effects] = [(term,) for term in candidates.derived]
+    index = TermIndex(products, table)
+    unwanted = [
+        set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)
+    ]
+    covers = set.issubset if hierarchy else set.__eq__
+    for product in products:
+        is_excluded = bool(exclude) and (
+            not excluded_columns.isdisjoint(columns_of(product))
+            or any(covers(term, set(product)) for term in unwanted)
+        )
+        (candidates.excluded if is_excluded else candidates.products).append(product)
+    return candidates
+
+
+def columns_of(expressions: Iterable[Expression]) -> set[str]:
+    return {name for expression in expressions for name in names_in(expression)}
+
+
+def _sides(formula: str) -> tuple[Expression, Expression]:
+    if formula.lstrip().startswith("~"):
+        raise ValueError("the formula needs a response on the left of ~")
+    match parse(formula):
+        case Chain(left, (("~", right),)):
+            return left, right
+    raise ValueError("a formula has one ~, between the response and the terms")
+
+
+def _roles_of_left_side(left: Expression) -> dict[str, Expression]:
+    match left:
+        case Call("cbind", (successes, failures), ()):
+            return {"response": successes, "failures": failures}
+        case Call("Surv", (time, event), ()):
+            return {"response": time, "event": event}
+        case Call("Surv", (time,), ()):  # nothing is censored
+            return {"response": time, "event": Chain(time, (("==", time),))}
+        case Call("cbind" | "Surv"):
+            raise ValueError(
+                f"cannot use {label(left)}; write cbind(successes, failures) or Surv(time, event)"
+            )
+    return {"response": left}
+
+
+def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:
+    """A response, weights or the like, from a column's name, an expression or the values.
+
+    Unless given as a `Column`, values that equal a column of the table are taken to be that column,
+    if they are part of the outcome or bear its name.
+    """
+    if isinstance(source, str):
+        if table.find(source) is None and "(" in source:
+            return resolved(parse(source), table)
+        return Name(table.require(source, role))
+    is_apart = isinstance(source, Numbers | Labels)
+    column = source if is_apart else as_column(source, role)
+    length = len(column.values if isinstance(column, Numbers) else column.codes)
+    if length != table.n_rows:
+        raise ValueError(f"{role} has {length:,} values, but the table has {table.n_rows:,} rows")
+    name = getattr(source, "name", None)
+    if not (isinstance(name, str) and name):
+        name = "y" if role == "response" else role
+    if role in _OUTCOME_ROLES and not is_apart and (twin := _column_equal_to(table, column)):
+        return Name(twin)  # the table's own column, which must not also be a candidate
+    if name in table.names and not is_apart and _same(table.column(name), column):
+        return Name(name)
+    while name in table.names or name in given:
+        name += "_"
+    given[name] = column
+    return Name(name)
+
+
+def _column_equal_to(table: Table, column: Column) -> str | None:
+    names: Iterable[str] = table.names
+    if table.matrix is not None:
+        first = column.values[0] if isinstance(column, Numbers) else np.nan
+        names = [table.names[at] for at in np.flatnonzero(table.matrix[0] == first)]
+    for name in names:
+        try:
+            if not table.holds_dates(name) and _same(table.column(name), column):
+                return name
+        except (ValueError, TypeError):  # an unreadable column is not the one
+            continue
+    return None
+
+
+def _same(left: Column, right: Column) -> bool:
+    if isinstance(left, Numbers) and isinstance(right, Numbers):
+        if abs(left.values[0] - right.values[0]) > 0:
+            return False
+        return np.array_equal(left.values, right.values, equal_nan=True)
+    both_labels = isinstance(left, Labels) and isinstance(right, Labels)
+    return both_labels and left.levels == right.levels and np.array_equal(left.codes, right.codes)  # type: ignore[union-attr]
+
+
+def _columns_of_dot(
+    table: Table, taken: set[str], unread: set[str | None], notes: list[str]
+) -> list[str]:
+    """Every other column that could be a predictor. Those in `unread` pass without a look."""
+    columns = [name for name in table.names if name not in taken]
+    reasons = {name: _why_not_a_predictor(table, name) for name in columns if name not in unread}
+    for reason, names in by_reason(reasons).items():
+        notes.append(
+            f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
+        )
+    return [name for name in columns if not reasons.get(name)]
+
+
+def _why_not_a_predictor(table: Table, name: str) -> str | None:
+    if reason := why_unusable(table, name):
+        return reason
+    column = table.column(name)
+    if isinstance(column, Numbers):
+        is_counter = name.casefold() in _COUNTERS and counts_rows(column.values)
+        return "row numbers" if is_counter else None
+    observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
+    return "more levels than half the rows" if observed > table.n_rows / 2 else None
+
+
+def _sort_main_effects(products: list[Product], table: Table) -> None:
+    positions = {name: position for position, name in enumerate(table.names)}
+
+    def place(product: Product) -> tuple[int, int]:
+        names = names_in(product[0]) if len(product) == 1 else []
+        return len(product), positions[names[0]] if names else 0
+
+    products.sort(key=place)

@@ -1,0 +1,148 @@
+"""The terms of a selection, and the values of their variables on the chosen rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.formats import Labels, Table
+from combopt.report.wording import counted, listed
+from combopt.selection.design.candidates import Candidates
+from combopt.selection.design.matrix import MatrixTerms, MatrixValues
+from combopt.selection.design.terms import Term, Variable
+from combopt.selection.formula.syntax import Expression, Name, label, names_in
+from combopt.selection.formula.values import Evaluator, Values
+
+
+@dataclass(frozen=True)
+class Design:
+    terms: Sequence[Term]
+    values: Mapping[Expression, Values]
+    """The fitted rows of every variable. Factors are coded by their `Variable`'s levels."""
+    memory: dict[Expression, Any]
+    roles: dict[str, Expression]
+    offsets: list[Expression]
+    weights: NDArray[np.float64] | None
+    offset: NDArray[np.float64] | None
+    given: frozenset[str]
+    """The names that stand for values which were passed in, and not for columns of the table."""
+    rows: NDArray[np.intp] | None
+    """The table's rows that are used; None if all."""
+    n_rows: int
+    n_dropped: int
+
+    def take(self, rows: NDArray[np.intp]) -> "Design":
+        """The same variables on some of the rows, which may repeat."""
+        values: Mapping[Expression, Values]
+        if isinstance(self.values, MatrixValues):
+            values = MatrixValues(self.values.names, self.values.matrix[rows])
+        else:
+            values = {
+                key: Labels(part.codes[rows], part.levels)
+                if isinstance(part, Labels)
+                else part[..., rows]
+                for key, part in self.values.items()
+            }
+        weights, offset = (
+            None if part is None else part[rows] for part in (self.weights, self.offset)
+        )
+        return replace(
+            self, values=values, weights=weights, offset=offset, rows=None, n_rows=len(rows)
+        )
+
+
+def finite_numbers(rows: Evaluator, expression: Expression) -> NDArray[np.float64]:
+    values = rows.numbers(expression)
+    _require_finite(rows, expression, values)
+    return values
+
+
+def _require_finite(rows: Evaluator, expression: Expression, values: Values) -> None:
+    good = values.codes >= 0 if isinstance(values, Labels) else np.isfinite(values)
+    if not good.all():
+        row = int(np.atleast_2d(good).all(axis=0).argmin())
+        causes = [
+            f"{name} = {source[row]:g}"
+            for name in dict.fromkeys(names_in(expression))
+            if not isinstance(source := rows.values(Name(name)), Labels)
+        ]
+        raise ValueError(
+            f"{label(expression)} is not finite on {rows.locate(row)}, where {listed(causes)}"
+        )
+
+
+def _terms_and_values(
+    candidates: Candidates, rows: Evaluator, notes: list[str]
+) -> tuple[Sequence[Term], Mapping[Expression, Values]]:
+    """Derived terms that these rows forbid are moved to the candidates's excluded ones."""
+    if candidates.matrix is not None:
+        matrix = candidates.matrix if rows.rows is None else candidates.matrix[rows.rows]
+        return MatrixTerms(rows.table.names), MatrixValues(rows.table.names, matrix)
+    variables: dict[Expression, Variable] = {}
+    values: dict[Expression, Values] = {}
+    derived, forbidden = set(candidates.derived), []
+    for expression in dict.fromkeys(part for product in candidates.products for part in product):
+        column = rows.values(expression)
+        if isinstance(expression, Name) and expression.text in candidates.finite:
+            values[expression], variables[expression] = column, Variable(expression)
+            continue
+        if expression in derived and not np.isfinite(column).all():  # type: ignore[arg-type]
+            forbidden.append((expression,))
+            continue
+        values[expression] = column
+        _require_finite(rows, expression, column)
+        if isinstance(column, Labels):
+            values[expression] = observed = without_empty_levels(column)
+            variables[expression] = Variable(expression, observed.levels)
+            if rows.n_rows < rows.table.n_rows:
+                notes += _lost_levels(expression, observed, rows.table)
+        else:
+            variables[expression] = Variable(expression, None, len(column) * (column.ndim > 1))
+    if forbidden:
+        candidates.products = [product for product in candidates.products if product[0] in values]
+        candidates.excluded += forbidden
+        names = listed(label(term) for (term,) in forbidden)
+        notes.append(
+            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or "
+            f"negative values forbid: {names}."
+        )
+    return [
+        Term(tuple([variables[part] for part in product])) for product in candidates.products
+    ], values
+
+
+def build_design(candidates: Candidates, rows: Evaluator, notes: list[str]) -> Design:
+    terms, values = _terms_and_values(candidates, rows, notes)
+    offsets = [finite_numbers(rows, offset) for offset in candidates.offsets]
+    return Design(
+        terms=terms,
+        values=values,
+        memory=rows.memory,
+        roles=candidates.roles,
+        offsets=candidates.offsets,
+        weights=rows.numbers(candidates.roles["weights"])
+        if "weights" in candidates.roles
+        else None,
+        offset=np.sum(offsets, axis=0) if offsets else None,
+        given=frozenset(candidates.given),
+        rows=rows.rows,
+        n_rows=rows.n_rows,
+        n_dropped=rows.table.n_rows - rows.n_rows,
+    )
+
+
+def without_empty_levels(factor: Labels) -> Labels:
+    seen = np.bincount(factor.codes[factor.codes >= 0], minlength=len(factor.levels)) > 0
+    renumbered = np.append(np.cumsum(seen) - 1, -1).astype(np.int32)
+    levels = tuple(level for level, used in zip(factor.levels, seen, strict=True) if used)
+    return Labels(renumbered[factor.codes], levels)
+
+
+def _lost_levels(expression: Expression, observed: Labels, table: Table) -> list[str]:
+    before = without_empty_levels(Evaluator(table, {}, None, {}).labels(expression)).levels
+    lost = sorted(set(before) - set(observed.levels))
+    return (
+        [f"With the dropped rows, {label(expression)} lost level {listed(lost)}."] if lost else []
+    )

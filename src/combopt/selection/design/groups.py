@@ -1,0 +1,161 @@
+"""Turning kept terms, hierarchy and rules into the groups that a search decides on."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from combopt.selection.design.terms import Block, Term
+from combopt.selection.formula.syntax import Expression
+from combopt.selection.rules import AtMostOne, Rule, Together
+from combopt.selection.scores.constraints import Constraints, Model
+
+INTERCEPT = -1
+"""Stands among the terms' positions for the intercept."""
+
+_Links = defaultdict[int, set[int]]
+
+
+@dataclass
+class Relations:
+    """How terms, known by their positions, depend on each other."""
+
+    terms: Sequence[Term]
+    needs: _Links = field(default_factory=lambda: defaultdict(set))
+    """All that each term needs, directly or through others."""
+    clashes: _Links = field(default_factory=lambda: defaultdict(set))
+    kept: set[int] = field(default_factory=set)
+    barred: set[int] = field(default_factory=set)
+    """Terms that no admissible model can hold."""
+    optional_intercept: bool = False
+
+    def needed(self) -> set[int]:
+        """The terms whose presence matters to any other."""
+        return set().union(*self.needs.values())
+
+    def block(self, position: int) -> Block:
+        """The narrowest coding that is right in every model that holds the term."""
+        term = self.terms[position]
+        if term.is_plain or not term.factors:
+            return Block(term)
+        present = {at for at in (*self.kept, *self.needs.get(position, ())) if at < len(self.terms)}
+        keys = {frozenset() if at == INTERCEPT else self.terms[at].key for at in present}
+        return Block(term, frozenset(one for one in term.factors if term.key - {one} in keys))
+
+
+def relate(
+    terms: Sequence[Term],
+    kept: Iterable[int],
+    rules: Iterable[tuple[Rule, list[int]]],
+    *,
+    hierarchy: bool,
+    intercept: bool | str,
+) -> Relations:
+    """Positions past the end of `terms` stand for excluded terms."""
+    relations = Relations(terms, optional_intercept=intercept == "optional")
+    needs, clashes = relations.needs, relations.clashes
+    if hierarchy and terms and len(terms[-1].variables) > 1:
+        _add_hierarchy(terms, needs)
+    if relations.optional_intercept:  # a factor spans the intercept, with or without it
+        for position, candidate in enumerate(terms):
+            if candidate.key == candidate.factors:
+                needs[position].add(INTERCEPT)
+    for rule, members in rules:
+        if isinstance(rule, AtMostOne):
+            for one, other in itertools.permutations(set(members), 2):
+                clashes[one].add(other)
+        else:
+            needs[members[0]].update(members[1:])
+            for member in members[1:] if isinstance(rule, Together) else []:
+                needs[member].add(members[0])
+    _close(needs)
+
+    relations.kept = {at for term in kept for at in (term, *needs.get(term, ()))}
+    if max(relations.kept, default=-1) >= len(terms):
+        raise ValueError("a kept term needs one that is excluded; drop the rule or the exclusion")
+    for term in relations.kept:
+        if rivals := clashes.get(term, set()) & relations.kept:
+            names = f"{terms[term].name} and {terms[min(rivals)].name}"
+            raise ValueError(f"every model must hold {names}, which AtMostOne forbids")
+    for term in needs.keys() | clashes.keys():
+        present = {term} | needs.get(term, set()) | relations.kept
+        clashing = any(not present.isdisjoint(clashes.get(other, ())) for other in present)
+        if clashing or max(present) >= len(terms):
+            relations.barred.add(term)
+    if intercept is True:
+        relations.kept.add(INTERCEPT)
+    return relations
+
+
+def _add_hierarchy(terms: Sequence[Term], needs: _Links) -> None:
+    positions: dict[frozenset[Expression], int] = {term.key: at for at, term in enumerate(terms)}
+    for key, position in positions.items():
+        if 2 ** len(key) > len(positions):
+            needs[position].update(at for other, at in positions.items() if other < key)
+            continue
+        for order in range(1, len(key)):
+            parts = map(frozenset, itertools.combinations(key, order))
+            needs[position].update(positions[part] for part in parts if part in positions)
+
+
+def _close(needs: _Links) -> None:
+    for needed in needs.values():
+        pending = list(needed)
+        while pending:
+            further = needs.get(pending.pop(), set()) - needed
+            needed |= further
+            pending += further
+
+
+@dataclass(frozen=True)
+class Groups:
+    members: list[tuple[int, ...]]
+    """Each group's terms. An optional intercept is the first group."""
+    kept: tuple[int, ...]
+    constraints: Constraints
+
+    def terms_of(self, model: Model) -> list[int]:
+        """A model's terms in order, with the kept ones and the intercept."""
+        chosen = (term for group in np.flatnonzero(model) for term in self.members[group])
+        return sorted([*self.kept, *chosen])
+
+
+def form_groups(relations: Relations, useless: Collection[int]) -> Groups:
+    """Terms that need each other become one group. `useless` terms become none."""
+    needs, kept = relations.needs, relations.kept
+    decided = kept | relations.barred | set(useless)
+    first = -relations.optional_intercept
+    free = [term for term in range(first, len(relations.terms)) if term not in decided]
+    members: list[tuple[int, ...]] = list(zip(free))
+    group_of: dict[int, int] = {}
+    if needs or relations.clashes:
+        mutual = (
+            {other for other in needs.get(term, ()) if term in needs.get(other, ())} | {term}
+            for term in free
+        )
+        members = list(dict.fromkeys(tuple(sorted(terms)) for terms in mutual))
+        group_of = {term: group for group, terms in enumerate(members) for term in terms}
+
+    def pairs(links: _Links) -> set[tuple[int, int]]:
+        return {
+            (group_of[term], group_of[other])
+            for term, others in links.items()
+            for other in others
+            if term in group_of and other in group_of and group_of[term] != group_of[other]
+        }
+
+    needed = pairs(needs)
+    starts, links = np.zeros((3, len(members) + 1), np.int64), list[int]()
+    for row, related in enumerate([needed, {(b, a) for a, b in needed}, pairs(relations.clashes)]):
+        ordered = sorted(related)
+        starts[row] = len(links)
+        if ordered:
+            starts[row] += np.searchsorted([group for group, _ in ordered], range(len(members) + 1))
+            links += [other for _, other in ordered]
+    sizes = np.fromiter(map(len, members), np.int64)
+    if INTERCEPT in free[:1]:
+        sizes[0] = 0
+    constraints = Constraints(sizes, int(sizes.sum()), starts, np.array(links, np.int64))
+    return Groups(members, tuple(sorted(kept)), constraints)

@@ -1,0 +1,1 @@
+"""Branch and bound: its schedule, its distribution over workers and its checkpoint."""

@@ -1,0 +1,161 @@
+"""The checkpoint of a selection: the ranked models, and the subtrees that no proof has searched.
+
+A subtree is a status for each group, and models are scored afresh on loading. So nothing depends on
+how a tree works, and any release, on any machine with any workers, can go on from the file.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.formats import Labels
+from combopt.runtime.archive import Arrays
+from combopt.runtime.checkpoint import Checkpoint
+from combopt.runtime.clock import Clock
+from combopt.runtime.describe import describe
+from combopt.selection.exact.proof import Proof
+from combopt.selection.formula.syntax import label
+from combopt.selection.problem import Problem
+from combopt.selection.scores.constraints import CLASHES, FREE, IN, NEEDS, Model
+from combopt.selection.scores.ranking import Ranking, copy_of, merge
+
+_GOLDEN = 0.6180339887498949
+_ROUNDING, _SCORE_ROUNDING = 1e-12, 1e-7
+
+
+def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
+    rules, response = problem.rules, problem.response
+    groups = [
+        " & ".join(problem.names(members)) or "Intercept" for members in problem.groups.members
+    ]
+    links = [
+        f"{group} {word} {other}"
+        for relation, word in ((NEEDS, "needs"), (CLASHES, "excludes"))
+        for group, (first, last) in enumerate(
+            zip(rules.starts[relation], rules.starts[relation, 1:], strict=False)
+        )
+        for other in sorted(rules.links[first:last].tolist())
+    ]
+    return {
+        "number of rows": str(problem.design.n_rows),
+        "family": f"{response.family} with the {response.link} link",
+        "criterion": describe(problem.criterion.significance or problem.criterion.name),
+        "list of kept terms": describe(problem.names(problem.groups.kept)),
+        "intercept": "in every model" if problem.columns.centred else None,
+        "list of candidates": describe(groups),
+        "list of rules": describe(links) if links else None,
+        "most terms beyond the kept": str(rules.max_size),
+        "top": "one of each size" if len(ranking.scores) > 1 else str(ranking.scores.size),
+    }
+
+
+def _variables(problem: Problem) -> Iterator[NDArray[Any]]:
+    design, response = problem.design, problem.response
+    for key in sorted(design.values, key=label):
+        values = design.values[key]
+        yield from np.atleast_2d(values.codes if isinstance(values, Labels) else values)
+    for part in (response.y, response.trials, response.events, design.weights, design.offset):
+        yield np.zeros(design.n_rows) if part is None else part
+
+
+def _sketch(problem: Problem) -> NDArray[np.float64]:
+    """Two weighted sums of each variable: of its values, and of their sizes.
+
+    A hash would refuse the same file on a processor that rounds a logarithm differently.
+    """
+    weights = 1 + np.arange(problem.design.n_rows) * _GOLDEN % 1
+    return np.array([(weights @ values, weights @ abs(values)) for values in _variables(problem)])
+
+
+class Logbook:
+    """Loading puts the file's models into `ranking`. Proofs go by name."""
+
+    def __init__(
+        self, checkpoint: Checkpoint, problem: Problem, ranking: Ranking, clock: Clock
+    ) -> None:
+        self._checkpoint, self._problem, self._ranking, self._clock = (
+            checkpoint,
+            problem,
+            ranking,
+            clock,
+        )
+        self._subtrees: dict[str, Model] = {}
+        self._work: dict[str, float] = {}
+        self.earlier_evaluations, self.earlier_seconds = 0, 0.0
+        checkpoint.claim(_identity(problem, ranking))
+        self._sketch = _sketch(problem)
+        if checkpoint.saved is None:  # a path that cannot be written fails before any work is done
+            self.save({}, 0)
+        else:
+            self._load(*checkpoint.saved)
+
+    def _statuses(self, table: NDArray[Any], highest: int) -> Model:
+        """Trees check no bounds, so they must get only what they could have made."""
+        rules, statuses = self._problem.rules, table.astype(np.uint8, casting="equiv")
+        if (statuses > highest).any() or ((statuses == IN) @ rules.sizes > rules.max_size).any():
+            raise ValueError("it holds an impossible model")
+        return statuses.reshape(len(statuses), len(rules.sizes))
+
+    def _load(self, header: dict[str, Any], arrays: Arrays) -> None:
+        checkpoint, ranking, ours = self._checkpoint, self._ranking, self._sketch
+        with checkpoint.reading():
+            theirs = arrays["data"]
+            if theirs.shape != ours.shape or (abs(theirs - ours) > _ROUNDING * ours[:, 1:]).any():
+                checkpoint.refuse("is of another problem, with other data")
+            models = self._statuses(arrays["models"], IN)
+            scores = arrays["scores"].astype(float).reshape(ranking.scores.shape)
+            work = {name: float(spent) for name, spent in header["work"].items()}
+            subtrees = {name: self._statuses(arrays[f"subtrees.{name}"], FREE) for name in work}
+            self.earlier_evaluations = int(header["evaluations"])
+            self.earlier_seconds, failures = float(header["seconds"]), int(header["failures"])
+        Proof(self._problem, ranking, self._clock).take_in(models)
+        if np.allclose(ranking.scores, scores, rtol=_SCORE_ROUNDING, atol=100 * ranking.resolution):
+            self._subtrees, self._work = subtrees, work
+            self._problem.regression.failures[0] += failures
+        elif checkpoint.is_from_this_release:
+            checkpoint.refuse("is of another problem, whose models score otherwise")
+        else:  # what was pruned by the old scores may deserve a place under the new
+            checkpoint.set_aside(
+                "Its models carry over, but score otherwise, so the proof restarts."
+            )
+
+    @property
+    def is_complete(self) -> bool:
+        return "whole" in self._subtrees and not len(self._subtrees["whole"])
+
+    @property
+    def due(self) -> bool:
+        return self._checkpoint.due
+
+    def resume(self, name: str, proof: Proof) -> None:
+        if name in self._subtrees:
+            proof.take_up(list(self._subtrees[name]), self._work[name])
+
+    def save(self, proofs: Mapping[str, Proof], evaluations: int) -> None:
+        """The proofs must be paused. `evaluations` are those of this call."""
+        self._checkpoint.save(lambda: self._contents(proofs, evaluations))
+
+    def _contents(
+        self, proofs: Mapping[str, Proof], evaluations: int
+    ) -> tuple[dict[str, Any], Arrays]:
+        ranking, subtrees, work = copy_of(self._ranking), dict(self._subtrees), dict(self._work)
+        for name, proof in proofs.items():
+            merge(ranking, proof.ranking)
+            frontier = proof.frontier()
+            subtrees[name] = np.array(frontier, np.uint8).reshape(
+                len(frontier), self._problem.n_groups
+            )
+            work[name] = proof.earlier_work + proof.work
+        entries = {
+            "units": [self._problem.names(members) for members in self._problem.groups.members],
+            "evaluations": self.earlier_evaluations + evaluations,
+            "seconds": self.earlier_seconds + self._clock.seconds,
+            "failures": int(self._problem.regression.failures[0]),
+            "work": work,
+        }
+        models = ranking.models[ranking.scores < math.inf]
+        arrays: Arrays = {"data": self._sketch, "models": models, "scores": ranking.scores}
+        return entries, arrays | {f"subtrees.{name}": rows for name, rows in subtrees.items()}

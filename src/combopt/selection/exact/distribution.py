@@ -1,0 +1,169 @@
+"""A proof's subtrees on an executor.
+
+A task is a bundle of subtrees, a copy of the ranking and an allowance of time. It returns the new
+models that it found and the subtrees that remain. Workers keep nothing that matters between tasks,
+so one that dies costs only its task.
+"""
+
+import contextlib
+import math
+import threading
+import time
+from concurrent.futures import Future
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.pool import Pool, open_pool, some_finished, task_seconds
+from combopt.selection.problem import Problem
+from combopt.selection.regression import Regression, Tree, new_scorer
+from combopt.selection.scores.constraints import FREE, Constraints, Model
+from combopt.selection.scores.ranking import Ranking, assign, copy_of
+
+Bundle = Model
+"""Subtrees, one to a row. The last is taken first, which keeps their number near the depth."""
+
+_SLICE = 5e6  # of work, about 5 ms
+_FEWEST_SLICES = 6  # a subtree begins with a fit, which on many rows outlasts a slice
+# A worker's second task hides the delay of the next. The other bundles are a reserve: one that
+# is out cannot be split, and a worker whose bundles end must get more at once.
+_TASKS_EACH, _BUNDLES_EACH = 2, 4
+_MOST_STRETCH = 2
+_SECONDS_TO_SPLIT = 0.02  # while there are too few bundles for the workers
+
+
+class Finds(NamedTuple):
+    models: list[Model]
+    rest: Bundle
+    work: float
+    evaluations: int
+    failures: int
+    seconds: float
+
+
+class _Outpost:
+    """In a worker: searches a bundle for a while, with a tree for each thread."""
+
+    def __init__(self, regression: Regression, rules: Constraints) -> None:
+        self._regression, self._rules, self._own = regression, rules, threading.local()
+
+    def __reduce__(self) -> Any:
+        return _Outpost, (self._regression.for_trees(), self._rules)
+
+    def _tree(self, ranking: Ranking) -> Tree:
+        trees: dict[Any, Tree] = vars(self._own).setdefault("trees", {})
+        if (shape := ranking.scores.shape) not in trees:
+            scorer = new_scorer(self._regression, self._rules, copy_of(ranking))
+            trees[shape] = self._regression.tree(scorer)
+            trees[shape].begin(np.zeros(len(self._rules.sizes), np.uint8))
+            trees[shape].advance(math.inf)  # compiles, which is not to count as work
+        assign(trees[shape].scorer.ranking, ranking)
+        return trees[shape]
+
+    def __call__(self, errand: tuple[Bundle, Ranking, float]) -> Finds:
+        bundle, ranking, seconds = errand
+        tree, stack = self._tree(ranking), list(bundle)
+        effort, failures, began = tree.effort, int(self._regression.failures[0]), time.monotonic()
+        effort["spent"] = effort["models"] = 0
+        _search(tree, stack, began + seconds)
+        known, own = {model.tobytes() for model in _ranked(ranking)}, tree.scorer.ranking
+        return Finds(
+            [model for model in _ranked(own) if model.tobytes() not in known],
+            np.array(stack, np.uint8),
+            float(effort["spent"]),
+            int(effort["models"]),
+            int(self._regression.failures[0]) - failures,
+            time.monotonic() - began,
+        )
+
+
+def _search(tree: Tree, stack: list[Model], until: float) -> None:
+    """Work off `stack`, and put back what is left."""
+    slices = 0
+    while stack:
+        tree.begin(subtree := stack.pop())
+        done = False
+        while not done:
+            done, slices = tree.advance(_SLICE), slices + 1
+            if slices >= _FEWEST_SLICES and time.monotonic() > until:
+                rest = [] if done else tree.frontier()
+                if not np.array_equal(rest, [subtree]):  # or the next task would get no further
+                    stack += rest
+                    return
+
+
+def _ranked(ranking: Ranking) -> Model:
+    return ranking.models[np.isfinite(ranking.scores)]
+
+
+class Outposts(contextlib.ExitStack):
+    """The workers of one selection, for a `with`. An easy proof never sends them anything."""
+
+    def __init__(self, problem: Problem, executor: Any, workers: int | None) -> None:
+        super().__init__()
+        self._arguments = (
+            "the data",
+            _Outpost(problem.regression, problem.rules),
+            executor,
+            workers,
+        )
+
+    @cached_property
+    def pool(self) -> Pool:
+        return self.enter_context(open_pool(*self._arguments))
+
+
+class Expedition:
+    """One proof's bundles, which go out in turn."""
+
+    def __init__(self, outposts: Outposts, subtrees: list[Model]) -> None:
+        self.pool = outposts.pool
+        self._waiting = [np.array(subtrees)] if subtrees else []
+        self._out: dict[Future[Finds], Bundle] = {}
+        self._began = time.monotonic()
+        outposts.callback(self._cancel)
+
+    @property
+    def finished(self) -> bool:
+        return not (self._waiting or self._out)
+
+    def frontier(self) -> list[Model]:
+        return [subtree for bundle in (*self._waiting, *self._out.values()) for subtree in bundle]
+
+    def _split_into(self, count: int) -> bool:
+        """Deal waiting bundles in two until there are `count`, and say if there then are.
+
+        Most of a bundle's work lies in its first subtree, so split where the second is largest.
+        """
+        waiting = self._waiting
+        while len(waiting) < count:
+            sizes = [np.count_nonzero(bundle[1:2] == FREE) for bundle in waiting]
+            if not any(sizes):
+                return False
+            bundle = waiting[at := int(np.argmax(sizes))]
+            waiting[at : at + 1] = bundle[::2], bundle[1::2]
+        return True
+
+    def step(self, ranking: Ranking, interrupt: Interrupt) -> list[Finds]:
+        """Send out what is waiting, and return what comes back within a moment."""
+        waiting, width = self._waiting, self.pool.width
+        # A task's overhead counts for more as a proof ages, and waiting for the last for less.
+        stretch = min(max((time.monotonic() - self._began) / 5, 1), _MOST_STRETCH)
+        has_reserve = self._split_into(_BUNDLES_EACH * width - len(self._out))
+        seconds = stretch * task_seconds(width) if has_reserve else _SECONDS_TO_SPLIT
+        leaving, sent = waiting[: max(_TASKS_EACH * width - len(self._out), 0)], copy_of(ranking)
+        futures = self.pool.submit([(bundle, sent, seconds) for bundle in leaving])
+        self._out.update(zip(futures, leaving, strict=True))
+        del waiting[: len(leaving)]
+        arrived = []
+        for future in some_finished(self._out, interrupt):
+            arrived.append(finds := future.result())
+            waiting += [finds.rest] if len(finds.rest) else []
+            del self._out[future]
+        return arrived
+
+    def _cancel(self) -> None:
+        for future in self._out:
+            future.cancel()

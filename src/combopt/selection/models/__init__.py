@@ -1,0 +1,1 @@
+"""The ways of scoring a subset of terms."""

@@ -1,0 +1,150 @@
+"""Fitting a node of the tree, and from that one fit ordering and bounding all its children.
+
+A node stands for every model that has its forced groups and some of its free ones, so the least
+loss of the model with all of them in bounds it. Its i-th child drops the i-th costliest free group
+and forces in those before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.compiled import inline, routine
+from combopt.compiled.records import Record, layout
+from combopt.compiled.vector import Floats, add_scaled, set_scaled
+from combopt.selection.models.glm.duality import dual_excess, has_dual_bound
+from combopt.selection.models.glm.judge import Judge, loss_bounds_value, value_of_loss
+from combopt.selection.models.glm.matrices import combine
+from combopt.selection.models.glm.newton import CONVERGED, Newton, choose_columns, fit
+from combopt.selection.models.glm.wald import places_of, wald
+from combopt.selection.scores.constraints import FREE, Indices, Model
+
+ENOUGH = 0.03
+"""How near its least loss a node is fitted. Nearer would cost a Hessian and prune little more."""
+_MARGIN = 1e-6
+
+NODE = layout(
+    integers="fresh closed mark cursor slot free alive size width lost dropped start_slot "
+    "start_row",
+    floats="lower weight",
+)
+"""`size` and `width` count the terms and columns forced in, whose rank is at least `width - lost`.
+
+`slot` is where its `Children` are, or -1 if it was not fitted; `cursor` is the next to visit,
+and `alive` how many were not ruled out at once.
+"""
+
+
+class Children(NamedTuple):
+    """A slot for each number of free groups, which falls along any path from the root."""
+
+    groups: Indices
+    lowers: Floats
+    starts: Floats
+    """Each child's predicted coefficients, for the parent's columns."""
+    columns: Indices
+    counts: Indices
+    nuisances: Floats
+    statistics: Floats
+
+
+class Bounder(NamedTuple):
+    newton: Newton
+    judge: Judge
+    children: Children
+    limits: Floats
+    nodes: NDArray[np.void]
+
+
+@routine
+def is_hopeless(bounder: Bounder, lower: float, rank: int) -> bool:
+    """Whether no model with at least this loss and rank can enter the ranking."""
+    judge, limit = bounder.judge, bounder.limits[max(rank, 0)]
+    if limit == -np.inf or lower == -np.inf or not loss_bounds_value(judge):
+        return bool(limit == -np.inf)
+    lower -= _MARGIN * min(abs(lower), 1.0) + 10 * bounder.newton.data.noise
+    coefficients = bounder.newton.regressors.starts[0] + max(rank, 0)
+    return bool(value_of_loss(judge, lower, coefficients) > limit)
+
+
+@routine
+def fit_node(bounder: Bounder, node: Record, model: Model, width: int) -> bool:
+    """Fit the all-in model, of this many columns, and raise the node's bound if that is safe."""
+    newton, children, slot = bounder.newton, bounder.children, node.start_slot
+    choose_columns(newton, model)
+    columns = children.columns[slot, : children.counts[slot] if slot >= 0 else 0]
+    fit(newton, columns, children.starts[slot, node.start_row], children.nuisances[slot], ENOUGH)
+    node.lost = newton.regressors.starts[0] + width - newton.state.count
+    if newton.state.status == CONVERGED:
+        node.lower = max(node.lower, newton.state.lower)
+    return bool(newton.state.status == CONVERGED)
+
+
+@routine
+def _bound_on_dropping(bounder: Bounder, statistic: float, rank: int) -> float:
+    """A proven lower bound on the loss at Wald's point `moved`, for one pass over the rows."""
+    newton, best = bounder.newton, -np.inf
+    add_scaled(newton.moved, -1.0, newton.beta)
+    set_scaled(newton.trial, 0.0, newton.data.offset)
+    combine(
+        newton.trial, newton.regressors.columns, newton.chosen[: newton.state.count], newton.moved
+    )
+    scale = 1.0
+    for _ in range(3):
+        excess, reach = dual_excess(
+            newton.data, newton.slopes, newton.bends, newton.change, newton.trial, scale
+        )
+        best = max(best, newton.state.loss + scale * statistic - excess)
+        if is_hopeless(bounder, best, rank):
+            break
+        scale *= 0.9 / reach if reach > 1.0 else 0.7
+    return best
+
+
+@inline
+def _sort_by_cost(bounder: Bounder, status: Model, groups: Indices) -> None:
+    newton, statistics, count = bounder.newton, bounder.children.statistics, 0
+    for group in range(len(status)):
+        if status[group] == FREE:
+            first, end = places_of(newton, group)
+            statistic, place = wald(newton, first, end), count
+            while place > 0 and statistics[place - 1] < statistic:
+                groups[place], statistics[place] = groups[place - 1], statistics[place - 1]
+                place -= 1
+            groups[place], statistics[place] = group, statistic
+            count += 1
+
+
+@routine
+def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
+    """Order the children of the node just fitted. Returns how many dual bounds were computed."""
+    newton, children, slot, state = (
+        bounder.newton,
+        bounder.children,
+        node.free,
+        bounder.newton.state,
+    )
+    node.slot, children.counts[slot], children.nuisances[slot] = slot, state.count, state.nuisance
+    for place in range(state.count):
+        children.columns[slot, place] = newton.chosen[place]
+    _sort_by_cost(bounder, status, children.groups[slot])
+    # With aliasing, dropping a group may bring another's columns to life, and the dual is no good.
+    can_bound = has_dual_bound(newton.data) and node.lost == 0 and state.least_pivot > 1e-8
+    rank, bounds, node.alive = node.width - node.lost, 0, 0
+    for child in range(node.free):
+        if is_hopeless(bounder, node.lower, rank):
+            break
+        first, end = places_of(newton, children.groups[slot, child])
+        statistic = wald(newton, first, end)
+        set_scaled(children.starts[slot, child], 1.0, newton.moved)
+        add_scaled(children.starts[slot, child], 1.0, newton.step)
+        children.lowers[slot, child] = node.lower
+        if can_bound and is_hopeless(bounder, state.loss + statistic / 2, rank):
+            children.lowers[slot, child] = max(
+                node.lower, _bound_on_dropping(bounder, statistic, rank)
+            )
+            bounds += 1
+        node.alive += not is_hopeless(bounder, children.lowers[slot, child], rank)
+        rank += end - first
+    return bounds

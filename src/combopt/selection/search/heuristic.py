@@ -1,0 +1,100 @@
+"""Searching for good models with a method of the engine."""
+
+import math
+
+import numpy as np
+
+from combopt.engine.driver import FINISHED, RUNNING
+from combopt.engine.method import Method
+from combopt.engine.runner import Runner
+from combopt.engine.spaces.bits import Bits
+from combopt.runtime.checks import whole
+from combopt.runtime.clock import Clock
+from combopt.selection.problem import Problem
+from combopt.selection.scores.constraints import Model
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.search.outcome import Outcome
+from combopt.selection.search.submodel import new_objective
+
+MOST_EXHAUSTED = 30
+_SLICE_SECONDS = 0.01
+
+
+class Search:
+    """A run of `method` that records what it meets in `ranking`, and can be carried further."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        ranking: Ranking,
+        method: Method,
+        clock: Clock,
+        seed: int,
+        max_evals: int | None = None,
+        start: Model | None = None,
+    ) -> None:
+        self._ranking, self._clock, self._title = ranking, clock, problem.criterion.title
+        self.runner = Runner(
+            method,
+            Bits(problem.n_groups),
+            new_objective(problem, ranking),
+            seed=seed,
+            start=np.zeros(problem.n_groups) if start is None else start,
+            max_evals=max_evals,
+            tolerance=100 * ranking.resolution,
+        )
+        affordable = _SLICE_SECONDS * 1e9 / problem.regression.fit_cost(problem.rules)
+        self._quota = min(int(affordable) + 1, 64)
+        self.improved_at = 0
+        """The number of evaluations by which the best score was last lowered."""
+
+    @property
+    def evaluations(self) -> int:
+        return self.runner.evaluations
+
+    def run(self, until: float) -> None:
+        """Carry on to this many evaluations in all, unless the method or the clock ends first."""
+        runner, clock = self.runner, self._clock
+        while runner.evaluations < until and runner.state["stop"] == RUNNING:
+            before, best = clock.elapsed, runner.value
+            runner.advance(math.ceil(min(self._quota, until - runner.evaluations)))
+            if runner.value < best:
+                self.improved_at = runner.evaluations
+            if clock.stop_reason:
+                return
+            affordable = self._quota * _SLICE_SECONDS / max(clock.elapsed - before, 1e-9)
+            self._quota = int(min(affordable, 16 * self._quota, 1e7)) + 1
+            if clock.progress.due:
+                best = self._ranking.scores.min()
+                clock.progress.show(
+                    f"Searching: {runner.evaluations:,} models, best {self._title} {best:.6g}"
+                )
+
+
+def run_method(
+    problem: Problem,
+    ranking: Ranking,
+    clock: Clock,
+    method: Method,
+    seed: int,
+    max_evals: int | None,
+) -> Outcome:
+    """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each group."""
+    if max_evals is not None:
+        max_evals = whole("max_evals", max_evals)
+    elif clock.limit == np.inf and method.complete:
+        if problem.n_groups > MOST_EXHAUSTED:
+            raise ValueError(
+                f"listing all 2^{problem.n_groups} subsets would take too long; "
+                "the method 'exact' proves the best without listing them"
+            )
+    elif clock.limit == np.inf:
+        max_evals = min(max(1000 * problem.n_groups, 20_000), 300_000)
+    search = Search(problem, ranking, method, clock, seed, max_evals, problem.start)
+    search.run(np.inf)
+    if method.complete and search.runner.state["stop"] == FINISHED:
+        return Outcome("proven", search.evaluations, np.inf)
+    ended = search.runner.state["stop"] != RUNNING
+    return Outcome(
+        search.runner.stop_reason if ended else str(clock.stop_reason), search.evaluations
+    )

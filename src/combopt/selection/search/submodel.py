@@ -1,0 +1,158 @@
+"""Selection as an objective over bits, so that any method of the engine can search it.
+
+Every point stands for an admissible model: its groups enter in order of promise, each with those
+it needs, as long as the rules and the cap allow. Each bit that this overrules adds a small penalty,
+which leads a search towards points that say what they mean.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.compiled import implements, inline, routine
+from combopt.compiled.packed import packed
+from combopt.compiled.records import Record, layout, record
+from combopt.engine.objective import Move, Point, evaluate, jump, price, take
+from combopt.selection.problem import Problem
+from combopt.selection.scores.constraints import (
+    CLASHES,
+    NEEDS,
+    Constraints,
+    Indices,
+    Model,
+    may_flip,
+)
+from combopt.selection.scores.ranking import Ranking, cutoff
+from combopt.selection.scores.scorer import Scorer, consider
+from combopt.selection.scores.scoring import fit_flip, move_to, score_of
+
+_CURRENT = layout(integers="size overruled surpassed", floats="score")
+
+
+class SubmodelObjective(NamedTuple):
+    scorer: Scorer
+    walker: Any
+    order: Indices
+    penalty: float
+    model: Model
+    """The model that the current point stands for."""
+    current: Record
+    wanted: Model
+    trial: Model
+    """The model that was last evaluated in full."""
+
+
+def new_objective(problem: Problem, ranking: Ranking) -> SubmodelObjective:
+    regression = problem.regression
+    model, wanted, trial = np.zeros((3, problem.n_groups), np.uint8)
+    objective = SubmodelObjective(
+        problem.scorer(ranking),
+        regression.walker(problem.rules, confirmed=2),
+        np.argsort(-regression.promise, kind="stable"),
+        0.02 * regression.yardstick.step,
+        model,
+        record(_CURRENT),
+        wanted,
+        trial,
+    )
+    return packed(objective)
+
+
+@inline
+def _clashes(rules: Constraints, group: int, model: Model) -> bool:
+    for link in range(rules.starts[CLASHES, group], rules.starts[CLASHES, group + 1]):
+        if model[rules.links[link]]:
+            return True
+    return False
+
+
+@routine
+def _decode(rules: Constraints, order: Indices, wanted: Model, model: Model) -> tuple[int, int]:
+    """Fill in the admissible model for `wanted`; return its size and the bits overruled."""
+    size = overruled = 0
+    for group in range(len(model)):
+        model[group] = 0
+    for group in order:
+        if wanted[group] and not model[group]:
+            needed = rules.links[rules.starts[NEEDS, group] : rules.starts[NEEDS, group + 1]]
+            grown, blocked = size + rules.sizes[group], _clashes(rules, group, model)
+            for other in needed:
+                grown += 0 if model[other] else rules.sizes[other]
+                blocked |= _clashes(rules, other, model)
+            if grown <= rules.max_size and not blocked:
+                size, model[group] = grown, 1
+                for other in needed:
+                    model[other] = 1
+    for group in range(len(model)):
+        overruled += model[group] != wanted[group]
+    return size, overruled
+
+
+@inline
+def _want(wanted: Model, x: Point, move: Move) -> None:
+    for group in range(len(wanted)):
+        wanted[group] = x[group]
+    for group in move:
+        wanted[group] ^= 1
+
+
+@routine
+def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
+    _want(objective.wanted, x, move)
+    _, overruled = _decode(
+        objective.scorer.rules, objective.order, objective.wanted, objective.trial
+    )
+    return consider(objective.scorer, objective.trial)[0] + objective.penalty * overruled
+
+
+@routine
+def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
+    current, scorer = objective.current, objective.scorer
+    _want(objective.wanted, x, move)
+    current.size, current.overruled = _decode(
+        scorer.rules, objective.order, objective.wanted, objective.model
+    )
+    current.surpassed = False
+    if current.overruled:
+        current.score = consider(scorer, objective.model)[0]
+    else:
+        move_to(objective.walker, objective.model)
+
+
+@implements(evaluate, SubmodelObjective)
+def _evaluate(objective: SubmodelObjective, x: Point) -> float:
+    return _value(objective, x, objective.order[:0])
+
+
+@implements(jump, SubmodelObjective)
+def _jump(objective: SubmodelObjective, x: Point) -> None:
+    _settle(objective, x, objective.order[:0])
+
+
+@implements(take, SubmodelObjective)
+def _take(objective: SubmodelObjective, x: Point, move: Move) -> None:
+    _settle(objective, x, move)
+
+
+@implements(price, SubmodelObjective)
+def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
+    """A single flip is priced from the current fit, and refitted only if it may win a place."""
+    scorer, current, group = objective.scorer, objective.current, move[0]
+    leading = scorer.ranking.scores[0, 0] if len(scorer.ranking.scores) == 1 else np.inf
+    if len(move) == 1:
+        if current.overruled:  # first let the point catch up with its model
+            mends = x[group] != objective.model[group]
+            return current.score + objective.penalty * (current.overruled - 1) if mends else np.inf
+        size = current.size + scorer.rules.sizes[group] * (1 - 2 * x[group])
+        if may_flip(scorer.rules, group, objective.model, current.size):
+            loss, rank = fit_flip(objective.walker, group)
+            score = score_of(scorer.scoring, loss, rank, size)
+            # Once one neighbour has set a record, the lesser ones would only be pushed out again.
+            wanted = leading if current.surpassed else cutoff(scorer.ranking, size)
+            if not np.isnan(loss) and score > wanted:
+                return score
+        elif x[group] or size > scorer.rules.max_size:
+            return np.inf
+    value = _value(objective, x, move)
+    current.surpassed |= value < leading < np.inf
+    return value
