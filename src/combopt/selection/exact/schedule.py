@@ -163,8 +163,10 @@ class Prover:
         began, rate = clock.elapsed, proof.work / max(proof.seconds, 1e-9)
 
         def should_pause() -> bool:
+            if clock.progress.due:
                 title = self._problem.criterion.title
-                text = (f"Proving: best {title} {proof.ranking.scores.min():.6g}")
+                text = f"Proving: best {title} {proof.ranking.scores.min():.6g}"
+                if proof.work < total_work < math.inf:
                     left = _duration((total_work - proof.work) / rate)
                     share = (proof.earlier_work + proof.work) / (proof.earlier_work + total_work)
                     text += f", {share:.0%} done, about {left} left"
