@@ -20,6 +20,8 @@ class Numbers:
     values: NDArray[np.float64]
     written: "Labels | None" = field(default=None, compare=False)
     """The texts that they were read from, if those are few enough to be a factor's levels."""
+    note: str | None = field(default=None, compare=False)
+    """What a user of this column must know about how it was read."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 from combopt.formats.table import Numbers, Table
 
+_COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
+"""Under another name, such as `week`, a column that counts the rows may well be a trend."""
+
 
 def why_unusable(table: Table, name: str) -> str | None:
     """The reason, if a column holds nothing to compute with."""
@@ -20,6 +23,18 @@ def why_unusable(table: Table, name: str) -> str | None:
     else:
         is_empty = column.codes.max() < 0
     return "no values" if is_empty else None
+
+
+def why_not_a_predictor(table: Table, name: str) -> str | None:
+    """The reason, if `.` in a formula should not stand for a column."""
+    if reason := why_unusable(table, name):
+        return reason
+    column = table.column(name)
+    if isinstance(column, Numbers):
+        is_counter = name.casefold() in _COUNTERS and counts_rows(column.values)
+        return "row numbers" if is_counter else None
+    observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
+    return "more levels than half the rows" if observed > table.n_rows / 2 else None
 
 
 def why_not_numbers(table: Table, name: str) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from combopt.compiled.vector import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
-from combopt.formats.usability import by_reason, counts_rows, why_unusable
+from combopt.formats.usability import by_reason, why_not_a_predictor
 from combopt.report.wording import listed
 from combopt.selection.design.expansion import derived_terms
 from combopt.selection.design.term_index import TermIndex
@@ -25,8 +25,6 @@ from combopt.selection.formula.syntax import (
 )
 
 _OUTCOME_ROLES = ("response", "event", "trials")
-_COUNTERS = frozenset(["id", "index", "obs", "row", "row_id", "rowid"])
-"""Under another name, such as `week`, a column that counts the rows may well be a trend."""
 
 
 @dataclass
@@ -215,23 +213,12 @@ def _columns_of_dot(
 ) -> list[str]:
     """Every other column that could be a predictor. Those in `unread` pass without a look."""
     columns = [name for name in table.names if name not in taken]
-    reasons = {name: _why_not_a_predictor(table, name) for name in columns if name not in unread}
+    reasons = {name: why_not_a_predictor(table, name) for name in columns if name not in unread}
     for reason, names in by_reason(reasons).items():
         notes.append(
             f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
         )
     return [name for name in columns if not reasons.get(name)]
-
-
-def _why_not_a_predictor(table: Table, name: str) -> str | None:
-    if reason := why_unusable(table, name):
-        return reason
-    column = table.column(name)
-    if isinstance(column, Numbers):
-        is_counter = name.casefold() in _COUNTERS and counts_rows(column.values)
-        return "row numbers" if is_counter else None
-    observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
-    return "more levels than half the rows" if observed > table.n_rows / 2 else None
 
 
 def _sort_main_effects(products: list[Product], table: Table) -> None:
