@@ -1,7 +1,7 @@
 """Gaussian elimination on the small symmetric block that belongs to one factor."""
 
+from combopt.array_types import Floats
 from combopt.compiled import routine
-from combopt.compiled.vector import Floats
 
 
 @routine

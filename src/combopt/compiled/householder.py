@@ -6,8 +6,9 @@ spinning afterwards on the cores that a proof needs.
 
 import math
 
+from combopt.array_types import Floats
 from combopt.compiled import kernel
-from combopt.compiled.vector import Floats, add_scaled, dot
+from combopt.compiled.vector import add_scaled, dot
 
 _BAND, _WIDE = 256, 500
 

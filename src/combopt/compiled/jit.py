@@ -6,10 +6,7 @@ at each call. It also rules out array expressions, slice assignment and returnin
 """
 
 import contextlib
-import functools
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,6 +14,7 @@ from numba.extending import overload
 
 from combopt.compiled.cache import SignatureCache
 from combopt.compiled.deferred import DeferringCompiler, Routine
+from combopt.compiled.dependencies import BODIES
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,26 +24,9 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "forceinline": False}
 _INLINED = {**_INTERNAL, "forceinline": True}
 
-_BODIES: dict[Callable[..., Any], dict[type, Callable[..., Any]]] = {}
-
-
-@functools.cache
-def sources_digest() -> str:
-    """Fingerprint every module that uses this package, since Numba watches only a kernel's own.
-
-    A constant or a named tuple that a kernel reads must therefore live in such a module.
-    """
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source = path.read_bytes()
-        if b"combopt.compiled" in source or path.parent.name == "compiled":
-            digest.update(source)
-    return digest.hexdigest()[:12]
-
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached on disk, without the GIL."""
-    function.__qualname__ += f"_{sources_digest()}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # nowhere to write: each process compiles for itself
         dispatcher._cache = SignatureCache(function)
@@ -73,7 +54,7 @@ def generic(declaration: Function) -> Function:
     The body is chosen while compiling, so a call costs nothing, and unlike a function passed as
     an argument it does not defeat the disk cache. Give the bodies with `implements`.
     """
-    bodies = _BODIES[declaration] = {}
+    bodies = BODIES[declaration] = {}
     overload(
         declaration, jit_options=_INLINED | {"pipeline_class": DeferringCompiler}, strict=False
     )(lambda *arguments: bodies.get(arguments[0].instance_class, bodies.get(tuple)))
@@ -87,7 +68,7 @@ def implements(declaration: Callable[..., Any], state: type) -> Callable[[Functi
     """
 
     def register(body: Function) -> Function:
-        _BODIES[declaration][state] = body
+        BODIES[declaration][state] = body
         return body
 
     return register

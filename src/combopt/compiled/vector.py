@@ -14,13 +14,12 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
-from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled.jit import inline
 
 LANES = 8
 
-Floats = NDArray[np.float64]
 Vector = Any
 
 _INT32 = ir.IntType(32)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from combopt.array_types import Floats
 
 COORDINATES = {
     **dict.fromkeys(["EUC_2D", "CEIL_2D", "MAN_2D", "MAX_2D", "ATT", "GEO"], 2),

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.memory import count_ones
 from combopt.compiled.random import shuffle
 from combopt.compiled.records import Record
 from combopt.engine.objective import Point
 
-Indices = NDArray[np.int64]
 _CLUSTER = np.dtype([(name, "i8") for name in ("first", "last", "size")], align=True)
 _FAR = 9.0
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 
 PLANE, MATRIX, EUCLIDEAN, MANHATTAN, MAXIMUM, MINKOWSKI, SPHERE, TSPLIB_ATT, TSPLIB_GEO = range(9)
 UNROUNDED, NEAREST, UPWARDS = range(3)

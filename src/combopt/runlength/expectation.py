@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from combopt.runlength.tally import Floats, Tally
+from combopt.array_types import Floats
+from combopt.runlength.tally import Tally
 
 _BLOCK = 2**18
 _NEGLIGIBLE = 1e-17

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from combopt.array_types import Floats
 from combopt.report.document import Picture
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.printed import Printed
@@ -17,7 +18,7 @@ from combopt.runlength.advice import CAUTION, Advice, best_place, optimism
 from combopt.runlength.expectation import exact_mean, midpoint_mean
 from combopt.runlength.measures import MEASURES, checked_level, resolve_measure
 from combopt.runlength.resampling import central_range, usual_resamples
-from combopt.runlength.tally import Counts, Floats, Tally, wilson
+from combopt.runlength.tally import Counts, Tally, wilson
 from combopt.runtime.checks import function, whole
 
 if TYPE_CHECKING:

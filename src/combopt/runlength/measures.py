@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from combopt.runlength.tally import Floats, Tally
+from combopt.array_types import Floats
+from combopt.runlength.tally import Tally
 
 
 @dataclass(frozen=True)

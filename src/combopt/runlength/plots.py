@@ -11,11 +11,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from combopt.array_types import Floats
 from combopt.report.page import figure, printable
 from combopt.report.trace import axes_or_new
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import Measure, resolve_measure
-from combopt.runlength.tally import Floats
 
 if TYPE_CHECKING:
     from combopt.runlength.study import Study

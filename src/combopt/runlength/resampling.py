@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.runlength.measures import Measure
-from combopt.runlength.tally import Floats, Tally
+from combopt.runlength.tally import Tally
 
 RESAMPLES = 1999
 _MOST_TIMES = 1024

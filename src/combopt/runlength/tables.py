@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.formats import Numbers, Table, as_table
 from combopt.report.wording import counted
 from combopt.runlength.lengths import MAX_CUTOFF, RunLengths
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.storage import is_study, load_study
 from combopt.runlength.study import Study
-from combopt.runlength.tally import Floats
 from combopt.runtime.checks import whole
 
 _USUAL_NAMES = {

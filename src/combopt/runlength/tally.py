@@ -13,7 +13,8 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from combopt.array_types import Floats
+
 Counts = NDArray[np.int64]
 
 # A level that sits on a jump of the distribution must not be rounded over it.

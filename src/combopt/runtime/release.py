@@ -1,9 +1,9 @@
 """Telling this build of combopt from others, whose kernels may keep other state."""
 
 import functools
+import hashlib
 from importlib import metadata
-
-from combopt.compiled.jit import sources_digest
+from pathlib import Path
 
 
 @functools.cache
@@ -13,4 +13,9 @@ def release() -> str:
         version = metadata.version("combopt")
     except metadata.PackageNotFoundError:  # run from a source tree
         version = "0"
-    return f"{version}+{sources_digest()}"
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py"), key=lambda path: path.parts):
+        source = path.read_text("utf-8")  # as text, so that a clone's line ends do not count
+        if "combopt.compiled" in source or path.parent.name == "compiled":
+            digest.update(source.encode())
+    return f"{version}+{digest.hexdigest()[:12]}"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.selection.significance import Significance
 
 _TITLES = {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.report.wording import listed
 from combopt.selection.design.terms import Block
 

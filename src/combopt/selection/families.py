@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.runtime.checks import one_of
 
 LINKS_OF = {

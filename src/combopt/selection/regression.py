@@ -4,11 +4,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record
-from combopt.compiled.vector import Floats
 from combopt.selection.estimates import Estimates
-from combopt.selection.scores.constraints import Constraints, Indices, Model
+from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.scores.scorer import Scorer
 from combopt.selection.scores.scoring import Scoring

@@ -9,13 +9,12 @@ from sklearn.model_selection import check_cv, cross_val_score
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import validate_data
 
+from combopt.array_types import Mask
 from combopt.engine.result import Result
 from combopt.engine.spaces.bits import Bits
 from combopt.optimize.minimize import maximize
 from combopt.runtime import checks
 from combopt.sklearn.inputs import seed_of
-
-Mask = NDArray[np.bool_]
 
 _REGRESSION_OPTIONS = ("family", "link", "criterion", "rules")
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import normal
 from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import Floats
 from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, jump_to_best, post

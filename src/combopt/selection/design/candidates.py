@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Column, Labels, Numbers, Table, as_column
 from combopt.formats.usability import by_reason, why_not_a_predictor
 from combopt.report.wording import listed

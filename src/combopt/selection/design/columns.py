@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats, Indices
 from combopt.report.wording import listed
 from combopt.selection.design.compression import Compressed, compress
 from combopt.selection.design.design import Design
@@ -14,7 +14,6 @@ from combopt.selection.design.groups import INTERCEPT, Relations
 from combopt.selection.design.matrix import MatrixValues
 from combopt.selection.design.terms import Block, blocks_of_model, coefficient_names, encode
 from combopt.selection.models.linear.basis import ALIASED, orthonormalise
-from combopt.selection.scores.constraints import Indices
 
 _TILE = 128
 MAX_COLUMNS = 200_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled.householder import absorb_rows
-from combopt.compiled.vector import Floats, aligned_zeros
-from combopt.selection.scores.constraints import Indices
+from combopt.compiled.vector import aligned_zeros
 
 _CHUNK_CELLS = 2**18
 _CONSTANT = 1e-13

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.selection.design.terms import Term, Variable
 from combopt.selection.formula.syntax import Expression, Name
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Labels
 from combopt.formats.table import spell_number
 from combopt.report.wording import listed

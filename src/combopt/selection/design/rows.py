@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
+from combopt.array_types import Mask
 from combopt.formats import Column, Labels, Table
 from combopt.report.wording import counted, listed
 from combopt.selection.design.candidates import Candidates
 from combopt.selection.design.design import finite_numbers
 from combopt.selection.formula.syntax import Call, Expression, Name, names_in
 from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator
-
-Mask = NDArray[np.bool_]
 
 
 def choose_rows(

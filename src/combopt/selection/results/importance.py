@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel
 from combopt.compiled.random import below, new_stream, uniform
 from combopt.compiled.records import Record
-from combopt.compiled.vector import Floats
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import (

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.pyplot import subplots
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.report.page import printable
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel

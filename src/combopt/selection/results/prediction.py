@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Labels
 from combopt.report.wording import listed
 from combopt.selection.design.terms import Block, Variable, coefficient_names, encode

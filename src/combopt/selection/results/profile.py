@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.report.progress import ProgressLine
 from combopt.runtime.clock import Clock
 from combopt.runtime.interrupt import Interrupt

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Numbers, as_column, as_table
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT

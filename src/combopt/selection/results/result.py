@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import as_table
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Indices
 from combopt.compiled import inline, routine
 
 OUT, IN, FREE = 0, 1, 2
 NEEDS, NEEDED_BY, CLASHES = 0, 1, 2
 
 Model = NDArray[np.uint8]
-Indices = NDArray[np.int64]
 
 
 class Constraints(NamedTuple):

@@ -5,9 +5,9 @@ given allowance always ends at the same node. If each child is followed only wit
 probability, and its work weighted to match, `projected` estimates the whole tree without bias.
 """
 
+from combopt.array_types import Floats
 from combopt.compiled import inline
 from combopt.compiled.records import Record, layout
-from combopt.compiled.vector import Floats
 
 EFFORT = layout(integers="models depth", floats="spent allowed projected survival draw")
 Effort = Record

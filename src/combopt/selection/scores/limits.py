@@ -6,9 +6,9 @@ of its nodes a logarithm.
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import routine
-from combopt.compiled.vector import Floats
-from combopt.selection.scores.constraints import Constraints, Indices
+from combopt.selection.scores.constraints import Constraints
 from combopt.selection.scores.ranking import Ranking, cutoff
 from combopt.selection.scores.scoring import Scoring, loss_to_beat
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
-from combopt.compiled.vector import Floats
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 
 
 class Ranking(NamedTuple):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled import generic, inline
-from combopt.compiled.vector import Floats
 from combopt.selection.scores.constraints import Model
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
-from combopt.compiled.vector import Floats
 from combopt.runtime.checks import number, positive
 from combopt.runtime.clock import Clock
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import CLASHES, Indices, Model, admissible_size, may_flip
+from combopt.selection.scores.constraints import CLASHES, Model, admissible_size, may_flip
 from combopt.selection.scores.ranking import Ranking, cutoff
 from combopt.selection.scores.scorer import Scorer, consider
 from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of

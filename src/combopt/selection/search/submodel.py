@@ -9,19 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Indices
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import (
-    CLASHES,
-    NEEDS,
-    Constraints,
-    Indices,
-    Model,
-    may_flip,
-)
+from combopt.selection.scores.constraints import CLASHES, NEEDS, Constraints, Model, may_flip
 from combopt.selection.scores.ranking import Ranking, cutoff
 from combopt.selection.scores.scorer import Scorer, consider
 from combopt.selection.scores.scoring import fit_flip, move_to, score_of

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats, Int32s
 from combopt.engine.method import Method
 from combopt.formats.output import source_of
 from combopt.problems.clustering import Clustering
 from combopt.runtime.checks import whole
-from combopt.solvers.clustering.grouping import Integers, new_grouping
+from combopt.solvers.clustering.grouping import new_grouping
 from combopt.solvers.clustering.kmeans import nearest_centres, recentre
 from combopt.solvers.clustering.points import Points, read_points
 from combopt.solvers.clustering.result import Clusters
@@ -117,7 +117,7 @@ def _try_each(points: Points, counts: list[int], effort: Effort, source: str | N
     )
 
 
-def _summarise(rows: Floats, weights: Floats, labels: Integers, k: int) -> tuple[Floats, ...]:
+def _summarise(rows: Floats, weights: Floats, labels: Int32s, k: int) -> tuple[Floats, ...]:
     """The centres, the clusters' weights and their sums of squares."""
     grouping = new_grouping(rows, weights, k)
     grouping.labels[:] = labels

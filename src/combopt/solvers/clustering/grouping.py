@@ -3,15 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Int32s
 from combopt.compiled import inline, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.random import new_stream
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import (
     LANES,
-    Floats,
     aligned_zeros,
     load,
     minimum,
@@ -21,7 +20,6 @@ from combopt.compiled.vector import (
     where_below,
 )
 
-Integers = NDArray[np.int32]
 Index = int | np.integer[Any]  # an unsigned one spares Numba its test for counting from the end
 
 # Rows are scaled to lie within 1 of the origin, so the centres that pad a table are never nearest.
@@ -36,11 +34,11 @@ class Grouping(NamedTuple):
     tally: Record  # the sum of squares, and the work done in about nanoseconds
     stream: Record
     # What describes the clustering lies in these two blocks, so that copying it is quick.
-    integers: Integers
+    integers: Int32s
     floats: Floats
-    labels: Integers
-    rivals: Integers  # each row's nearest other cluster, when last looked at
-    sizes: Integers
+    labels: Int32s
+    rivals: Int32s  # each row's nearest other cluster, when last looked at
+    sizes: Int32s
     centres: Floats  # by axis and cluster
     former: Floats  # the centres when `travelled` was last brought up to date
     masses: Floats  # the weight of each cluster
@@ -50,7 +48,7 @@ class Grouping(NamedTuple):
     # Scratch.
     distances: Floats
     numbers: Floats  # 0, 1, 2, …
-    queue: Integers
+    queue: Int32s
     line: Floats
 
 

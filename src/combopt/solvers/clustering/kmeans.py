@@ -10,11 +10,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.flags import read_shared
 from combopt.compiled.memory import copy_into, prefetch
 from combopt.compiled.random import uniform
-from combopt.compiled.vector import LANES, Floats, load, splat, store
+from combopt.compiled.vector import LANES, load, splat, store
 from combopt.solvers.clustering.grouping import (
     FAR,
     Grouping,

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.report.page import printable
 from combopt.report.trace import axes_or_new
 from combopt.solvers.clustering.points import Points

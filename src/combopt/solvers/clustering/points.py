@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Numbers, Table, as_column, as_table
 from combopt.formats.usability import by_reason, counts_rows, why_not_numbers
 from combopt.report.wording import listed

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats.output import PathName, write_csv
 from combopt.report.document import Picture
 from combopt.report.page import Grid, Part, figure

@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 from combopt.solvers.clustering.grouping import Grouping, new_grouping
 from combopt.solvers.clustering.kmeans import melt, polish, recentre
 from combopt.solvers.clustering.seeding import seed

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from combopt.array_types import Floats, Int32s
 from combopt.compiled import kernel
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import new_stream, weighted_index
 from combopt.compiled.records import Record
-from combopt.compiled.vector import LANES, Floats, aligned_zeros, dot, load, minimum, store
-from combopt.solvers.clustering.grouping import Grouping, Integers, columns_for, measure
+from combopt.compiled.vector import LANES, aligned_zeros, dot, load, minimum, store
+from combopt.solvers.clustering.grouping import Grouping, columns_for, measure
 from combopt.solvers.clustering.kmeans import UNHALTED, Flag, assign
 
 _SAMPLE, _SAMPLE_PER_CLUSTER = 1000, 30
@@ -17,7 +18,7 @@ _SAMPLE, _SAMPLE_PER_CLUSTER = 1000, 30
 
 @kernel
 def _choose(
-    rows: Floats, columns: Floats, scratch: Floats, chosen: Integers, draws: int, stream: Record
+    rows: Floats, columns: Floats, scratch: Floats, chosen: Int32s, draws: int, stream: Record
 ) -> None:
     weights, errors, trial, best = scratch[0], scratch[1], scratch[2], scratch[3]
     cumulative = scratch[4, : len(rows)]

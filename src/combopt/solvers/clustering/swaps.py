@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel
 from combopt.compiled.flags import lower_shared, read_shared
 from combopt.compiled.memory import copy_into
 from combopt.compiled.random import below, scramble, uniform, weighted_index
 from combopt.compiled.records import Record
-from combopt.compiled.vector import Floats
 from combopt.solvers.clustering.grouping import Grouping, distance_to, transfer
 from combopt.solvers.clustering.kmeans import RESOLUTION, Flag, settle
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.network import UNCOLORED, Integers, Network, around
+from combopt.solvers.coloring.network import UNCOLORED, Network, around
 
 _PROGRESS = layout(integers="depth")
 # An urgency counts the colours that a vertex sees, and below them its uncoloured neighbours.
@@ -18,12 +19,12 @@ MOST_VERTICES = 1000
 class _Tree(NamedTuple):
     network: Network
     progress: Record
-    clique: Integers  # these come first, and so get one colour each with no alternative
-    colors: Integers
-    seen: Integers  # by colour and vertex: how many neighbours have it
-    urgency: Integers
-    path: Integers  # the vertex at each depth
-    used: Integers  # how many colours are in use above each depth
+    clique: Int32s  # these come first, and so get one colour each with no alternative
+    colors: Int32s
+    seen: Int32s  # by colour and vertex: how many neighbours have it
+    urgency: Int32s
+    path: Int32s  # the vertex at each depth
+    used: Int32s  # how many colours are in use above each depth
 
 
 @inline
@@ -39,7 +40,7 @@ def _spread(tree: _Tree, vertex: int, step: int) -> None:
 
 
 @inline
-def _most_urgent(urgency: Integers) -> int:
+def _most_urgent(urgency: Int32s) -> int:
     most = np.int32(0)
     for vertex in range(len(urgency)):
         most = max(most, urgency[vertex])
@@ -78,7 +79,7 @@ def _search(tree: _Tree, steps: int) -> None:
 class Backtracking:
     """A complete search that can be advanced a little at a time."""
 
-    def __init__(self, core: Network, k: int, clique: Integers) -> None:
+    def __init__(self, core: Network, k: int, clique: Int32s) -> None:
         degrees = np.diff(core.firsts).astype(np.int32)
         self.colors = np.full(core.size, UNCOLORED, np.int32)
         self._progress = record(_PROGRESS)

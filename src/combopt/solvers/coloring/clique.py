@@ -10,11 +10,12 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.network import Cores, Integers, Network, around
+from combopt.solvers.coloring.network import Cores, Network, around
 
 Sets = NDArray[np.int64]
 
@@ -27,12 +28,12 @@ _ALLOWANCES = (50, 400, 3000, 25_000, 200_000)
 class _Tree(NamedTuple):
     network: Network
     progress: Record
-    best: Integers
-    local: Integers  # each vertex's index among the root's neighbours
+    best: Int32s
+    local: Int32s  # each vertex's index among the root's neighbours
     joined: Sets  # by local index
     candidates: Sets  # by depth
     branches: Sets  # by depth: the candidates that are still to be tried
-    path: Integers
+    path: Int32s
     free: Sets
 
 
@@ -144,7 +145,7 @@ class CliqueSearch:
         self.finished = False
 
     @property
-    def clique(self) -> Integers:
+    def clique(self) -> Int32s:
         return self._tree.best[: self._progress["size"]]
 
     def advance(self, work: int) -> None:

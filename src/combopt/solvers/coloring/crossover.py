@@ -2,14 +2,15 @@
 
 import numpy as np
 
+from combopt.array_types import Int32s
 from combopt.compiled import kernel
 from combopt.compiled.random import below
 from combopt.compiled.records import Record
-from combopt.solvers.coloring.network import UNCOLORED, Integers
+from combopt.solvers.coloring.network import UNCOLORED
 
 
 @kernel
-def _inherit(parents: Integers, sizes: Integers, child: Integers, stream: Record) -> None:
+def _inherit(parents: Int32s, sizes: Int32s, child: Int32s, stream: Record) -> None:
     k = sizes.shape[1]
     for color in range(k):
         donor = color & 1
@@ -28,7 +29,7 @@ def _inherit(parents: Integers, sizes: Integers, child: Integers, stream: Record
             child[vertex] = below(stream, k)
 
 
-def cross(one: Integers, other: Integers, k: int, stream: Record) -> Integers:
+def cross(one: Int32s, other: Int32s, k: int, stream: Record) -> Int32s:
     """Galinier and Hao's greedy partition crossover.
 
     The parents take turns to hand down their largest class, less the vertices already placed.
@@ -39,13 +40,13 @@ def cross(one: Integers, other: Integers, k: int, stream: Record) -> Integers:
     return child
 
 
-def likeness(one: Integers, other: Integers, k: int) -> float:
+def likeness(one: Int32s, other: Int32s, k: int) -> float:
     """The share of vertices that stay together when each class of `one` finds its best match."""
     overlaps = np.bincount(one * k + other, minlength=k * k).reshape(k, k)
     return float(overlaps.max(axis=1).sum() / len(one))
 
 
-def keep_largest(colors: Integers, k: int, *, vary: bool = False) -> Integers:
+def keep_largest(colors: Int32s, k: int, *, vary: bool = False) -> Int32s:
     """Uncolour all but the k largest classes. To `vary`, the next one replaces the last of them."""
     by_size = np.argsort(-np.bincount(colors, minlength=k + 1), kind="stable")
     renamed = np.full(len(by_size), UNCOLORED, np.int32)

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
-from combopt.solvers.coloring.network import UNCOLORED, Integers, Network, around
+from combopt.solvers.coloring.network import UNCOLORED, Network, around
 
 _DONE = -1
 # An urgency holds the number of colours seen, above the vertex's rank by degree.
@@ -22,10 +23,10 @@ def _promote(tree: NDArray[np.int64], leaf: int) -> None:
 @kernel
 def _color(
     network: Network,
-    by_rank: Integers,
+    by_rank: Int32s,
     tree: NDArray[np.int64],
     seen: NDArray[np.bool_],
-    colors: Integers,
+    colors: Int32s,
 ) -> None:
     """`tree` is a tournament: its second half has the urgencies, and each node its children's most.
 
@@ -58,7 +59,7 @@ def _color(
             _promote(tree, count + other)
 
 
-def dsatur(network: Network) -> Integers:
+def dsatur(network: Network) -> Int32s:
     """A proper colouring, which has two colours if two will do."""
     count = network.size
     by_rank = np.argsort(np.diff(network.firsts), kind="stable").astype(np.int32)

@@ -13,9 +13,10 @@ import math
 
 import numpy as np
 
+from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
 from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
-from combopt.solvers.coloring.network import Integers, Network, fill_in
+from combopt.solvers.coloring.network import Network, fill_in
 from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_walker, walk
 from combopt.solvers.effort import Effort
 
@@ -35,7 +36,7 @@ class Duet:
     """Improves on `start` until `enough` conflicts are left. `best` has `conflicts` of them."""
 
     def __init__(
-        self, core: Network, k: int, start: Integers, enough: int, rng: np.random.Generator
+        self, core: Network, k: int, start: Int32s, enough: int, rng: np.random.Generator
     ) -> None:
         self._core, self._k, self._enough, self._rng = core, k, enough, rng
         self._stream, seeds = new_stream(int(rng.integers(2**53))), rng.integers(2**53, size=2)
@@ -79,10 +80,10 @@ class Duet:
             self._elite = self._pair[conflicts.index(self._pair_conflicts)]
             self._elite_conflicts = self._pair_conflicts
 
-    def _random(self) -> Integers:
+    def _random(self) -> Int32s:
         return self._rng.integers(self._k, size=self._core.size, dtype=np.int32)
 
-    def _children(self) -> list[Integers]:
+    def _children(self) -> list[Int32s]:
         one, other = self._pair
         if self._generation and likeness(one, other, self._k) > _TOO_ALIKE:
             # The pair met too soon, so the next is given longer to move apart.
@@ -96,7 +97,7 @@ class Duet:
         return [cross(one, other, self._k, self._stream), cross(other, one, self._k, self._stream)]
 
     def _improve(
-        self, starts: list[Integers], windows: tuple[int, int], effort: Effort
+        self, starts: list[Int32s], windows: tuple[int, int], effort: Effort
     ) -> list[float]:
         """Run a tabu search from each start, and return the fewest conflicts of each."""
         steps = min(2 * self._steps, effort.evaluations_left)

@@ -10,19 +10,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Int32s
 from combopt.compiled import kernel
 from combopt.compiled.jit import view
 from combopt.compiled.random import below
 from combopt.compiled.records import Record
 from combopt.formats.graphs.graph import Pairs, adjacency
 
-Integers = NDArray[np.int32]
 UNCOLORED = -1
 
 
 class Network(NamedTuple):
     firsts: NDArray[np.int64]  # where each vertex's neighbours begin
-    neighbours: Integers  # in rising order for each vertex
+    neighbours: Int32s  # in rising order for each vertex
 
     @property
     def size(self) -> int:
@@ -30,14 +30,12 @@ class Network(NamedTuple):
 
 
 @view
-def around(network: Network, vertex: int) -> Integers:
+def around(network: Network, vertex: int) -> Int32s:
     return network.neighbours[network.firsts[vertex] : network.firsts[vertex + 1]]
 
 
 @kernel
-def _peel(
-    network: Network, degrees: Integers, order: Integers, places: Integers, starts: Integers
-) -> None:
+def _peel(network: Network, degrees: Int32s, order: Int32s, places: Int32s, starts: Int32s) -> None:
     """Batagelj and Zaversnik's algorithm, which turns `degrees` into core numbers.
 
     `order` stays sorted by degree, with `places` its inverse and `starts` where each degree begins.
@@ -85,19 +83,19 @@ class Cores:
         kept = np.append(0, np.cumsum(inside))
         return Network(kept[firsts[: size + 1]], neighbours[: firsts[size]][inside])
 
-    def extend(self, colors: Integers, k: int, stream: Record) -> Integers:
+    def extend(self, colors: Int32s, k: int, stream: Record) -> Int32s:
         """Colour the whole graph like its k-core, with no further conflict."""
         extended = np.full(self.whole.size, UNCOLORED, np.int32)
         extended[: len(colors)] = colors
         fill_in(self.whole, extended, np.zeros(k, np.int32), stream)
         return extended
 
-    def conflicts(self, colors: Integers) -> int:
+    def conflicts(self, colors: Int32s) -> int:
         return int(np.count_nonzero(colors[self.edges[:, 0]] == colors[self.edges[:, 1]]))
 
 
 @kernel
-def fill_in(network: Network, colors: Integers, tally: Integers, stream: Record) -> None:
+def fill_in(network: Network, colors: Int32s, tally: Int32s, stream: Record) -> None:
     """Give each uncoloured vertex in turn a colour that is rarest among its neighbours.
 
     `tally` has a zero for each colour.

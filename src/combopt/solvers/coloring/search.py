@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
 from combopt.problems.coloring import Coloring
 from combopt.solvers.coloring.backtracking import MOST_VERTICES, Backtracking
@@ -9,7 +10,7 @@ from combopt.solvers.coloring.clique import CliqueSearch
 from combopt.solvers.coloring.crossover import keep_largest
 from combopt.solvers.coloring.dsatur import dsatur
 from combopt.solvers.coloring.duet import Duet
-from combopt.solvers.coloring.network import Cores, Integers, fill_in
+from combopt.solvers.coloring.network import Cores, fill_in
 from combopt.solvers.effort import Effort
 
 # Work is counted in look-ups of a table, of about a nanosecond. Without a limit, the search ends
@@ -46,14 +47,14 @@ class ColoringSearch:
     def _count(self) -> int:
         return int(self._proper.max()) + 1
 
-    def _reduced(self, k: int) -> Integers:
+    def _reduced(self, k: int) -> Int32s:
         """The proper colouring, with the vertices of its smallest classes forced into k colours."""
         colors = keep_largest(self._proper, k)
         fill_in(self._cores.whole, colors, np.zeros(k, np.int32), self._stream)
         return colors
 
     @property
-    def clique(self) -> Integers:
+    def clique(self) -> Int32s:
         return self._cliques.clique
 
     @property
@@ -71,7 +72,7 @@ class ColoringSearch:
     def _is_over(self) -> bool:
         return self._effort.best <= self.bound or self._effort.stop_reason is not None
 
-    def _adopt(self, colors: Integers, evaluations: int = 0) -> None:
+    def _adopt(self, colors: Int32s, evaluations: int = 0) -> None:
         """Take a colouring of a core that is better than the best, or else the first."""
         if len(colors) < self._cores.whole.size:
             colors = self._cores.extend(colors, self._k, self._stream)

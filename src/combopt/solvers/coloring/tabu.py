@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.flags import read_shared
 from combopt.compiled.memory import copy_into
@@ -16,7 +17,7 @@ from combopt.compiled.packed import packed
 from combopt.compiled.random import below, new_stream
 from combopt.compiled.records import Record, layout, record
 from combopt.solvers.coloring.choices import BARRED, BLOCK, least_allowed
-from combopt.solvers.coloring.network import Integers, Network, around
+from combopt.solvers.coloring.network import Network, around
 
 _TALLY = layout(integers="troubled conflicts fewest unsaved steps work")
 _CALM = -1
@@ -32,14 +33,14 @@ class Walker(NamedTuple):
     k: int
     tally: Record
     stream: Record
-    colors: Integers
-    best: Integers
-    counts: Integers  # by vertex and colour: the neighbours that have it
-    until: Integers  # by vertex and colour: the step from which it is allowed
-    troubled: Integers  # the vertices in conflict
-    places: Integers  # where each vertex is among them
-    unsaved: Integers  # the vertices recoloured since `best` was brought up to date
-    ties: Integers
+    colors: Int32s
+    best: Int32s
+    counts: Int32s  # by vertex and colour: the neighbours that have it
+    until: Int32s  # by vertex and colour: the step from which it is allowed
+    troubled: Int32s  # the vertices in conflict
+    places: Int32s  # where each vertex is among them
+    unsaved: Int32s  # the vertices recoloured since `best` was brought up to date
+    ties: Int32s
 
 
 def new_walker(core: Network, k: int, seed: int) -> Walker:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 from combopt.solvers.tours.graph import Nodes, signed
 
 # An edge is counted in the row of its higher node. One that finds the row full passes for rare.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
 from combopt.formats.files import read_table, read_with
 from combopt.formats.sources import is_instance

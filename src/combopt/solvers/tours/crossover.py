@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import kernel, routine
 from combopt.compiled.flags import read_shared
 from combopt.compiled.packed import packed
 from combopt.compiled.random import new_stream, scramble
 from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import Floats
 from combopt.solvers.tours.census import Census, entropy_loss, new_census
 from combopt.solvers.tours.child import Child, adopt, exchange, fits, keep, new_child, undo
 from combopt.solvers.tours.cycles import Cycles, new_cycles, note_own_edges, split_into_cycles

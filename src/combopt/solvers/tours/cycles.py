@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import routine
 from combopt.compiled.random import below, random_bits
 from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import Floats
 from combopt.solvers.tours.graph import Nodes, signed
 
 _STATE = layout(integers="count")

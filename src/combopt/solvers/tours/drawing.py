@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats
 from combopt.report.page import printable
 from combopt.report.trace import axes_or_new
 from combopt.solvers.tours.cities import Cities

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import kernel
-from combopt.compiled.vector import Floats
 
 MOST_STOPS = 17
 

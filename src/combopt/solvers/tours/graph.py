@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 from combopt.problems.distances import Metric, distance
 
 # Unsigned, so that Numba does not test each index for a minus sign.

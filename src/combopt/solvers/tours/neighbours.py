@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, kernel
-from combopt.compiled.vector import Floats
 
 NEAREST, OUTLYING = 6, 4
 _LEAF_SIZE = 8

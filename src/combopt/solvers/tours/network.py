@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 
-from combopt.compiled.vector import Floats
+from combopt.array_types import Floats, Indices
 from combopt.engine.objective import Point
 from combopt.problems.distances import MATRIX, Metric, embedding
 from combopt.problems.tour import NOWHERE, Tour
@@ -18,8 +17,6 @@ from combopt.solvers.tours.neighbours import (
     search_matrix,
     search_tree,
 )
-
-Indices = NDArray[np.int64]
 
 _WIDTH = NEAREST + OUTLYING
 _MOST_LEAVES = 200  # in many dimensions, an exact search would look at every point

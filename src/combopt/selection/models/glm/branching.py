@@ -10,15 +10,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout
-from combopt.compiled.vector import Floats, add_scaled, set_scaled
+from combopt.compiled.vector import add_scaled, set_scaled
 from combopt.selection.models.glm.duality import dual_excess, has_dual_bound
 from combopt.selection.models.glm.judge import Judge, loss_bounds_value, value_of_loss
 from combopt.selection.models.glm.matrices import combine
 from combopt.selection.models.glm.newton import CONVERGED, Newton, choose_columns, fit
 from combopt.selection.models.glm.wald import places_of, wald
-from combopt.selection.scores.constraints import FREE, Indices, Model
+from combopt.selection.scores.constraints import FREE, Model
 
 ENOUGH = 0.03
 """How near its least loss a node is fitted. Nearer would cost a Hessian and prune little more."""

@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import routine
 from combopt.compiled.records import layout
-from combopt.compiled.vector import Floats
-from combopt.selection.scores.constraints import Indices
 
 
 @routine

@@ -9,8 +9,9 @@ then h(x) <= x^2/2 - x^3/6 + x^4/3.
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, routine
-from combopt.compiled.vector import LANES, Floats, largest, load, maximum, minimum, splat, total
+from combopt.compiled.vector import LANES, largest, load, maximum, minimum, splat, total
 from combopt.selection.models.glm.likelihood import BINOMIAL, GAMMA, POISSON, Likelihood
 from combopt.selection.models.glm.links import LOG, LOGIT
 

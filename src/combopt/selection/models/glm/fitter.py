@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+from combopt.array_types import Indices
 from combopt.compiled import implements, inline, kernel, routine
 from combopt.selection.models.glm.judge import Judge, prepare_inference, value_of_fit
 from combopt.selection.models.glm.memo import Memo, entry_for, model_key
 from combopt.selection.models.glm.newton import CONVERGED, FAILED, Newton, choose_columns, fit
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_model
 
 

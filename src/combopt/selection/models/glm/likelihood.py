@@ -7,22 +7,12 @@ that. Family and link are numbers, not types, so that one compilation serves the
 import math
 from typing import NamedTuple
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.elementary import exp, log1p
-from combopt.compiled.vector import (
-    LANES,
-    Floats,
-    Vector,
-    load,
-    maximum,
-    splat,
-    store,
-    total,
-    where_below,
-)
+from combopt.compiled.vector import LANES, Vector, load, maximum, splat, store, total, where_below
 from combopt.selection.models.glm.cox import cox_loss
 from combopt.selection.models.glm.links import IDENTITY, Curve, log_chances, positive_mean
-from combopt.selection.scores.constraints import Indices
 
 FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
 GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, COX = range(6)

@@ -1,9 +1,9 @@
 """The dense linear algebra of a Newton step, on padded rows."""
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import (
     LANES,
-    Floats,
     Vector,
     add_scaled,
     load,
@@ -13,7 +13,6 @@ from combopt.compiled.vector import (
     store,
     total,
 )
-from combopt.selection.scores.constraints import Indices
 
 BAND = 4
 CHUNK = 1024

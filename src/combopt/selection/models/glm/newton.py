@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
+from combopt.compiled.vector import add_scaled, aligned_zeros, dot, padded, set_scaled
 from combopt.selection.models.glm.cox import RiskSteps, new_risk_steps, plan_risk_means, risk_means
 from combopt.selection.models.glm.duality import dual_excess, has_dual_bound
 from combopt.selection.models.glm.likelihood import (
@@ -27,7 +28,7 @@ from combopt.selection.models.glm.matrices import (
     invert,
 )
 from combopt.selection.models.linear.basis import add_axis
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 
 CONVERGED, SEPARATED, FAILED = range(3)
 _MOST_ITERATIONS, _MOST_HALVINGS = 200, 60

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from combopt.compiled.vector import Floats, aligned_zeros
+from combopt.array_types import Floats, Indices
+from combopt.compiled.vector import aligned_zeros
 from combopt.selection.design.design import Design
 from combopt.selection.design.response import Response
 from combopt.selection.models.glm.likelihood import FAMILIES, Likelihood
 from combopt.selection.models.glm.links import LINKS
-from combopt.selection.scores.constraints import Indices
 
 
 class Observations(NamedTuple):

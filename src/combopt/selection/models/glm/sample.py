@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.response import Response
 from combopt.selection.families import link_of_mean
@@ -18,7 +18,7 @@ from combopt.selection.models.glm.judge import NO_TEST, Judge, minus_two_log_lik
 from combopt.selection.models.glm.newton import Regressors, new_newton
 from combopt.selection.models.glm.observations import observe
 from combopt.selection.models.linear.basis import orthonormalise
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 
 
 class Fit(NamedTuple):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Indices
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, record
@@ -24,7 +25,6 @@ from combopt.selection.scores.constraints import (
     IN,
     OUT,
     Constraints,
-    Indices,
     Model,
     may_enter,
     may_leave,

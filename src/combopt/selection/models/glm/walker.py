@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.elimination import eliminate
 from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import LANES, Floats, aligned_zeros, dot, load, padded, splat, total
+from combopt.compiled.vector import LANES, aligned_zeros, dot, load, padded, splat, total
 from combopt.selection.models.glm.fitter import rank_of
 from combopt.selection.models.glm.judge import NO_TEST, Judge, deviance, value_of_fit, value_of_loss
 from combopt.selection.models.glm.likelihood import COX, GAMMA, GAUSSIAN, Likelihood
@@ -26,7 +27,7 @@ from combopt.selection.models.glm.newton import (
     new_newton,
 )
 from combopt.selection.models.glm.wald import places_of, wald
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_flip, move_to
 
 _BATCH = 32

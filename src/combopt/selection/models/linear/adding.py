@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
-from combopt.compiled.vector import Floats, dot
+from combopt.compiled.vector import dot
 from combopt.selection.models.linear.basis import (
     Basis,
     Geometry,
@@ -25,7 +26,6 @@ from combopt.selection.scores.constraints import (
     IN,
     OUT,
     Constraints,
-    Indices,
     Model,
     may_enter,
     may_leave,

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import implements, inline, kernel, routine
-from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, set_scaled
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.compiled.vector import add_scaled, aligned_zeros, dot, set_scaled
+from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_model
 
 ALIASED = 1e-8

@@ -5,10 +5,10 @@
 
 import math
 
+from combopt.array_types import Floats
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import (
     LANES,
-    Floats,
     count_at_least,
     load,
     maximum,

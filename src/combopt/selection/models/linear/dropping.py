@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
-from combopt.compiled.vector import Floats, add_scaled, aligned_zeros, dot, padded, set_scaled
+from combopt.compiled.vector import add_scaled, aligned_zeros, dot, padded, set_scaled
 from combopt.selection.models.linear.basis import Basis
 from combopt.selection.models.linear.bounds import costs_rule_out, headroom, sum_rules_out
 from combopt.selection.models.linear.node import (
@@ -34,7 +35,6 @@ from combopt.selection.scores.constraints import (
     IN,
     OUT,
     Constraints,
-    Indices,
     Model,
     may_enter,
     may_leave,

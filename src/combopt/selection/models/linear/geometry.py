@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from combopt.compiled.vector import Floats, aligned_zeros
+from combopt.array_types import Floats
+from combopt.compiled.vector import aligned_zeros
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.compression import Compressed, normalise
 from combopt.selection.design.groups import Groups

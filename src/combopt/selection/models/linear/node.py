@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.elimination import eliminate
 from combopt.compiled.vector import (
     LANES,
-    Floats,
     first_at_least,
     first_lanes,
     largest,
@@ -27,7 +27,6 @@ from combopt.compiled.vector import (
     splat,
     store,
 )
-from combopt.selection.scores.constraints import Indices
 
 COEFFICIENTS, DIAGONAL, COSTS, MATRIX = range(4)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import Floats
 from combopt.selection.criteria import Criterion
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import Groups

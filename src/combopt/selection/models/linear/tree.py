@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, record
-from combopt.compiled.vector import Floats
 from combopt.selection.models.linear.adding import (
     ALL_IN_MODEL,
     FINISHED,
@@ -24,7 +24,7 @@ from combopt.selection.models.linear.adding import (
 from combopt.selection.models.linear.basis import Geometry
 from combopt.selection.models.linear.bounds import add_margin
 from combopt.selection.models.linear.dropping import DroppingTree, descend, new_dropping_tree
-from combopt.selection.scores.constraints import FREE, IN, OUT, Indices, Model
+from combopt.selection.scores.constraints import FREE, IN, OUT, Model
 from combopt.selection.scores.effort import EFFORT, Effort
 from combopt.selection.scores.limits import set_limits, split_by_surplus
 from combopt.selection.scores.scorer import Scorer, consider

@@ -19,12 +19,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.array_types import Floats, Indices
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.elimination import eliminate
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import (
     LANES,
-    Floats,
     add_scaled,
     aligned_zeros,
     dot,
@@ -34,7 +34,7 @@ from combopt.compiled.vector import (
     store,
 )
 from combopt.selection.models.linear.basis import Geometry, add_axis
-from combopt.selection.scores.constraints import Indices, Model
+from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_flip, move_to
 
 _NOISE = 1e-11

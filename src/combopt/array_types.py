@@ -1,0 +1,9 @@
+"""Short names for the kinds of array that annotations mention most."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Int32s = NDArray[np.int32]
+Mask = NDArray[np.bool_]
