@@ -22,7 +22,8 @@ import numpy as np
 
 import combopt
 from combopt.runtime import checkpoint
-from combopt.runtime.pool import open_pool
+from combopt.runtime.budget import Budget
+from combopt.runtime.scheduler import Scheduler
 
 SLEEP = 0.02
 WEIGHTS = np.random.default_rng(0).normal(size=(60, 60))
@@ -147,7 +148,7 @@ def tasks(arguments):
 
     header("Empty tasks, 2 workers", "Round trip (ms)", "Caller's processor time for each (ms)")
     for title, start in executors().items():
-        with start(2) as executor, open_pool("abs", abs, executor, None) as pool:
+        with start(2) as executor, Scheduler(abs, Budget(), executor=executor) as pool:
 
             def wave(size):
                 return [future.result() for future in pool.submit(range(size))]

@@ -12,11 +12,12 @@ from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
 from combopt.methods.local_search import IteratedLocalSearch, LocalSearch
 from combopt.methods.tabu import Tabu
+from combopt.runtime.budget import Budget
 
 
 def run_method(method, space, objective, **options):
     runner = Runner(method, space, objective, **options)
-    runner.finish()
+    runner.finish(Budget())
     return runner
 
 

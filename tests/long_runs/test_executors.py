@@ -21,11 +21,10 @@ from searching import Recorder, outcome
 from combopt import Bits, compare, minimize, problems, select, select_by_size, tune
 from combopt.cli import main
 from combopt.methods.names import METHOD_NAMES
-from combopt.runtime import payload as parcel
-from combopt.runtime import process_backend as couriers
-from combopt.runtime.pool import open_pool
-from combopt.selection.exact import distribution as outposts
-from combopt.selection.exact import schedule as strategy
+from combopt.runtime import payload, process_backend
+from combopt.runtime.budget import Budget
+from combopt.runtime.scheduler import Scheduler
+from combopt.selection.exact import distribution, schedule
 from combopt.selection.problem import prepare
 
 # So that workers need not import this module, which pytest has loaded under a name of its own.
@@ -94,14 +93,14 @@ def test_a_tuning_is_the_same_on_any_executor(executor):
 @pytest.fixture
 def sent_at_once(monkeypatch):
     """Returns a list of what came back from the workers."""
-    arrived, step = [], outposts.Expedition.step
+    arrived, step = [], distribution.DistributedFrontier.step
 
     def noting(*arguments):
-        arrived.extend(finds := step(*arguments))
-        return finds
+        arrived.extend(result := step(*arguments))
+        return result
 
-    monkeypatch.setattr(strategy, "_FIRST_ESTIMATE", 0.0)
-    monkeypatch.setattr(outposts.Expedition, "step", noting)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(distribution.DistributedFrontier, "step", noting)
     return arrived
 
 
@@ -118,7 +117,7 @@ def test_a_proof_is_the_same_on_any_executor(executor, sent_at_once, function, f
 def test_a_linear_proof_sends_no_rows():
     x, y = weak_effects(10)
     task = prepare(np.tile(x, (500, 1)), np.tile(y, 500))
-    assert len(cloudpickle.dumps(outposts._Outpost(task.regression, task.rules))) < 10_000
+    assert len(cloudpickle.dumps(distribution._Worker(task.regression, task.rules))) < 10_000
 
 
 def test_stability_is_the_same_on_any_executor(executor):
@@ -146,7 +145,7 @@ def test_what_cannot_be_sent_is_named(executor):
 
 
 def test_a_worker_with_another_release_is_refused(executor, monkeypatch):
-    monkeypatch.setattr(parcel, "release", lambda: "9.0")
+    monkeypatch.setattr(payload, "release", lambda: "9.0")
     with pytest.raises(ValueError, match=r"the caller has 9\.0; install the same"):
         minimize(WAVY, executor=executor, **SEARCH)
 
@@ -162,7 +161,7 @@ class Post(Executor):
         message, future = cloudpickle.dumps((function, arguments)), Future()
         self.sizes.append(len(message))
         memory = self._memories.setdefault(next(self._turns), {})
-        self._monkeypatch.setattr(couriers, "_kept", memory)
+        self._monkeypatch.setattr(process_backend, "_kept", memory)
         function, arguments = cloudpickle.loads(message)
         future.set_result(function(*arguments))
         return future
@@ -191,13 +190,13 @@ def test_an_executor_within_the_process_gets_the_function_itself():
     recorder = Recorder()
     recorder.lock = threading.Lock()
     assert minimize(recorder, executor=Inline(), **SEARCH).evaluations == len(recorder.points)
-    assert not couriers._kept
+    assert not process_backend._kept
 
 
 def test_a_pool_whose_process_dies_fails_and_does_not_hang():
     with (
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor,
-        open_pool("the function", os._exit, executor, None) as pool,
+        Scheduler(os._exit, Budget(), executor=executor) as pool,
     ):
         assert all(isinstance(f.exception(60), BrokenProcessPool) for f in pool.submit([1]))
 
@@ -224,9 +223,9 @@ def deliveries(client):
 
 
 def test_a_cluster_gets_the_data_once_and_keeps_nothing(client, tmp_path):
-    from combopt.runtime.dask_backend import _Delivery
+    from combopt.runtime.dask_backend import _PayloadPlugin
 
-    client.register_plugin(_Delivery(None), "combopt 0 Client-that-was-killed")
+    client.register_plugin(_PayloadPlugin(None), "combopt 0 Client-that-was-killed")
     minimize(Counted(tmp_path), executor=client, **SEARCH)
     assert len(list(tmp_path.iterdir())) <= 2
     assert deliveries(client) == []
@@ -304,7 +303,7 @@ def test_a_killed_worker_changes_nothing(client, tmp_path, job):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_worker_killed_in_a_proof_changes_nothing(client, sent_at_once, monkeypatch):
-    step, victims = outposts.Expedition.step, [min(client.run(os.getpid).values())]
+    step, victims = distribution.DistributedFrontier.step, [min(client.run(os.getpid).values())]
 
     def killing(*arguments):
         if sent_at_once and victims:
@@ -312,7 +311,7 @@ def test_a_worker_killed_in_a_proof_changes_nothing(client, sent_at_once, monkey
         return step(*arguments)
 
     call = functools.partial(select, *weak_effects(54), criterion="aic", method="exact")
-    monkeypatch.setattr(outposts.Expedition, "step", killing)
+    monkeypatch.setattr(distribution.DistributedFrontier, "step", killing)
     shared = call(executor=client)
     assert not victims and shared.proven_places == 10
     assert shared.models == call().models

@@ -14,10 +14,9 @@ from likelihoods import PAIRS, random_glm_case
 
 from combopt import AtMostOne, select, select_by_size
 from combopt.runtime import checkpoint as checkpoints
+from combopt.runtime.scheduler import Scheduler
 from combopt.selection.criteria import Criterion
-from combopt.selection.exact import distribution as outposts
-from combopt.selection.exact import proof
-from combopt.selection.exact import schedule as strategy
+from combopt.selection.exact import distribution, proof, schedule
 from combopt.selection.models.linear.tree import LinearTree
 from combopt.selection.search import finders
 
@@ -31,20 +30,20 @@ def file(tmp_path):
 
 @pytest.fixture
 def step_by_step(monkeypatch):
-    """Trees stop at every node, and no search finds models for them."""
+    """Trees stop at every node, and no search result models for them."""
     for finder in (finders.TabuFinder, finders.PathFinder):
-        for stage in ("glance", "look", "hunt"):
+        for stage in ("search_briefly", "search_longer", "search_fully"):
             monkeypatch.setattr(finder, stage, lambda *_: None)
-    for module, names in ((proof, "_SHORTEST_SLICE _LONGEST_SLICE"), (outposts, "_SLICE")):
+    for module, names in ((proof, "_SHORTEST_SLICE _LONGEST_SLICE"), (distribution, "_SLICE")):
         for name in names.split():
             monkeypatch.setattr(module, name, 1.0)
-    monkeypatch.setattr(strategy, "MILLISECOND", 0.0)
-    monkeypatch.setattr(strategy.Prover, "_raise_bound", lambda *_: -np.inf)
+    monkeypatch.setattr(schedule, "MILLISECOND", 0.0)
+    monkeypatch.setattr(schedule.Prover, "_raise_bound", lambda *_: -np.inf)
 
 
 def stop_after(monkeypatch, slices):
     asked = itertools.count()
-    monkeypatch.setattr(strategy.Prover, "_is_out_of_time", lambda _: next(asked) >= slices)
+    monkeypatch.setattr(schedule.Prover, "_is_out_of_time", lambda _: next(asked) >= slices)
 
 
 def solver(pair, seed):
@@ -78,10 +77,10 @@ def test_a_proof_resumed_again_and_again_is_enumerations(
 @pytest.mark.parametrize(("pair", "seed"), CASES, ids=str)
 def test_a_proof_in_the_shortest_tasks_is_enumerations(pair, seed, step_by_step, monkeypatch):
     solve, expected = solver(pair, seed)
-    monkeypatch.setattr(strategy, "_FIRST_ESTIMATE", 0.0)
-    monkeypatch.setattr(outposts, "_FEWEST_SLICES", 1 + seed % 7)
-    monkeypatch.setattr(outposts, "_SECONDS_TO_SPLIT", -1)
-    monkeypatch.setattr(outposts, "task_seconds", lambda width: -1)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(distribution, "_FEWEST_SLICES", 1 + seed % 7)
+    monkeypatch.setattr(distribution, "_SECONDS_TO_SPLIT", -1)
+    monkeypatch.setattr(Scheduler, "task_seconds", -1)
     with ThreadPoolExecutor(2) as pool:
         result = solve(executor=pool)
     assert result.proven and [model.score for model in result.models] == expected
@@ -102,9 +101,9 @@ def hard():
 @pytest.mark.parametrize("remote", [False, True])
 def test_work_that_a_file_holds_is_not_done_again(file, monkeypatch, remote):
     whole = select(method="exact", workers=1, **hard())
-    monkeypatch.setattr(strategy, "_FIRST_ESTIMATE", 0.0)
-    monkeypatch.setattr(strategy.Prover, "_raise_bound", lambda *_: -np.inf)
-    monkeypatch.setattr(finders.TabuFinder, "hunt", lambda *_: None)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(schedule.Prover, "_raise_bound", lambda *_: -np.inf)
+    monkeypatch.setattr(finders.TabuFinder, "search_fully", lambda *_: None)
     with ThreadPoolExecutor(1) as pool:
         where, parts = {"executor": pool} if remote else {"workers": 1}, []
         while not parts or parts[-1].stop_reason != "proven":
@@ -120,9 +119,9 @@ def test_work_that_a_file_holds_is_not_done_again(file, monkeypatch, remote):
 
 
 def test_a_proof_of_first_place_alone_is_kept_too(file, monkeypatch):
-    monkeypatch.setattr(strategy, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
     monkeypatch.setattr(
-        strategy.Prover, "_seconds_left", lambda _, proof: 1e9 * (proof.ranking.scores.size > 1)
+        schedule.Prover, "_seconds_left", lambda _, proof: 1e9 * (proof.ranking.scores.size > 1)
     )
     first = select(checkpoint=file, time_limit=1000, **hard())
     saved = np.load(file)
@@ -177,10 +176,10 @@ def test_the_last_digit_of_the_data_may_differ(file):
 
 def test_failed_fits_before_the_checkpoint_still_forbid_a_proof(file, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(finders.TabuFinder, "glance", lambda finder: None)
-        run = strategy.Prover._run
+        patch.setattr(finders.TabuFinder, "search_briefly", lambda finder: None)
+        run = schedule.Prover._run
         patch.setattr(
-            strategy.Prover,
+            schedule.Prover,
             "_run",
             lambda self: self._problem.regression.failures.fill(1) or run(self),
         )

@@ -21,7 +21,7 @@ from combopt import (
     tune,
 )
 from combopt.methods.names import resolve_method
-from combopt.runlength.bench import run_seeds
+from combopt.runlength.runs import run_seeds
 
 ZEBRA = problems.Zebra3(15)
 

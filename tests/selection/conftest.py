@@ -20,5 +20,5 @@ def frame():
 def without_search(monkeypatch):
     """Leave the tree to find every model itself, so that a good incumbent cannot hide a fault."""
     for finder in (finders.TabuFinder, finders.PathFinder):
-        for stage in ("glance", "look", "hunt"):
+        for stage in ("search_briefly", "search_longer", "search_fully"):
             monkeypatch.setattr(finder, stage, lambda *_: None)

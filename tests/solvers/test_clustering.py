@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import combopt
 from combopt import cluster
-from combopt.solvers.effort import Effort
+from combopt.solvers.budget import SolverBudget
 
 matplotlib.use("agg")
 CLOUD = np.random.default_rng(0).standard_normal((300, 3))
@@ -138,14 +138,14 @@ def test_a_general_method_runs_on_the_weighted_problem():
 
 def test_no_time_and_ctrl_c_still_give_a_clustering(monkeypatch):
     hurried = cluster(CLOUD, 5, time_limit=0, rng=0)
-    record = Effort.record
+    record = SolverBudget.record
 
-    def record_and_interrupt(effort, *arguments):
-        record(effort, *arguments)
-        if effort.evaluations > 50 and not effort.clock.interrupt.requested:
+    def record_and_interrupt(budget, *arguments):
+        record(budget, *arguments)
+        if budget.evaluations > 50 and not budget.clock.interrupt.requested:
             signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(Effort, "record", record_and_interrupt)
+    monkeypatch.setattr(SolverBudget, "record", record_and_interrupt)
     stopped = cluster(CLOUD, [5, 6], time_limit=600, rng=0)
     assert (hurried.stop_reason, stopped.stop_reason) == ("time_limit", "interrupted")
     for result in hurried, stopped:

@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from combopt.engine.method import Method, Setting
 from combopt.engine.objective import Point
 from combopt.engine.run import STATE, Run
 from combopt.engine.spaces.space import Space
-from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.budget import Budget
 
 LOG_ROWS = 4096
 _SLICE_SECONDS = 0.02
@@ -79,7 +78,6 @@ class Runner:
         )
         self.compiled_space = space.compiled()
         self.arguments = (plan.state, self.compiled_space, objective, self.run, self.log)
-        self.seconds = 0.0
         self._quota = 1  # the size of the next slice
         drive(*self.arguments, 0)  # compiles, before any clock starts
 
@@ -118,29 +116,15 @@ class Runner:
             state["improvement_rows"] //= 2
         drive(*self.arguments, quota)
 
-    def finish(
-        self,
-        time_limit: float | None = None,
-        interrupt: Interrupt | None = None,
-        on_slice: Callable[["Runner"], object] | None = None,
-    ) -> None:
-        """Run to the end, calling `on_slice` about fifty times a second or more."""
-        began = before = time.perf_counter()
-        deadline = math.inf if time_limit is None else began + time_limit
-        try:
-            while self.state["stop"] == RUNNING:
-                steps = self.state["steps"]
-                self.advance(self._quota)
-                now = time.perf_counter()
-                self.seconds = now - began
-                if on_slice is not None:
-                    on_slice(self)
-                if interrupt is not None and interrupt.requested:
-                    self.stop(driver.INTERRUPTED)
-                if now >= deadline:
-                    self.stop(driver.TIME_LIMIT)
-                rate = int(self.state["steps"] - steps) / max(now - before, 1e-9)
-                affordable = int(rate * min(_SLICE_SECONDS, deadline - now))
-                self._quota, before = max(1, min(affordable, self._quota * _SLICE_GROWTH)), now
-        finally:
-            self.seconds = time.perf_counter() - began
+    def finish(self, budget: Budget) -> None:
+        """Run to the end, polling `budget` about fifty times a second or more."""
+        before = time.perf_counter()
+        while self.state["stop"] == RUNNING:
+            steps = self.state["steps"]
+            self.advance(self._quota)
+            now = time.perf_counter()
+            if reason := budget.poll():
+                self.stop(driver.STOP_REASONS.index(reason))
+            rate = int(self.state["steps"] - steps) / max(now - before, 1e-9)
+            affordable = int(rate * min(_SLICE_SECONDS, budget.remaining))
+            self._quota, before = max(1, min(affordable, self._quota * _SLICE_GROWTH)), now

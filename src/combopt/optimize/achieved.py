@@ -38,7 +38,6 @@ def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
     entries |= {name: int(box.tally[name]) if box else 0 for name in _TALLIES}
     ended = job.method_has_ended
     entries |= {"ended": ended, "enumerated": ended and job.request.method.complete}
-    entries["seconds"] = job.total_seconds
     arrays = {"x": job.x, "value": np.array(job.request.sign * job.value)}
     arrays |= _columns("improvements", log.improvements[: state["improvement_rows"]])
     arrays |= _columns("trace", log.trace[: state["trace_rows"]])
@@ -67,7 +66,6 @@ def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
     state, log, box, request = job.state, job.log, job.box, job.request
     for name in _COUNTS:
         state[name] = entries[name]
-    job.earlier_seconds = float(entries["seconds"])
     state["best_value"] = request.sign * float(arrays["value"])
     if job.value < math.inf:
         log.best[:] = request.space.point(arrays["x"])

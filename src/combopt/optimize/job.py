@@ -15,15 +15,15 @@ from combopt.engine.runner import Runner
 from combopt.methods.hybrid import require_population
 from combopt.optimize.deferred import Desk, Pending
 from combopt.optimize.request import Request, function_of
+from combopt.runtime.budget import Budget
 
 
 class Job(Runner):
     """A run of a `Request`, on a function, a `Desk` that stands for one, or a `Problem`."""
 
-    def __init__(self, request: Request, objective: Callable[..., Any]) -> None:
-        self.request = request
+    def __init__(self, request: Request, objective: Callable[..., Any], budget: Budget) -> None:
+        self.request, self.budget = request, budget
         self.waiting = False  # for a value from the desk
-        self.earlier_seconds = 0.0  # before the checkpoint that this run took up
         self.desk = objective if isinstance(objective, Desk) else None
         self.problem = objective if isinstance(objective, Problem) else None
         self.box: BlackBox | None = None
@@ -69,10 +69,6 @@ class Job(Runner):
             self.waiting = True
         if self.waiting and self.desk and self.box:
             self.desk.restock(self, self.box)
-
-    @property
-    def total_seconds(self) -> float:
-        return self.earlier_seconds + self.seconds
 
     @property
     def method_has_ended(self) -> bool:
@@ -123,7 +119,7 @@ class Job(Runner):
             and (x is not None or evaluations == 0),
             stop_reason=reason,
             history=history,
-            seconds=self.total_seconds,
+            seconds=self.budget.seconds,
             seed=request.seed,
             method=repr(request.method),
             maximized=request.sign < 0,

@@ -1,25 +1,30 @@
 """Optimising a function in one call."""
 
 import contextlib
+import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from combopt.engine.callee import Callee, is_compiled
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
 from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.methods.local_search import LocalSearch
+from combopt.optimize.deferred import Desk
 from combopt.optimize.job import Job
-from combopt.optimize.parallel import parallel_desk
 from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.optimize.resumable import start_or_resume
 from combopt.optimize.watch import run_watched
 from combopt.runtime import checks
+from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
-from combopt.runtime.pool import AnyExecutor, check_executor
+from combopt.runtime.scheduler import Scheduler
+from combopt.runtime.workers import AnyExecutor, check_executor, is_local
 
 
 def minimize(
@@ -105,12 +110,11 @@ def _optimize(
     if not callable(objective):
         raise TypeError(f"objective must be a function or a problem, not {objective!r}")
     checks.function("callback", callback)
-    if time_limit is not None and checks.number("time_limit", time_limit, 0) == float("inf"):
-        time_limit = None
+    budget = Budget(time_limit, progress)
     check_executor(executor, workers)
     parallel = executor is not None or (workers or 1) > 1
     request = Request(
-        open_ended=time_limit is not None,
+        open_ended=budget.limit < math.inf,
         **arguments_for(objective, space, target, sign),
         **options,
     )
@@ -125,13 +129,20 @@ def _optimize(
     try:
         with contextlib.ExitStack() as stack:
             if parallel and function is not None:  # pricing a move is quicker than sending it
-                stand_in = stack.enter_context(parallel_desk(function, request, workers, executor))
+                if is_compiled(function) and is_local(executor):
+                    example: Point = np.zeros(request.space.length, request.space.dtype)
+                    function = Callee("the objective", function, example).without_gil
+                scheduler = Scheduler(function, budget, workers, executor, "the objective")
+                stand_in = Desk(
+                    stack.enter_context(scheduler).submit, request.constraint, wait=True
+                )
+                stack.callback(stand_in.close)
             job = (
-                Job(request, stand_in)
+                Job(request, stand_in, budget)
                 if keeper is None
-                else start_or_resume(request, objective, stand_in, keeper)
+                else start_or_resume(request, objective, stand_in, keeper, budget)
             )
-            run_watched(job, time_limit, callback, progress)
+            run_watched(job, callback)
         job.save_last(after_exception=False)
     except BaseException as error:
         if job is not None:

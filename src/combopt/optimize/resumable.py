@@ -23,6 +23,7 @@ from combopt.optimize.job import Job
 from combopt.optimize.request import Request
 from combopt.optimize.witnesses import Witnesses
 from combopt.runtime.archive import Arrays
+from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
 from combopt.runtime.describe import describe
 
@@ -53,6 +54,7 @@ class ResumableJob(Job):
         request: Request,
         objective: Callable[..., Any],
         checkpoint: Checkpoint,
+        budget: Budget,
         witnesses: Witnesses,
         origin: _Origin,
     ) -> None:
@@ -62,7 +64,7 @@ class ResumableJob(Job):
             remainder.max_evals = request.max_evals and max(
                 request.max_evals - origin.evaluations, 1
             )
-        super().__init__(remainder, objective)
+        super().__init__(remainder, objective, budget)
         self.request, self.state["max_evals"] = request, request.max_evals or driver.NEVER
         self._checkpoint, self._witnesses, self._origin = checkpoint, witnesses, origin
         self._generators = list(_generators(self.plan.keep_alive))
@@ -73,24 +75,25 @@ class ResumableJob(Job):
             twin = self.problem.incremental()
             self._memory |= own_arrays(self.arguments[2], "snapshot.objective", twin)
         self._has_run = False
+        checkpoint.keep(self._contents, budget)
 
     def advance(self, quota: int) -> None:
         self._has_run = True
         if self._witnesses.are_wanted(self):
             self._witnesses.step(self, super().advance)
         else:
-            affordable = _LONGEST_SLICE * self.evaluations / max(self.total_seconds, 1e-9)
+            affordable = _LONGEST_SLICE * self.evaluations / max(self.budget.seconds, 1e-9)
             super().advance(max(1, int(min(quota, affordable))) if self.evaluations else quota)
 
     def save_if_due(self) -> None:
         if self._checkpoint.due:
-            self._checkpoint.save(self._contents)
+            self._checkpoint.save()
 
     def save_last(self, after_exception: bool) -> None:
         """A user's operator that was cut short leaves half a batch, so the last file must do."""
         is_torn = after_exception and self._generators and self.state["batch_size"] == 0
         if self._has_run and not is_torn:
-            self._checkpoint.save(self._contents)
+            self._checkpoint.save()
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
         entries, arrays = achieved_by(self)
@@ -128,19 +131,21 @@ class ResumableJob(Job):
 
 
 def start_or_resume(
-    request: Request, objective: Callable[..., Any], stand_in: Any, checkpoint: Checkpoint
+    request: Request,
+    objective: Callable[..., Any],
+    stand_in: Any,
+    checkpoint: Checkpoint,
+    budget: Budget,
 ) -> ResumableJob:
     """Make the job. `stand_in` is `objective` itself, or the `Desk` that evaluates it."""
     evaluate = stand_in.evaluate if isinstance(stand_in, Desk) else None
     witnesses, space = Witnesses(objective, request.constraint, evaluate), request.space
 
     def new_job(origin: _Origin) -> ResumableJob:
-        return ResumableJob(request, stand_in, checkpoint, witnesses, origin)
+        return ResumableJob(request, stand_in, checkpoint, budget, witnesses, origin)
 
     if checkpoint.saved is None:
-        fresh = new_job(_Origin())
-        fresh.save_if_due()  # a path that cannot be written fails before any work is done
-        return fresh
+        return new_job(_Origin())
 
     witnesses.hear(checkpoint, "witnesses", space.point)
     if checkpoint.is_from_this_release and (job := _go_on_exactly(new_job, checkpoint, space)):

@@ -1,6 +1,5 @@
 """Optimising with the loop in the caller's hands."""
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
@@ -16,6 +15,7 @@ from combopt.methods.local_search import LocalSearch
 from combopt.optimize.deferred import Desk
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request
+from combopt.runtime.budget import Budget
 
 _SLICE = 10_000
 
@@ -62,8 +62,8 @@ class Search:
         self._space = space
         self._unasked: list[tuple[Point, Future[float]]] = []
         self._asked: dict[bytes, list[Future[float]]] = {}
-        self._job = Job(request, Desk(self._order, constraint, wait=False))
-        self._began = time.perf_counter()
+        self._job = Job(request, Desk(self._order, constraint, wait=False), Budget())
+        self._job.budget.restart()
 
     def _order(self, points: Sequence[Point]) -> list[Future[float]]:
         futures: list[Future[float]] = [Future() for _ in points]
@@ -120,5 +120,4 @@ class Search:
     def result(self) -> Result:
         """Return the outcome so far."""
         self._catch_up()
-        self._job.seconds = time.perf_counter() - self._began
         return self._job.result()

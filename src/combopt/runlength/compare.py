@@ -1,7 +1,6 @@
 """Comparing methods by independent runs on one problem."""
 
 import math
-import time
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -9,16 +8,13 @@ from combopt.engine.method import Method
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.optimize.automatic import default_budget
-from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
 from combopt.runlength.experiment import Experiment
-from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF
 from combopt.runlength.measures import resolve_measure
+from combopt.runlength.runs import MOST_RUNS, Batch, RunMaker
 from combopt.runlength.study import Study
-from combopt.runlength.worksheet import Order
 from combopt.runtime.checks import whole
-from combopt.runtime.pool import AnyExecutor, check_executor
-from combopt.runtime.seeds import resolve_seed
+from combopt.runtime.workers import AnyExecutor
 
 Methods = Mapping[str, Method | str] | Iterable[Method | str] | Method | str
 
@@ -78,9 +74,8 @@ def compare(
         executor: A `concurrent.futures` executor or a Dask client to share the runs instead.
         progress: Whether to show a progress line; by default, only on a terminal.
     """
-    runs, seed = whole("runs", runs, most=MOST_RUNS), resolve_seed(rng)
+    runs = whole("runs", runs, most=MOST_RUNS)
     resolve_measure(measure)
-    check_executor(executor, workers)
     if max_evals is not None:
         max_evals = whole("max_evals", max_evals, most=MAX_CUTOFF)
     elif isinstance(searched := space or getattr(problem, "space", None), Space):
@@ -101,18 +96,15 @@ def compare(
     }
     for experiment in experiments.values():
         experiment.new_job(0)  # compiles before the clock starts
-    ledger = open_ledger(checkpoint, "compare", rng, seed, experiments)
-    seed = ledger.seed if ledger else seed
-    orders = [Order(name, each, run_seeds(seed, name, runs)) for name, each in experiments.items()]
-    began = time.perf_counter() - (ledger.earlier_seconds if ledger else 0.0)
-    with open_bench(list(experiments.values()), workers, executor, ledger, progress) as bench:
-        columns, interrupted = bench.run(orders, f"{runs * len(orders):,} runs")
+    batches = [Batch(name, each, runs) for name, each in experiments.items()]
+    with RunMaker("compare", experiments, checkpoint, rng, workers, executor, progress) as maker:
+        columns = maker.make(batches, f"{runs * len(batches):,} runs")
     outcomes = {name: column for name, column in zip(experiments, columns, strict=True) if column}
     if not outcomes:
         raise KeyboardInterrupt
 
     best = min(outcome.value for column in columns for outcome in column)
-    first, notes = orders[0].experiment, ledger.notes if ledger else []
+    first, notes = batches[0].experiment, maker.notes
     target = first.target
     if target is None and best < math.inf:
         target = first.sign * best
@@ -125,11 +117,11 @@ def compare(
         settings={name: repr(method) for name, method in used.items()},
         paced=[name for name, method in used.items() if method.paced],
         notes=notes,
-        seed=seed,
-        seconds=time.perf_counter() - began,
-        stop_reason="interrupted" if interrupted else "finished",
+        seed=maker.seed,
+        seconds=maker.budget.seconds,
+        stop_reason=maker.budget.stop_reason or "finished",
     )
-    if interrupted:
+    if study.stop_reason == "interrupted":
         interruption = KeyboardInterrupt()
         vars(interruption)["result"] = study
         raise interruption

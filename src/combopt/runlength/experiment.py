@@ -13,6 +13,7 @@ from combopt.engine.method import Method
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.runlength.lengths import RunLengths
+from combopt.runtime.budget import Budget
 
 # Two runs that find the same optimum may add up its value in different orders.
 _ROUNDING = 1e-12
@@ -80,7 +81,7 @@ class Experiment:
         return self if cutoff is None else dataclasses.replace(self, max_evals=cutoff)
 
     def new_job(self, seed: int) -> Job:
-        return Job(self._request(seed), self.objective)
+        return Job(self._request(seed), self.objective, Budget())
 
     @property
     def calls_python(self) -> bool:

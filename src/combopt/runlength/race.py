@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.method import Method
-from combopt.runlength.bench import Bench, run_seeds
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import Measure
-from combopt.runlength.worksheet import Order
+from combopt.runlength.runs import Batch, RunMaker
 
 _FIRST_RUNS = 16
 # A candidate is out when its range, of so many standard errors, lies wholly behind another's.
@@ -33,23 +32,16 @@ class Candidate:
 
 
 class Race:
-    def __init__(
-        self,
-        candidates: list[Candidate],
-        measure: Measure,
-        seed: int,
-        bench: Bench,
-    ) -> None:
-        self.candidates, self.measure = candidates, measure
-        self._seed, self._bench = seed, bench
+    def __init__(self, candidates: list[Candidate], measure: Measure, maker: RunMaker) -> None:
+        self.candidates, self.measure, self._maker = candidates, measure, maker
         self.best_values = [math.inf] * len(candidates[0].experiments)
         self.evaluations = 0
         for candidate in candidates:
             candidate.outcomes = [[] for _ in self.best_values]
 
-    def outcomes_of(self, orders: Sequence[Order], stage: str) -> list[list[Outcome]]:
-        columns, interrupted = self._bench.run(orders, stage)
-        if interrupted:
+    def outcomes_of(self, batches: Sequence[Batch], stage: str) -> list[list[Outcome]]:
+        columns = self._maker.make(batches, stage)
+        if self._maker.budget.stop_reason:
             raise KeyboardInterrupt
         self.evaluations += sum(outcome.evaluations for column in columns for outcome in column)
         return columns
@@ -84,14 +76,13 @@ class Race:
         return middle - margin, math.inf if unsolved else middle + margin
 
     def _extend(self, runs: int) -> None:
-        orders, homes = [], []
+        batches, homes = [], []
         for place, candidate in enumerate(self.candidates):
             for problem, outcomes in enumerate([] if candidate.dropped else candidate.outcomes):
-                label = f"{place} on {problem}"
-                seeds = run_seeds(self._seed, label, runs * candidate.repeats)
-                orders.append(Order(label, candidate.experiments[problem], seeds[len(outcomes) :]))
+                label, experiment = f"{place} on {problem}", candidate.experiments[problem]
+                batches.append(Batch(label, experiment, runs * candidate.repeats, len(outcomes)))
                 homes.append((problem, outcomes))
-        columns = self.outcomes_of(orders, f"{len(orders):,} still in the race, to {runs:,} runs")
+        columns = self.outcomes_of(batches, f"{len(batches):,} still in the race, to {runs:,} runs")
         for (problem, outcomes), column in zip(homes, columns, strict=True):
             outcomes += column
             self.best_values[problem] = min(self.best_values[problem], min(column).value)

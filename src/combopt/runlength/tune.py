@@ -12,17 +12,14 @@ from combopt.formats.output import PathName
 from combopt.methods.names import resolve_method
 from combopt.methods.restarts import Restarts
 from combopt.optimize.automatic import default_budget
-from combopt.runlength.bench import MOST_RUNS, open_bench, run_seeds
 from combopt.runlength.experiment import Experiment
-from combopt.runlength.ledger import open_ledger
 from combopt.runlength.lengths import MAX_CUTOFF, RunLengths
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.race import Candidate, Race
+from combopt.runlength.runs import MOST_RUNS, Batch, RunMaker
 from combopt.runlength.tuning import Trial, Tuning
-from combopt.runlength.worksheet import Order
 from combopt.runtime.checks import whole
-from combopt.runtime.pool import AnyExecutor, check_executor
-from combopt.runtime.seeds import resolve_seed
+from combopt.runtime.workers import AnyExecutor
 
 _MOST_SETTINGS = 10_000
 _SHORTEST_BUDGET = 16
@@ -108,8 +105,7 @@ def tune(
     problems = list(problem) if isinstance(problem, Sequence) else [problem]
     if not problems:
         raise ValueError("problem is an empty list; give at least one")
-    runs, seed = whole("runs", runs, most=MOST_RUNS // _MOST_REPEATS), resolve_seed(rng)
-    check_executor(executor, workers)
+    runs = whole("runs", runs, most=MOST_RUNS // _MOST_REPEATS)
     chosen, values = resolve_measure(measure), _checked_grid(grid)
     if chosen.name in ("mean_success", "std_success"):
         raise ValueError(f"measure {measure!r} ignores failed runs, so tuning by it would mislead")
@@ -139,17 +135,15 @@ def tune(
         for place, candidate in enumerate(candidates)
         for at, each in enumerate(candidate.experiments)
     }
-    ledger = open_ledger(checkpoint, "tune", rng, seed, labelled)
-    seed = ledger.seed if ledger else seed
-    with open_bench(list(labelled.values()), workers, executor, ledger, progress) as bench:
-        contest = Race(candidates, chosen, seed, bench)
+    with RunMaker("tune", labelled, checkpoint, rng, workers, executor, progress) as maker:
+        contest = Race(candidates, chosen, maker)
         if (winner := contest.winner(runs, race)) is None:
             raise ValueError(
                 f"no setting reached the target{' on every problem' if problems[1:] else ''} "
                 f"within {max_evals:,} evaluations; allow more, or set an easier target"
             )
         cutoff = max(lengths.cutoff for lengths in contest.lengths(winner))
-        confirmed = _confirm(contest, winner.experiments, cutoff, seed, runs * winner.repeats)
+        confirmed = _confirm(contest, winner.experiments, cutoff, runs * winner.repeats)
     trials = [Trial(c.settings, tuple(contest.lengths(c)), c.dropped) for c in candidates]
     return Tuning(
         method=winner.method,
@@ -160,20 +154,18 @@ def tune(
         trials=tuple(trials),
         grid=values,
         evaluations=contest.evaluations,
-        seed=seed,
+        seed=maker.seed,
     )
 
 
 def _confirm(
-    contest: Race, experiments: list[Experiment], cutoff: int, seed: int, runs: int
+    contest: Race, experiments: list[Experiment], cutoff: int, runs: int
 ) -> tuple[RunLengths, ...]:
     """Measure the winner again, since the runs that made it win flatter it."""
-    labels = [f"fresh on {at}" for at in range(len(experiments))]
-    orders = [
-        Order(label, each, run_seeds(seed, label, runs), cutoff)
-        for label, each in zip(labels, experiments, strict=True)
+    batches = [
+        Batch(f"fresh on {at}", each, runs, 0, cutoff) for at, each in enumerate(experiments)
     ]
-    columns = contest.outcomes_of(orders, "confirming the winner")
+    columns = contest.outcomes_of(batches, "confirming the winner")
     best_values = (
         min(best, min(c).value) for best, c in zip(contest.best_values, columns, strict=True)
     )

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from combopt.formats.output import PathName, discard_drafts, replacing, writable_path
 from combopt.runtime.archive import Archive, Arrays, NewerFormat, read_archive, write_archive
+from combopt.runtime.budget import Budget
 from combopt.runtime.release import release
 from combopt.runtime.seeds import resolve_seed
 
@@ -30,7 +31,9 @@ class Checkpoint:
 
     `seed` is what `rng` gave. If `rng` is `None`, the file's seed takes its place. `saved` is
     what the file held at the start, if it existed. Its header has the `seed`, the `identity` of the
-    job, the `release` that wrote it, and whatever else the job put there.
+    job, the `release` that wrote it, the `seconds` so far, and whatever else the job put there.
+
+    A job calls `claim`, takes what it needs from `saved`, and then calls `keep`.
     """
 
     def __init__(self, path: PathName, kind: str, rng: Any, seed: int) -> None:
@@ -110,18 +113,28 @@ class Checkpoint:
             stacklevel=2,
         )
 
+    def keep(self, contents: Contents, budget: Budget) -> None:
+        """From now on, `save` writes the header entries and the arrays that `contents` returns."""
+        self._contents, self._budget = contents, budget
+        if self.saved is None:  # a path that cannot be written fails before any work is done
+            self.save()
+        else:
+            with self.reading():
+                budget.earlier_seconds = float(self.saved.header["seconds"])
+
     @property
     def due(self) -> bool:
         return time.monotonic() >= self._next_time
 
-    def save(self, contents: Contents) -> bool:
-        """Write the header's entries and the arrays that `contents` returns; say if that worked.
+    def save(self) -> bool:
+        """Write the file, and say if that worked.
 
         Only a failure to create the file is an error. Later ones must not end a long run.
         """
         before = time.monotonic()
         try:
-            entries, arrays = contents()
+            entries, arrays = self._contents()
+            entries["seconds"] = self._budget.seconds
             write_archive(self._file, self._header | entries, arrays)
             self._is_written, self._has_failed = True, False
         except OSError as error:

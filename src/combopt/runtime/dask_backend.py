@@ -10,7 +10,7 @@ from typing import Any
 
 import cloudpickle
 
-from combopt.runtime.payload import Function, Parcel, Sealed
+from combopt.runtime.payload import Function, Payload, PickledPayload
 
 try:
     import distributed
@@ -32,21 +32,21 @@ def connect(address: str) -> distributed.Client:
         raise ValueError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
 
 
-class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
+class _PayloadPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
     """Dask gives a plugin to each worker once, also to those that join or restart later.
 
     Scattered data would die with their holders, and would draw all the tasks to them.
     """
 
-    def __init__(self, parcel: Sealed) -> None:
-        self.parcel = parcel
+    def __init__(self, payload: PickledPayload) -> None:
+        self.payload = payload
 
 
 def _call(argument: bytes, plugin: str) -> Any:
     delivery: Any = distributed.get_worker().plugins.get(plugin)
     if delivery is None:  # the job has ended, and nobody waits for this
         return None
-    return delivery.parcel.open()(cloudpickle.loads(argument))
+    return delivery.payload.load()(cloudpickle.loads(argument))
 
 
 def _orphans(dask_scheduler: Any) -> list[str]:
@@ -64,14 +64,14 @@ async def _answer(task: distributed.Future) -> Any:
         task.release()
 
 
-class Cluster:
+class DaskBackend:
     def __init__(self, client: distributed.Client, role: str, function: Function) -> None:
         if client.status != "running" or client.asynchronous:
             raise ValueError("executor must be a Dask client that is running and not asynchronous")
-        parcel = Parcel(role, function, cloudpickle.dumps)
-        self._client, self._plugin = client, f"{_PREFIX}{parcel.token} {client.id}"
+        payload = Payload(role, function, cloudpickle.dumps)
+        self._client, self._plugin = client, f"{_PREFIX}{payload.token} {client.id}"
         self._width, self._counted_at = 1, -math.inf
-        delivery = _Delivery(parcel.seal())
+        delivery = _PayloadPlugin(payload.pickled())
         for name in client.run_on_scheduler(_orphans):
             self._withdraw(name)
         client.register_plugin(delivery, self._plugin)
@@ -83,13 +83,11 @@ class Cluster:
             self._counted_at = time.monotonic()
         return self._width
 
-    def submit(self, calls: Sequence[Any]) -> list[Future[Any]]:
-        if not calls:
-            return []
+    def submit(self, arguments: Sequence[Any]) -> list[Future[Any]]:
         # As bytes, since Dask would search tuples and lists for tasks.
-        arguments = [cloudpickle.dumps(argument) for argument in calls]
+        pickled = [cloudpickle.dumps(argument) for argument in arguments]
         client: Any = self._client
-        tasks = client.map(_call, arguments, plugin=self._plugin, key="combopt", pure=False)
+        tasks = client.map(_call, pickled, plugin=self._plugin, key="combopt", pure=False)
         loop = client.loop.asyncio_loop
         return [asyncio.run_coroutine_threadsafe(_answer(task), loop) for task in tasks]
 

@@ -11,42 +11,42 @@ from combopt.runtime.release import release
 Function = Callable[..., Any]
 
 
-class Parcel:
+class Payload:
     """Holds `function`. It is pickled only if it leaves the process, by `dumps`."""
 
     def __init__(self, role: str, function: Function, dumps: Callable[[Any], bytes]) -> None:
         self.token = secrets.token_hex(8)
         self._role, self._function, self._dumps = role, function, dumps
-        self._sealed: Sealed | None = None
+        self._pickled: PickledPayload | None = None
 
-    def seal(self) -> "Sealed":
-        if self._sealed is None:
+    def pickled(self) -> "PickledPayload":
+        if self._pickled is None:
             try:
-                self._sealed = Sealed(self._role, self._dumps(self._function), release())
+                self._pickled = PickledPayload(self._role, self._dumps(self._function), release())
             except Exception as error:
                 raise TypeError(
                     f"{self._role} cannot be sent to the executor's processes, as it does not "
                     f"pickle ({error}); define it at the top level of a module, with no open "
                     "file or lock in it, or use workers= for threads"
                 ) from error
-        return self._sealed
+        return self._pickled
 
-    def open(self) -> Function:
+    def load(self) -> Function:
         return self._function
 
     def __reduce__(self) -> Any:
-        return self.seal().__reduce__()
+        return self.pickled().__reduce__()
 
 
-class Sealed:
-    """A parcel at its destination. It is opened within a task, so that a failure is that task's."""
+class PickledPayload:
+    """A payload at its destination. A task loads it, so that a failure is that task's."""
 
     def __init__(self, role: str, contents: bytes, sender: str) -> None:
         self._role, self._contents, self._sender = role, contents, sender
         self._function: Function | None = None
         self._lock = threading.Lock()
 
-    def open(self) -> Function:
+    def load(self) -> Function:
         with self._lock:
             if self._function is None:
                 if self._sender != release():
@@ -64,4 +64,4 @@ class Sealed:
             return self._function
 
     def __reduce__(self) -> Any:
-        return Sealed, (self._role, self._contents, self._sender)
+        return PickledPayload, (self._role, self._contents, self._sender)

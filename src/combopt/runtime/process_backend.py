@@ -1,7 +1,7 @@
 """Getting a function's data to the processes of an executor that cannot address them singly.
 
-A call normally carries only a token. The first few are couriers, which carry the parcel too, and
-their workers keep it. A call that reaches a worker without it comes back, and goes out again.
+A call normally carries only a token. The first few carry the payload too, and their workers keep
+it. A call that reaches a worker without it comes back, and goes out again.
 """
 
 import contextlib
@@ -20,19 +20,19 @@ from typing import Any
 
 import cloudpickle
 
-from combopt.runtime.payload import Function, Parcel, Sealed
+from combopt.runtime.payload import Function, Payload, PickledPayload
 
-# Nobody can tell a worker that a job has ended, so it keeps the parcels of the last few.
+# Nobody can tell a worker that a job has ended, so it keeps the payloads of the last few.
 _MOST_KEPT = 4
-_kept: dict[str, Parcel | Sealed] = {}
+_kept: dict[str, Payload | PickledPayload] = {}
 
 
-def _call(token: str, parcel: Parcel | Sealed | None, argument: Any) -> tuple[bool, Any]:
+def _call(token: str, payload: Payload | PickledPayload | None, argument: Any) -> tuple[bool, Any]:
     """In a worker: return whether the function was at hand, and its answer."""
-    parcel = _kept.get(token) if parcel is None else _kept.setdefault(token, parcel)
+    payload = _kept.get(token) if payload is None else _kept.setdefault(token, payload)
     for stale in list(_kept)[:-_MOST_KEPT]:
         _kept.pop(stale, None)
-    return (False, None) if parcel is None else (True, parcel.open()(argument))
+    return (False, None) if payload is None else (True, payload.load()(argument))
 
 
 class _Call(Future[Any]):
@@ -52,42 +52,42 @@ class _Call(Future[Any]):
             self.set_result(answer) if error is None else self.set_exception(error)
 
 
-class Couriers:
+class ProcessBackend:
     def __init__(self, executor: Executor, role: str, function: Function, width: int) -> None:
         self._executor, self.width = executor, width
         # Its workers import the caller's modules, in which an initializer may have set globals.
         by_name = type(executor) is ProcessPoolExecutor
-        self._parcel = Parcel(role, function, pickle.dumps if by_name else cloudpickle.dumps)
+        self._payload = Payload(role, function, pickle.dumps if by_name else cloudpickle.dumps)
         if by_name:
-            self._parcel.seal()
+            self._payload.pickled()
         self._lock = threading.Lock()
-        self._sent = self._couriers_out = 0
-        self._returned: list[_Call] = []  # waiting, since there is a courier out for each worker
+        self._sent = self._payloads_out = 0
+        self._returned: list[_Call] = []  # waiting, since a payload is on its way for each worker
 
-    def submit(self, calls: Sequence[Any]) -> list[Future[Any]]:
-        made = [_Call(argument) for argument in calls]
+    def submit(self, arguments: Sequence[Any]) -> list[Future[Any]]:
+        made = [_Call(argument) for argument in arguments]
         for call in made:
             with self._lock:
-                is_courier = self._sent < self.width
+                has_payload = self._sent < self.width
                 self._sent += 1
-                self._couriers_out += is_courier
-            self._send(call, is_courier)
+                self._payloads_out += has_payload
+            self._send(call, has_payload)
         return list(made)
 
-    def _send(self, call: _Call, is_courier: bool) -> None:
-        parcel = self._parcel if is_courier else None
+    def _send(self, call: _Call, has_payload: bool) -> None:
+        payload = self._payload if has_payload else None
         attempt: Future[Any] = Future()
         try:
             if call.cancelled():
                 attempt.cancel()
             else:
-                attempt = self._executor.submit(_call, self._parcel.token, parcel, call.argument)
+                attempt = self._executor.submit(_call, self._payload.token, payload, call.argument)
         except Exception as error:
             attempt.set_exception(error)
         call.attempt = attempt
-        attempt.add_done_callback(functools.partial(self._receive, call, is_courier))
+        attempt.add_done_callback(functools.partial(self._receive, call, has_payload))
 
-    def _receive(self, call: _Call, was_courier: bool, attempt: Future[Any]) -> None:
+    def _receive(self, call: _Call, had_payload: bool, attempt: Future[Any]) -> None:
         error = None
         if attempt.cancelled():
             Future.cancel(call)
@@ -97,9 +97,9 @@ class Couriers:
             call.settle(attempt.result()[1], None)
         else:
             self._send_again(call)
-        if was_courier:
+        if had_payload:
             with self._lock:
-                self._couriers_out -= 1
+                self._payloads_out -= 1
                 returned, self._returned = self._returned, []
             for other in returned:
                 if isinstance(error, BrokenExecutor):  # it may hold the lock that `submit` takes
@@ -110,11 +110,11 @@ class Couriers:
     def _send_again(self, call: _Call) -> None:
         with self._lock:
             call.attempt = None
-            if self._couriers_out >= self.width:
+            if self._payloads_out >= self.width:
                 self._returned.append(call)
                 return
-            self._couriers_out += 1
+            self._payloads_out += 1
         self._send(call, True)
 
     def close(self) -> None:
-        _kept.pop(self._parcel.token, None)  # where the workers turned out to be our own threads
+        _kept.pop(self._payload.token, None)  # where the workers turned out to be our own threads

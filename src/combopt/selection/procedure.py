@@ -8,8 +8,8 @@ import numpy as np
 
 from combopt.engine.method import Method
 from combopt.methods.names import METHOD_NAMES, resolve_method
+from combopt.runtime.budget import Budget
 from combopt.runtime.checks import one_of
-from combopt.runtime.clock import Clock
 from combopt.selection.exact.schedule import Prover
 from combopt.selection.problem import Problem
 from combopt.selection.scores.ranking import Ranking
@@ -66,12 +66,18 @@ class Procedure:
         return self.method in ("auto", "exact")
 
     def run(
-        self, problem: Problem, ranking: Ranking, clock: Clock, seed: int, workers: int, **aids: Any
+        self,
+        problem: Problem,
+        ranking: Ranking,
+        budget: Budget,
+        seed: int,
+        workers: int,
+        **aids: Any,
     ) -> Outcome:
         """Fill `ranking`, which then holds at least one model. `aids` are for a `Prover`."""
-        outcome = self._search(problem, ranking, clock, seed, workers, aids)
+        outcome = self._search(problem, ranking, budget, seed, workers, aids)
         if ranking.scores.min() == math.inf:
-            record_model(problem, ranking, clock, np.zeros(problem.n_groups, np.uint8))
+            record_model(problem, ranking, budget, np.zeros(problem.n_groups, np.uint8))
         if ranking.scores.min() == math.inf:
             raise ValueError(_why_nothing_scores(problem))
         if (
@@ -85,29 +91,31 @@ class Procedure:
         self,
         problem: Problem,
         ranking: Ranking,
-        clock: Clock,
+        budget: Budget,
         seed: int,
         workers: int,
         aids: dict[str, Any],
     ) -> Outcome:
         method = self.method
         if isinstance(method, Efroymson):
-            return run_efroymson(problem, ranking, clock, method)
+            return run_efroymson(problem, ranking, budget, method)
         if isinstance(method, str) and method in DIRECTIONS:
-            return run_stepwise(problem, ranking, clock, method)
+            return run_stepwise(problem, ranking, budget, method)
         if problem.n_groups == 0:
             return Outcome("proven", 1, math.inf)
         if isinstance(method, Method):
-            return run_method(problem, ranking, clock, method, seed, self.max_evals)
+            return run_method(problem, ranking, budget, method, seed, self.max_evals)
         by_size = len(ranking.scores) > 1
         finder = (
-            PathFinder(problem, ranking, clock)
+            PathFinder(problem, ranking, budget)
             if by_size
-            else TabuFinder(problem, ranking, clock, seed)
+            else TabuFinder(problem, ranking, budget, seed)
         )
         if method != "search":
             gives_up = method == "auto"
-            return Prover(problem, ranking, clock, finder, workers, gives_up=gives_up, **aids).run()
-        for stage in (finder.glance, finder.look, finder.hunt):
+            return Prover(
+                problem, ranking, budget, finder, workers, gives_up=gives_up, **aids
+            ).run()
+        for stage in (finder.search_briefly, finder.search_longer, finder.search_fully):
             stage()
-        return Outcome(clock.stop_reason or "converged", finder.evaluations)
+        return Outcome(budget.stop_reason or "converged", finder.evaluations)

@@ -10,17 +10,14 @@ import numpy as np
 
 from combopt.engine.method import Method
 from combopt.formats.output import PathName
-from combopt.report.progress import ProgressLine
+from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
-from combopt.runtime.checks import number, whole
-from combopt.runtime.clock import Clock
-from combopt.runtime.interrupt import Interrupt
-from combopt.runtime.pool import AnyExecutor, check_executor
+from combopt.runtime.checks import whole
 from combopt.runtime.seeds import resolve_seed
-from combopt.runtime.workers import resolve_workers
+from combopt.runtime.workers import AnyExecutor, check_executor, resolve_workers
 from combopt.selection.design.groups import INTERCEPT
-from combopt.selection.exact.checkpoint import Logbook
-from combopt.selection.exact.distribution import Outposts
+from combopt.selection.exact.checkpoint import ProofCheckpoint
+from combopt.selection.exact.distribution import proof_scheduler
 from combopt.selection.problem import Problem, prepare
 from combopt.selection.procedure import Procedure
 from combopt.selection.results.ranked_model import RankedModel
@@ -129,9 +126,7 @@ def _select(
     **modelling: Any,
 ) -> Result:
     procedure = Procedure.of(method, max_evals)
-    if time_limit is not None:
-        time_limit = number("time_limit", time_limit, 0)
-    elif method == "auto":
+    if time_limit is None and method == "auto":
         time_limit = AUTO_SECONDS
     check_executor(executor, workers)
     top, seed, keeper = whole("top", top, most=MAX_TOP), resolve_seed(rng), None
@@ -145,20 +140,20 @@ def _select(
         keeper = Checkpoint(checkpoint, "select", rng, seed)
         seed = keeper.seed
 
-    clock = Clock(time_limit, Interrupt(), ProgressLine(progress))
-    with clock.counting():
+    budget = Budget(time_limit, progress)
+    with budget:
         problem = prepare(**modelling)
         by_size = kind is SelectionBySize
         ranking = problem.ranking(1 if by_size else top, by_size=by_size)
-        logbook = None if keeper is None else Logbook(keeper, problem, ranking, clock)
-        outposts = None if executor is None else Outposts(problem, executor, workers)
-        clock.end_preparation()
-        with outposts or contextlib.nullcontext(), clock.interrupt, clock.progress:
+        saved = None if keeper is None else ProofCheckpoint(keeper, problem, ranking, budget)
+        scheduler = (
+            None if executor is None else proof_scheduler(problem, budget, workers, executor)
+        )
+        with scheduler or contextlib.nullcontext(), budget.searching():
             outcome = procedure.run(
-                problem, ranking, clock, seed, threads, outposts=outposts, logbook=logbook
+                problem, ranking, budget, seed, threads, scheduler=scheduler, checkpoint=saved
             )
-    seconds = clock.seconds + (logbook.earlier_seconds if logbook else 0.0)
-    return _result(kind, problem, ranking, outcome, procedure, seconds, seed)
+    return _result(kind, problem, ranking, outcome, procedure, budget.seconds, seed)
 
 
 def _result(

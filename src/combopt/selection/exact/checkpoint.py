@@ -5,7 +5,7 @@ how a tree works, and any release, on any machine with any workers, can go on fr
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from combopt.formats import Labels
 from combopt.runtime.archive import Arrays
+from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
-from combopt.runtime.clock import Clock
 from combopt.runtime.describe import describe
 from combopt.selection.exact.proof import Proof
 from combopt.selection.formula.syntax import label
@@ -70,27 +70,22 @@ def _sketch(problem: Problem) -> NDArray[np.float64]:
     return np.array([(weights @ values, weights @ abs(values)) for values in _variables(problem)])
 
 
-class Logbook:
+class ProofCheckpoint:
     """Loading puts the file's models into `ranking`. Proofs go by name."""
 
     def __init__(
-        self, checkpoint: Checkpoint, problem: Problem, ranking: Ranking, clock: Clock
+        self, checkpoint: Checkpoint, problem: Problem, ranking: Ranking, budget: Budget
     ) -> None:
-        self._checkpoint, self._problem, self._ranking, self._clock = (
-            checkpoint,
-            problem,
-            ranking,
-            clock,
-        )
+        self._checkpoint, self._problem, self._ranking = checkpoint, problem, ranking
+        self._proofs: dict[str, Proof] = {}
         self._subtrees: dict[str, Model] = {}
         self._work: dict[str, float] = {}
-        self.earlier_evaluations, self.earlier_seconds = 0, 0.0
+        self.earlier_evaluations = self._evaluations = 0
         checkpoint.claim(_identity(problem, ranking))
         self._sketch = _sketch(problem)
-        if checkpoint.saved is None:  # a path that cannot be written fails before any work is done
-            self.save({}, 0)
-        else:
-            self._load(*checkpoint.saved)
+        if checkpoint.saved is not None:
+            self._load(*checkpoint.saved, budget)
+        checkpoint.keep(self._contents, budget)
 
     def _statuses(self, table: NDArray[Any], highest: int) -> Model:
         """Trees check no bounds, so they must get only what they could have made."""
@@ -99,7 +94,7 @@ class Logbook:
             raise ValueError("it holds an impossible model")
         return statuses.reshape(len(statuses), len(rules.sizes))
 
-    def _load(self, header: dict[str, Any], arrays: Arrays) -> None:
+    def _load(self, header: dict[str, Any], arrays: Arrays, budget: Budget) -> None:
         checkpoint, ranking, ours = self._checkpoint, self._ranking, self._sketch
         with checkpoint.reading():
             theirs = arrays["data"]
@@ -109,9 +104,8 @@ class Logbook:
             scores = arrays["scores"].astype(float).reshape(ranking.scores.shape)
             work = {name: float(spent) for name, spent in header["work"].items()}
             subtrees = {name: self._statuses(arrays[f"subtrees.{name}"], FREE) for name in work}
-            self.earlier_evaluations = int(header["evaluations"])
-            self.earlier_seconds, failures = float(header["seconds"]), int(header["failures"])
-        Proof(self._problem, ranking, self._clock).take_in(models)
+            self.earlier_evaluations, failures = int(header["evaluations"]), int(header["failures"])
+        Proof(self._problem, ranking, budget).rank(models)
         if np.allclose(ranking.scores, scores, rtol=_SCORE_ROUNDING, atol=100 * ranking.resolution):
             self._subtrees, self._work = subtrees, work
             self._problem.regression.failures[0] += failures
@@ -130,19 +124,20 @@ class Logbook:
     def due(self) -> bool:
         return self._checkpoint.due
 
-    def resume(self, name: str, proof: Proof) -> None:
+    def track(self, name: str, proof: Proof) -> None:
+        """Keep `proof` in the file, and start it from where the file has it."""
+        self._proofs[name] = proof
         if name in self._subtrees:
-            proof.take_up(list(self._subtrees[name]), self._work[name])
+            proof.resume(list(self._subtrees[name]), self._work[name])
 
-    def save(self, proofs: Mapping[str, Proof], evaluations: int) -> None:
+    def save(self, evaluations: int) -> None:
         """The proofs must be paused. `evaluations` are those of this call."""
-        self._checkpoint.save(lambda: self._contents(proofs, evaluations))
+        self._evaluations = evaluations
+        self._checkpoint.save()
 
-    def _contents(
-        self, proofs: Mapping[str, Proof], evaluations: int
-    ) -> tuple[dict[str, Any], Arrays]:
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
         ranking, subtrees, work = copy_of(self._ranking), dict(self._subtrees), dict(self._work)
-        for name, proof in proofs.items():
+        for name, proof in self._proofs.items():
             merge(ranking, proof.ranking)
             frontier = proof.frontier()
             subtrees[name] = np.array(frontier, np.uint8).reshape(
@@ -151,8 +146,7 @@ class Logbook:
             work[name] = proof.earlier_work + proof.work
         entries = {
             "units": [self._problem.names(members) for members in self._problem.groups.members],
-            "evaluations": self.earlier_evaluations + evaluations,
-            "seconds": self.earlier_seconds + self._clock.seconds,
+            "evaluations": self.earlier_evaluations + self._evaluations,
             "failures": int(self._problem.regression.failures[0]),
             "work": work,
         }

@@ -5,18 +5,16 @@ models that it found and the subtrees that remain. Workers keep nothing that mat
 so one that dies costs only its task.
 """
 
-import contextlib
 import math
 import threading
 import time
 from concurrent.futures import Future
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from combopt.runtime.interrupt import Interrupt
-from combopt.runtime.pool import Pool, open_pool, some_finished, task_seconds
+from combopt.runtime.budget import Budget
+from combopt.runtime.scheduler import TASKS_PER_WORKER, Scheduler
 from combopt.selection.problem import Problem
 from combopt.selection.regression import Regression, Tree, new_scorer
 from combopt.selection.scores.constraints import FREE, Constraints, Model
@@ -27,14 +25,14 @@ Bundle = Model
 
 _SLICE = 5e6  # of work, about 5 ms
 _FEWEST_SLICES = 6  # a subtree begins with a fit, which on many rows outlasts a slice
-# A worker's second task hides the delay of the next. The other bundles are a reserve: one that
-# is out cannot be split, and a worker whose bundles end must get more at once.
-_TASKS_EACH, _BUNDLES_EACH = 2, 4
+# The bundles beyond a worker's tasks are a reserve: one that is out cannot be split, and a worker
+# whose bundles end must get more at once.
+_BUNDLES_PER_WORKER = 4
 _MOST_STRETCH = 2
 _SECONDS_TO_SPLIT = 0.02  # while there are too few bundles for the workers
 
 
-class Finds(NamedTuple):
+class TaskResult(NamedTuple):
     models: list[Model]
     rest: Bundle
     work: float
@@ -43,14 +41,14 @@ class Finds(NamedTuple):
     seconds: float
 
 
-class _Outpost:
+class _Worker:
     """In a worker: searches a bundle for a while, with a tree for each thread."""
 
     def __init__(self, regression: Regression, rules: Constraints) -> None:
         self._regression, self._rules, self._own = regression, rules, threading.local()
 
     def __reduce__(self) -> Any:
-        return _Outpost, (self._regression.for_trees(), self._rules)
+        return _Worker, (self._regression.for_trees(), self._rules)
 
     def _tree(self, ranking: Ranking) -> Tree:
         trees: dict[Any, Tree] = vars(self._own).setdefault("trees", {})
@@ -62,14 +60,14 @@ class _Outpost:
         assign(trees[shape].scorer.ranking, ranking)
         return trees[shape]
 
-    def __call__(self, errand: tuple[Bundle, Ranking, float]) -> Finds:
-        bundle, ranking, seconds = errand
+    def __call__(self, task: tuple[Bundle, Ranking, float]) -> TaskResult:
+        bundle, ranking, seconds = task
         tree, stack = self._tree(ranking), list(bundle)
         effort, failures, began = tree.effort, int(self._regression.failures[0]), time.monotonic()
         effort["spent"] = effort["models"] = 0
         _search(tree, stack, began + seconds)
         known, own = {model.tobytes() for model in _ranked(ranking)}, tree.scorer.ranking
-        return Finds(
+        return TaskResult(
             [model for model in _ranked(own) if model.tobytes() not in known],
             np.array(stack, np.uint8),
             float(effort["spent"]),
@@ -98,38 +96,29 @@ def _ranked(ranking: Ranking) -> Model:
     return ranking.models[np.isfinite(ranking.scores)]
 
 
-class Outposts(contextlib.ExitStack):
-    """The workers of one selection, for a `with`. An easy proof never sends them anything."""
-
-    def __init__(self, problem: Problem, executor: Any, workers: int | None) -> None:
-        super().__init__()
-        self._arguments = (
-            "the data",
-            _Outpost(problem.regression, problem.rules),
-            executor,
-            workers,
-        )
-
-    @cached_property
-    def pool(self) -> Pool:
-        return self.enter_context(open_pool(*self._arguments))
+def proof_scheduler(
+    problem: Problem, budget: Budget, workers: int | None, executor: Any
+) -> Scheduler:
+    """The workers of one selection. An easy proof never sends them anything."""
+    worker = _Worker(problem.regression, problem.rules)
+    return Scheduler(worker, budget, workers, executor, "the data")
 
 
-class Expedition:
+class DistributedFrontier:
     """One proof's bundles, which go out in turn."""
 
-    def __init__(self, outposts: Outposts, subtrees: list[Model]) -> None:
-        self.pool = outposts.pool
+    def __init__(self, scheduler: Scheduler, subtrees: list[Model]) -> None:
+        self.scheduler = scheduler
         self._waiting = [np.array(subtrees)] if subtrees else []
-        self._out: dict[Future[Finds], Bundle] = {}
+        self._out: dict[Future[TaskResult], Bundle] = {}
         self._began = time.monotonic()
-        outposts.callback(self._cancel)
+        scheduler.callback(self._cancel)
 
     @property
     def finished(self) -> bool:
         return not (self._waiting or self._out)
 
-    def frontier(self) -> list[Model]:
+    def subtrees(self) -> list[Model]:
         return [subtree for bundle in (*self._waiting, *self._out.values()) for subtree in bundle]
 
     def _split_into(self, count: int) -> bool:
@@ -146,21 +135,24 @@ class Expedition:
             waiting[at : at + 1] = bundle[::2], bundle[1::2]
         return True
 
-    def step(self, ranking: Ranking, interrupt: Interrupt) -> list[Finds]:
+    def step(self, ranking: Ranking) -> list[TaskResult]:
         """Send out what is waiting, and return what comes back within a moment."""
-        waiting, width = self._waiting, self.pool.width
+        waiting, width = self._waiting, self.scheduler.width
         # A task's overhead counts for more as a proof ages, and waiting for the last for less.
         stretch = min(max((time.monotonic() - self._began) / 5, 1), _MOST_STRETCH)
-        has_reserve = self._split_into(_BUNDLES_EACH * width - len(self._out))
-        seconds = stretch * task_seconds(width) if has_reserve else _SECONDS_TO_SPLIT
-        leaving, sent = waiting[: max(_TASKS_EACH * width - len(self._out), 0)], copy_of(ranking)
-        futures = self.pool.submit([(bundle, sent, seconds) for bundle in leaving])
+        has_reserve = self._split_into(_BUNDLES_PER_WORKER * width - len(self._out))
+        seconds = stretch * self.scheduler.task_seconds if has_reserve else _SECONDS_TO_SPLIT
+        leaving, sent = (
+            waiting[: max(TASKS_PER_WORKER * width - len(self._out), 0)],
+            copy_of(ranking),
+        )
+        futures = self.scheduler.submit([(bundle, sent, seconds) for bundle in leaving])
         self._out.update(zip(futures, leaving, strict=True))
         del waiting[: len(leaving)]
         arrived = []
-        for future in some_finished(self._out, interrupt):
-            arrived.append(finds := future.result())
-            waiting += [finds.rest] if len(finds.rest) else []
+        for future in self.scheduler.collect(self._out):
+            arrived.append(result := future.result())
+            waiting += [result.rest] if len(result.rest) else []
             del self._out[future]
         return arrived
 

@@ -4,12 +4,12 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from combopt.runtime.clock import Clock
-from combopt.selection.exact.distribution import Expedition, Outposts
+from combopt.runtime.budget import Budget
+from combopt.runtime.scheduler import Scheduler
+from combopt.selection.exact.distribution import DistributedFrontier
 from combopt.selection.problem import Problem
 from combopt.selection.regression import Tree
 from combopt.selection.scores.constraints import FREE, Model
@@ -20,14 +20,14 @@ MILLISECOND = 1e6
 _SHORTEST_SLICE, _LONGEST_SLICE = 0.5 * MILLISECOND, 10 * MILLISECOND
 
 
-class _Worker:
+class _Thread:
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
         self.busy = False
         self._seen = b""
 
     def share(self, ranking: Ranking) -> None:
-        """Pool this worker's finds with everyone's."""
+        """Pool this thread's best models with everyone's."""
         own = self.tree.scorer.ranking
         if own.models.tobytes() + own.scores.tobytes() != self._seen:
             merge(ranking, own)
@@ -42,14 +42,14 @@ class Proof:
     in a queue for whichever of them finishes first. A proof can be paused and run again.
     """
 
-    def __init__(self, problem: Problem, ranking: Ranking, clock: Clock) -> None:
-        self._problem, self.ranking, self._clock = problem, ranking, clock
+    def __init__(self, problem: Problem, ranking: Ranking, budget: Budget) -> None:
+        self._problem, self.ranking, self._budget = problem, ranking, budget
         self._root = np.full(problem.n_groups, FREE, np.uint8)
         self._queue: deque[Model] = deque([self._root])
-        self._workers: list[_Worker] = []
+        self._workers: list[_Thread] = []
         self._turn = threading.Condition()
         self._halted = False
-        self._expedition: Expedition | None = None
+        self._distributed: DistributedFrontier | None = None
         self._remote_work, self._remote_models = 0.0, 0
         self.seconds = 0.0
         """How long the work so far takes with all the workers in use."""
@@ -58,8 +58,8 @@ class Proof:
 
     @property
     def finished(self) -> bool:
-        if self._expedition is not None:
-            return self._expedition.finished
+        if self._distributed is not None:
+            return self._distributed.finished
         return not self._queue and not any(worker.busy for worker in self._workers)
 
     @property
@@ -79,37 +79,39 @@ class Proof:
 
     def frontier(self) -> list[Model]:
         """The subtrees that a paused proof has yet to search."""
-        if self._expedition is not None:
-            return self._expedition.frontier()
+        if self._distributed is not None:
+            return self._distributed.subtrees()
         busy = (worker.tree for worker in self._workers if worker.busy)
         return [*self._queue, *(subtree for tree in busy for subtree in tree.frontier())]
 
-    def take_up(self, frontier: list[Model], work: float) -> None:
+    def resume(self, frontier: list[Model], work: float) -> None:
         """Start where another proof stopped, whose ranking was no better than this one's."""
         self._queue, self.earlier_work = deque(frontier), work
 
-    def take_in(self, models: Iterable[Model]) -> None:
+    def rank(self, models: Iterable[Model]) -> None:
         """Rank models found elsewhere. They are scored here, so that all round alike."""
-        self._workers = self._workers or [_Worker(self._new_tree())]
+        self._workers = self._workers or [_Thread(self._new_tree())]
         worker = self._workers[0]
         for model in models:
             worker.tree.begin(model)
             worker.tree.advance(math.inf)
         worker.share(self.ranking)
 
-    def move_to(self, outposts: Outposts) -> None:
+    def move_to(self, scheduler: Scheduler) -> None:
         """From now on, `run` uses these workers. Their tasks go on during a pause."""
-        self._expedition = Expedition(outposts, self.frontier())
-        self.seconds *= len(self._workers) / outposts.pool.width
+        self._distributed = DistributedFrontier(scheduler, self.frontier())
+        self.seconds *= len(self._workers) / scheduler.width
 
-    def _run_remotely(self, expedition: Expedition, should_pause: Callable[[], bool]) -> bool:
+    def _run_remotely(
+        self, distributed: DistributedFrontier, should_pause: Callable[[], bool]
+    ) -> bool:
         while not (self.finished or should_pause()):
-            for finds in expedition.step(self.ranking, self._clock.interrupt):
-                self.take_in(finds.models)
-                self._remote_work += finds.work
-                self._remote_models += finds.evaluations
-                self.seconds += finds.seconds / expedition.pool.width
-                self._problem.regression.failures[0] += finds.failures
+            for result in distributed.step(self.ranking):
+                self.rank(result.models)
+                self._remote_work += result.work
+                self._remote_models += result.evaluations
+                self.seconds += result.seconds / distributed.scheduler.width
+                self._problem.regression.failures[0] += result.failures
         return self.finished
 
     def run(self, threads: int, should_pause: Callable[[], bool]) -> bool:
@@ -117,23 +119,23 @@ class Proof:
 
         Only the calling thread asks `should_pause`. Never lower `threads` between runs.
         """
-        if self._expedition is not None:
-            return self._run_remotely(self._expedition, should_pause)
-        began, self._halted = self._clock.elapsed, False
+        if self._distributed is not None:
+            return self._run_remotely(self._distributed, should_pause)
+        began, self._halted = self._budget.elapsed, False
         while len(self._workers) < threads:
-            self._workers.append(_Worker(self._new_tree()))
+            self._workers.append(_Thread(self._new_tree()))
         if threads == 1:
             self._work(self._workers[0], should_pause)
         else:
-            with ThreadPoolExecutor(threads - 1, "combopt") as pool:
-                others = [pool.submit(self._work, other, bool) for other in self._workers[1:]]
+            with Scheduler(self._work, self._budget, threads - 1) as scheduler:
+                others = scheduler.submit(self._workers[1:])
                 self._work(self._workers[0], should_pause)
                 for other in others:
                     other.result()
-        self.seconds += self._clock.elapsed - began
+        self.seconds += self._budget.elapsed - began
         return self.finished
 
-    def _work(self, worker: _Worker, should_pause: Callable[[], bool]) -> None:
+    def _work(self, worker: _Thread, should_pause: Callable[[], bool] = bool) -> None:
         tree, spare = worker.tree, 2 * (len(self._workers) - 1)
         try:
             while not self._halted and not should_pause():
@@ -147,8 +149,8 @@ class Proof:
                         tree.begin(self._queue.popleft())
                         worker.busy = True
                     worker.share(self.ranking)
-                    hungry = len(self._queue) < spare
-                slice_ = 0.0 if hungry else min(tree.effort["spent"] / 20, _LONGEST_SLICE)
+                    others_need_work = len(self._queue) < spare
+                slice_ = 0.0 if others_need_work else min(tree.effort["spent"] / 20, _LONGEST_SLICE)
                 done = tree.advance(max(slice_, _SHORTEST_SLICE))
                 with self._turn:
                     worker.busy = not done
@@ -161,7 +163,7 @@ class Proof:
                 self._halted = True
                 self._turn.notify_all()
 
-    def estimate_work(self, budget: float) -> float:
+    def estimate_work(self, allowance: float) -> float:
         """The work in the whole tree, judged from ever larger random samples of it.
 
         A sample misses rare deep branches more often than it overweights them, so the estimate
@@ -169,14 +171,14 @@ class Proof:
         """
         tree, odds, weighted, weights = self._new_tree(), 0.1, 0.0, 0.0
         effort, cheapest = tree.effort, math.inf
-        while effort["spent"] < budget and odds < 1000 and not self._clock.stop_reason:
+        while effort["spent"] < allowance and odds < 1000 and not self._budget.stop_reason:
             before, effort["projected"], done = effort["spent"], 0.0, False
             tree.begin(self._root, odds / (1 + odds))
-            while not done and effort["spent"] < budget and not self._clock.stop_reason:
-                done = tree.advance(min(_LONGEST_SLICE, budget / 8))
+            while not done and effort["spent"] < allowance and not self._budget.stop_reason:
+                done = tree.advance(min(_LONGEST_SLICE, allowance / 8))
             cost = effort["spent"] - before
             if done or effort["projected"] * weights > weighted:  # a part can show it to be larger
                 weighted, weights = weighted + cost * effort["projected"], weights + cost
             cheapest = min(cheapest, cost)  # what the root costs, however small the sample
-            odds *= min(max(math.sqrt(budget / 4 / (cost - cheapest + 1)), 1.05), 2.5)
+            odds *= min(max(math.sqrt(allowance / 4 / (cost - cheapest + 1)), 1.05), 2.5)
         return float(weighted / weights) if weights else math.inf

@@ -3,9 +3,9 @@
 import math
 from typing import Protocol
 
-from combopt.runtime.clock import Clock
-from combopt.selection.exact.checkpoint import Logbook
-from combopt.selection.exact.distribution import Outposts
+from combopt.runtime.budget import Budget
+from combopt.runtime.scheduler import Scheduler
+from combopt.selection.exact.checkpoint import ProofCheckpoint
 from combopt.selection.exact.proof import MILLISECOND, Proof
 from combopt.selection.problem import Problem
 from combopt.selection.scores.ranking import Ranking, merge
@@ -23,13 +23,13 @@ class Finder(Protocol):
     @property
     def evaluations(self) -> int: ...
 
-    def glance(self) -> None:
+    def search_briefly(self) -> None:
         """Search about as long as an easy proof takes."""
 
-    def look(self) -> None:
+    def search_longer(self) -> None:
         """Search long enough that a hard proof should start from the optimum."""
 
-    def hunt(self, seconds: float = math.inf) -> None:
+    def search_fully(self, seconds: float = math.inf) -> None:
         """Search as the last word, or until about this long has been spent searching in all."""
 
 
@@ -43,30 +43,29 @@ class Prover:
         self,
         problem: Problem,
         ranking: Ranking,
-        clock: Clock,
+        budget: Budget,
         finder: Finder,
         workers: int,
         *,
         gives_up: bool,
-        outposts: Outposts | None = None,
-        logbook: Logbook | None = None,
+        scheduler: Scheduler | None = None,
+        checkpoint: ProofCheckpoint | None = None,
     ) -> None:
-        self._problem, self._ranking, self._clock, self._finder = problem, ranking, clock, finder
+        self._problem, self._ranking, self._budget, self._finder = problem, ranking, budget, finder
         self._workers, self._gives_up = workers, gives_up
-        self._reserve = _BOUND_SHARE * clock.limit if clock.limit < math.inf else 0.0
-        self._outposts, self._logbook = outposts, logbook
+        self._reserve = _BOUND_SHARE * budget.limit if budget.limit < math.inf else 0.0
+        self._scheduler, self._checkpoint = scheduler, checkpoint
         self._proofs: list[Proof] = []
-        self._logged: dict[str, Proof] = {}
         self._estimates: dict[Proof, tuple[float, float]] = {}
 
     def run(self) -> Outcome:
-        if self._logbook is None:
+        if self._checkpoint is None:
             return self._run()
-        earlier = self._logbook.earlier_evaluations
-        if self._logbook.is_complete:
+        earlier = self._checkpoint.earlier_evaluations
+        if self._checkpoint.is_complete:
             return Outcome("proven", earlier, math.inf)
         outcome = self._run()
-        self._logbook.save(self._logged, outcome.evaluations)
+        self._checkpoint.save(outcome.evaluations)
         outcome.evaluations += earlier
         return outcome
 
@@ -76,18 +75,18 @@ class Prover:
 
     @property
     def _remote_width(self) -> int:
-        return 1 if self._outposts is None else self._outposts.pool.width
+        return 1 if self._scheduler is None else self._scheduler.width
 
     def _run(self) -> Outcome:
-        clock, finder, reason = self._clock, self._finder, "proven"
-        finder.glance()
+        budget, finder, reason = self._budget, self._finder, "proven"
+        finder.search_briefly()
         is_tried = not (self._is_out_of_time() or (self._gives_up and self._is_beyond_reach()))
         bound = self._prove() if is_tried else None
         if bound != math.inf:
             reason = "time_limit" if self._is_out_of_time() else "too_large"
             bound = self._raise_bound(_BOUND_ROUNDS * is_tried) if bound is None else bound
-            finder.hunt()
-            reason = "interrupted" if clock.interrupt.requested else reason
+            finder.search_fully()
+            reason = "interrupted" if budget.interrupt.requested else reason
         return Outcome(reason, self._evaluations, bound)
 
     def _prove(self) -> float | None:
@@ -103,7 +102,7 @@ class Prover:
             self._workers, lambda: whole.work >= head_start or self._is_out_of_time()
         ):
             return math.inf
-        self._finder.look()
+        self._finder.search_longer()
         if self._begin(whole):
             return math.inf
         can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
@@ -129,7 +128,7 @@ class Prover:
         unbounded, size = max(problem.n_groups - problem.design.n_rows, 0), int(could_win.sum()) - 1
         models = math.comb(unbounded, max(min(size, unbounded // 2, 20), 0))
         seconds = models * problem.regression.listing_cost * 1e-9 / self._workers
-        return seconds > self._clock.limit and seconds > self._clock.limit * self._remote_width
+        return seconds > self._budget.limit and seconds > self._budget.limit * self._remote_width
 
     @property
     def _best(self) -> float:
@@ -137,10 +136,9 @@ class Prover:
 
     def _proof(self, ranking: Ranking, name: str | None = None) -> Proof:
         """A proof with a name is kept in the checkpoint."""
-        self._proofs.append(proof := Proof(self._problem, ranking, self._clock))
-        if name and self._logbook:
-            self._logbook.resume(name, proof)
-            self._logged[name] = proof
+        self._proofs.append(proof := Proof(self._problem, ranking, self._budget))
+        if name and self._checkpoint:
+            self._checkpoint.track(name, proof)
         return proof
 
     def _first_place(self, ceiling: float = math.inf) -> Ranking:
@@ -149,42 +147,45 @@ class Prover:
         return ranking._replace(ceiling=ceiling)
 
     def _is_out_of_time(self) -> bool:
-        return self._clock.interrupt.requested or self._clock.remaining <= self._reserve
+        return self._budget.interrupt.requested or self._budget.remaining <= self._reserve
 
     def _begin(self, proof: Proof) -> bool:
         """An easy proof ends here, sooner than its data could reach an executor's workers."""
         finished = self._run_for(proof, _FIRST_ESTIMATE * self._least_sample / _QUICK_SAMPLE)
-        if self._outposts is not None and not (finished or self._is_out_of_time()):
-            proof.move_to(self._outposts)
+        if self._scheduler is not None and not (finished or self._is_out_of_time()):
+            proof.move_to(self._scheduler)
         return finished
 
     def _run_for(self, proof: Proof, seconds: float, total_work: float = math.inf) -> bool:
-        clock = self._clock
-        began, rate = clock.elapsed, proof.work / max(proof.seconds, 1e-9)
+        budget = self._budget
+        began, rate = budget.elapsed, proof.work / max(proof.seconds, 1e-9)
 
         def should_pause() -> bool:
-            if clock.progress.due:
+            if budget.progress.due:
                 title = self._problem.criterion.title
                 text = f"Proving: best {title} {proof.ranking.scores.min():.6g}"
                 if proof.work < total_work < math.inf:
                     left = _duration((total_work - proof.work) / rate)
                     share = (proof.earlier_work + proof.work) / (proof.earlier_work + total_work)
                     text += f", {share:.0%} done, about {left} left"
-                clock.progress.show(text)
-            overdue = proof.work > total_work and clock.elapsed - began > seconds / 3
-            return overdue or clock.elapsed - began >= seconds or self._is_out_of_time()
+                budget.progress.show(text)
+            overdue = proof.work > total_work and budget.elapsed - began > seconds / 3
+            return overdue or budget.elapsed - began >= seconds or self._is_out_of_time()
 
-        if (logbook := self._logbook) is None:
+        if (checkpoint := self._checkpoint) is None:
             return proof.run(self._workers, should_pause)
-        while not proof.run(self._workers, lambda: should_pause() or logbook.due) and logbook.due:
-            logbook.save(self._logged, self._evaluations)
+        while (
+            not proof.run(self._workers, lambda: should_pause() or checkpoint.due)
+            and checkpoint.due
+        ):
+            checkpoint.save(self._evaluations)
         return proof.finished
 
     @property
     def _least_sample(self) -> float:
         """The least work from which a tree's size is estimated."""
         fits = 50 * self._problem.regression.fit_cost(self._problem.rules)
-        return max(_QUICK_SAMPLE, min(fits, 1e9 * self._clock.limit / 30))
+        return max(_QUICK_SAMPLE, min(fits, 1e9 * self._budget.limit / 30))
 
     def _seconds_left(self, proof: Proof) -> float:
         work, made_at, total = proof.work, *self._estimates.get(proof, (-1.0, 0.0))
@@ -202,11 +203,11 @@ class Prover:
         while not self._is_out_of_time():
             total_work = math.inf
             if self._gives_up:  # estimates can be far too low, so the search keeps up its share
-                self._finder.hunt(2 * proof.seconds)
+                self._finder.search_fully(2 * proof.seconds)
                 merge(proof.ranking, self._ranking)
-            if hope < math.inf or self._clock.progress.enabled:
+            if hope < math.inf or self._budget.progress.enabled:
                 left = self._seconds_left(proof)
-                if left > hope * self._clock.remaining:
+                if left > hope * self._budget.remaining:
                     return False
                 total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
             if self._run_for(proof, max(2 * proof.seconds, 0.4), total_work):
@@ -219,16 +220,16 @@ class Prover:
         The tree shrinks exponentially as that score falls, so this gives a far better bound than
         the unexplored nodes of the unfinished proof would.
         """
-        clock = self._clock
+        budget = self._budget
         low, high = float(self._problem.regression.least_scores().min()), self._best
-        share = max(_BOUND_SHARE * clock.elapsed, 0.06) / _BOUND_ROUNDS
-        allowance = min(share, 0.03) if clock.interrupt.requested else share
+        share = max(_BOUND_SHARE * budget.elapsed, 0.06) / _BOUND_ROUNDS
+        allowance = min(share, 0.03) if budget.interrupt.requested else share
         for _ in range(rounds if high - low < math.inf else 0):
-            if clock.remaining <= 0:
+            if budget.remaining <= 0:
                 break
-            middle, until = (low + high) / 2, min(clock.elapsed + allowance, clock.limit)
+            middle, until = (low + high) / 2, min(budget.elapsed + allowance, budget.limit)
             proof = self._proof(self._first_place(middle))
-            if proof.run(self._workers, lambda until=until: clock.elapsed >= until):  # type: ignore[misc]
+            if proof.run(self._workers, lambda until=until: budget.elapsed >= until):  # type: ignore[misc]
                 low = middle
             else:
                 high = middle

@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from combopt.array_types import Floats
-from combopt.report.progress import ProgressLine
-from combopt.runtime.clock import Clock
-from combopt.runtime.interrupt import Interrupt
+from combopt.runtime.budget import Budget
 from combopt.runtime.workers import resolve_workers
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
@@ -20,10 +18,10 @@ _SECONDS = 2.0
 def size_profile(problem: Problem, best: Model, seed: int) -> tuple[list[int], Floats, bool]:
     """Sizes, their lowest scores as far as a short selection finds them, and whether proven."""
     ranking = problem.ranking(1, by_size=True)
-    clock = Clock(_SECONDS, Interrupt(), ProgressLine(False))
-    with clock.counting():
-        record_model(problem, ranking, clock, best, adds=True, drops=True)
-        outcome = Procedure("auto", None).run(problem, ranking, clock, seed, resolve_workers(None))
+    budget = Budget(_SECONDS)
+    with budget:
+        record_model(problem, ranking, budget, best, adds=True, drops=True)
+        outcome = Procedure("auto", None).run(problem, ranking, budget, seed, resolve_workers(None))
     filled = np.isfinite(ranking.scores)
     sizes = [len(problem.names(problem.groups.terms_of(model))) for model in ranking.models[filled]]
     return sizes, ranking.scores[filled], outcome.bound == math.inf

@@ -16,8 +16,8 @@ from combopt.report.page import Part, as_text
 from combopt.report.printed import Printed
 from combopt.report.wording import jsonable
 from combopt.runtime.checks import number, one_of, whole
-from combopt.runtime.pool import AnyExecutor
 from combopt.runtime.seeds import resolve_seed
+from combopt.runtime.workers import AnyExecutor
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
 from combopt.selection.results.profile import size_profile

@@ -8,8 +8,8 @@ from combopt.engine.driver import FINISHED, RUNNING
 from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
+from combopt.runtime.budget import Budget
 from combopt.runtime.checks import whole
-from combopt.runtime.clock import Clock
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.ranking import Ranking
@@ -28,12 +28,12 @@ class Search:
         problem: Problem,
         ranking: Ranking,
         method: Method,
-        clock: Clock,
+        budget: Budget,
         seed: int,
         max_evals: int | None = None,
         start: Model | None = None,
     ) -> None:
-        self._ranking, self._clock, self._title = ranking, clock, problem.criterion.title
+        self._ranking, self._budget, self._title = ranking, budget, problem.criterion.title
         self.runner = Runner(
             method,
             Bits(problem.n_groups),
@@ -54,19 +54,19 @@ class Search:
 
     def run(self, until: float) -> None:
         """Carry on to this many evaluations in all, unless the method or the clock ends first."""
-        runner, clock = self.runner, self._clock
+        runner, budget = self.runner, self._budget
         while runner.evaluations < until and runner.state["stop"] == RUNNING:
-            before, best = clock.elapsed, runner.value
+            before, best = budget.elapsed, runner.value
             runner.advance(math.ceil(min(self._quota, until - runner.evaluations)))
             if runner.value < best:
                 self.improved_at = runner.evaluations
-            if clock.stop_reason:
+            if budget.stop_reason:
                 return
-            affordable = self._quota * _SLICE_SECONDS / max(clock.elapsed - before, 1e-9)
+            affordable = self._quota * _SLICE_SECONDS / max(budget.elapsed - before, 1e-9)
             self._quota = int(min(affordable, 16 * self._quota, 1e7)) + 1
-            if clock.progress.due:
+            if budget.progress.due:
                 best = self._ranking.scores.min()
-                clock.progress.show(
+                budget.progress.show(
                     f"Searching: {runner.evaluations:,} models, best {self._title} {best:.6g}"
                 )
 
@@ -74,7 +74,7 @@ class Search:
 def run_method(
     problem: Problem,
     ranking: Ranking,
-    clock: Clock,
+    budget: Budget,
     method: Method,
     seed: int,
     max_evals: int | None,
@@ -82,19 +82,19 @@ def run_method(
     """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each group."""
     if max_evals is not None:
         max_evals = whole("max_evals", max_evals)
-    elif clock.limit == np.inf and method.complete:
+    elif budget.limit == np.inf and method.complete:
         if problem.n_groups > MOST_EXHAUSTED:
             raise ValueError(
                 f"listing all 2^{problem.n_groups} subsets would take too long; "
                 "the method 'exact' proves the best without listing them"
             )
-    elif clock.limit == np.inf:
+    elif budget.limit == np.inf:
         max_evals = min(max(1000 * problem.n_groups, 20_000), 300_000)
-    search = Search(problem, ranking, method, clock, seed, max_evals, problem.start)
+    search = Search(problem, ranking, method, budget, seed, max_evals, problem.start)
     search.run(np.inf)
     if method.complete and search.runner.state["stop"] == FINISHED:
         return Outcome("proven", search.evaluations, np.inf)
     ended = search.runner.state["stop"] != RUNNING
     return Outcome(
-        search.runner.stop_reason if ended else str(clock.stop_reason), search.evaluations
+        search.runner.stop_reason if ended else str(budget.stop_reason), search.evaluations
     )

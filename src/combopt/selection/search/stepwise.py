@@ -7,8 +7,8 @@ import numpy as np
 
 from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
+from combopt.runtime.budget import Budget
 from combopt.runtime.checks import number, positive
-from combopt.runtime.clock import Clock
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import CLASHES, Model, admissible_size, may_flip
 from combopt.selection.scores.ranking import Ranking, cutoff
@@ -73,9 +73,9 @@ class Walk:
     """A model that changes a group at a time. Every model that it surveys goes to `ranking`."""
 
     def __init__(
-        self, problem: Problem, ranking: Ranking, clock: Clock, *, capped: bool = True
+        self, problem: Problem, ranking: Ranking, budget: Budget, *, capped: bool = True
     ) -> None:
-        self._problem, self._clock = problem, clock
+        self._problem, self._budget = problem, budget
         rules = problem.rules if capped else problem.groups.constraints
         self._scorer, self._walker = (
             problem.scorer(ranking, rules),
@@ -120,7 +120,7 @@ class Walk:
         self.survey(adds, drops)
         scores, current = self.scores[:-1], self.scores[-1]
         allowed = scores < np.inf if current < np.inf else ~np.isnan(scores) & (self.model > 0)
-        if self._clock.stop_reason or not allowed.any():
+        if self._budget.stop_reason or not allowed.any():
             return False
         # A term that adds no rank goes first, as in R; so does one that an exact fit can spare.
         makes_no_odds = (self.ranks[:-1] == self.ranks[-1]) | (scores >= current - self._tie)
@@ -147,12 +147,12 @@ def has_full_model(problem: Problem) -> bool:
     return starts[0] == starts[-1] and not problem.columns.is_saturated
 
 
-def _largest_model(problem: Problem, clock: Clock) -> Walk:
+def _largest_model(problem: Problem, budget: Budget) -> Walk:
     """A walk to where deletion starts: the full model, cut down to the cap if there is one.
 
     Where there is no full model, it is the end of a forward path that takes every step it can.
     """
-    walk = Walk(problem, problem.ranking(1), clock, capped=not has_full_model(problem))
+    walk = Walk(problem, problem.ranking(1), budget, capped=not has_full_model(problem))
     if has_full_model(problem):
         walk.begin(np.ones(problem.n_groups, np.uint8))
         while walk.size > problem.rules.max_size:
@@ -165,32 +165,32 @@ def _largest_model(problem: Problem, clock: Clock) -> Walk:
     return walk
 
 
-def run_stepwise(problem: Problem, ranking: Ranking, clock: Clock, method: str) -> Outcome:
+def run_stepwise(problem: Problem, ranking: Ranking, budget: Budget, method: str) -> Outcome:
     """The last model is ranked with the neighbours that it beat.
 
     With a ranking by size, forward and backward go on to the end of their path.
     """
     adds, drops = DIRECTIONS[method]
     by_size = len(ranking.scores) > 1
-    walk = Walk(problem, ranking if by_size else problem.ranking(1), clock)
+    walk = Walk(problem, ranking if by_size else problem.ranking(1), budget)
     if problem.start is not None or not drops:
         walk.begin(walk.model if problem.start is None else problem.start)
     else:
-        walk.continue_from(_largest_model(problem, clock))
+        walk.continue_from(_largest_model(problem, budget))
     while walk.step(adds, drops, uphill=by_size and adds != drops):
         pass
-    record_model(problem, ranking, clock, walk.model, adds, drops)
-    return Outcome(clock.stop_reason or "converged", walk.evaluations, path=walk.path)
+    record_model(problem, ranking, budget, walk.model, adds, drops)
+    return Outcome(budget.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
-def run_efroymson(problem: Problem, ranking: Ranking, clock: Clock, method: Efroymson) -> Outcome:
+def run_efroymson(problem: Problem, ranking: Ranking, budget: Budget, method: Efroymson) -> Outcome:
     """The rule ignores the criterion, so only the model where it ends is ranked."""
     if not problem.criterion.has_plain_loss:
         raise ValueError(f"Efroymson's F tests cannot be combined with {problem.criterion.title}")
-    walk, partial_f = Walk(problem, problem.ranking(1), clock), problem.regression.partial_f
+    walk, partial_f = Walk(problem, problem.ranking(1), budget), problem.regression.partial_f
     walk.begin(walk.model if problem.start is None else problem.start)
     visited = set()
-    while not clock.stop_reason:
+    while not budget.stop_reason:
         walk.survey(True, True)
         if (seen := walk.model.tobytes()) in visited:  # possible only with terms of unequal width
             break
@@ -206,19 +206,19 @@ def run_efroymson(problem: Problem, ranking: Ranking, clock: Clock, method: Efro
         else:
             break
     walk.survey(False, False)
-    record_model(problem, ranking, clock, walk.model)
-    return Outcome(clock.stop_reason or "converged", walk.evaluations, path=walk.path)
+    record_model(problem, ranking, budget, walk.model)
+    return Outcome(budget.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
 def record_model(
     problem: Problem,
     ranking: Ranking,
-    clock: Clock,
+    budget: Budget,
     model: Model,
     adds: bool = False,
     drops: bool = False,
 ) -> None:
     """Offer a model to the ranking, and optionally its neighbours."""
-    walk = Walk(problem, ranking, clock)
+    walk = Walk(problem, ranking, budget)
     walk.begin(model)
     walk.survey(adds, drops)

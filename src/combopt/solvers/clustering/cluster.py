@@ -13,13 +13,13 @@ from combopt.engine.method import Method
 from combopt.formats.output import source_of
 from combopt.problems.clustering import Clustering
 from combopt.runtime.checks import whole
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.clustering.grouping import new_grouping
 from combopt.solvers.clustering.kmeans import nearest_centres, recentre
 from combopt.solvers.clustering.points import Points, read_points
 from combopt.solvers.clustering.result import Clusters
 from combopt.solvers.clustering.search import SwapSearch
 from combopt.solvers.clustering.seeding import seed
-from combopt.solvers.effort import Effort
 
 _MOST_TRIED = 1000
 # A target is met to the rounding errors of a sum of squares.
@@ -70,7 +70,7 @@ def cluster(
     if is_several and target is not None:
         raise ValueError("target needs a single k")
     counts = sorted({whole("k", count) for count in given})
-    effort = Effort(
+    budget = SolverBudget(
         "sum of squares",
         method=method,
         time_limit=time_limit,
@@ -80,8 +80,8 @@ def cluster(
         workers=workers,
         progress=progress,
     )
-    effort.target += _ROUNDING * max(effort.target, 0)
-    with effort:
+    budget.target += _ROUNDING * max(budget.target, 0)
+    with budget:
         points = read_points(table, columns, exclude, scale, weights)
         if counts[-1] > (usable := np.count_nonzero(points.weights)):
             rows = "rows" if usable == len(points.rows) else "rows of positive weight"
@@ -89,22 +89,24 @@ def cluster(
                 f"k must be at most {usable:,}, the number of {rows}, not {counts[-1]}"
             )
         if is_several:
-            return _try_each(points, counts, effort, source_of(table))
-        return _solve(points, counts[0], effort, source_of(table))
+            return _try_each(points, counts, budget, source_of(table))
+        return _solve(points, counts[0], budget, source_of(table))
 
 
-def _try_each(points: Points, counts: list[int], effort: Effort, source: str | None) -> Clusters:
+def _try_each(
+    points: Points, counts: list[int], budget: SolverBudget, source: str | None
+) -> Clusters:
     by_k: dict[int, Clusters] = {}
-    effort.clock.end_preparation()
+    budget.end_preparation()
     for k in counts:
         try:
-            with effort.portion(len(counts) - len(by_k)) as part:
+            with budget.portion(len(counts) - len(by_k)) as part:
                 by_k[k] = last = _solve(points, k, part, source)
         except KeyboardInterrupt:  # between two searches
             if not by_k:
                 raise
             last = dataclasses.replace(last, stop_reason="interrupted")
-        effort.evaluations += part.evaluations
+        budget.evaluations += part.evaluations
         if last.stop_reason == "interrupted":
             break
     best = max(by_k.values(), key=lambda result: np.nan_to_num(result.calinski_harabasz, nan=-1))
@@ -112,8 +114,8 @@ def _try_each(points: Points, counts: list[int], effort: Effort, source: str | N
         best,
         by_k=by_k,
         stop_reason=last.stop_reason if last.stop_reason == "interrupted" else best.stop_reason,
-        evaluations=effort.evaluations,
-        seconds=effort.clock.seconds,
+        evaluations=budget.evaluations,
+        seconds=budget.seconds,
     )
 
 
@@ -125,21 +127,21 @@ def _summarise(rows: Floats, weights: Floats, labels: Int32s, k: int) -> tuple[F
     return grouping.centres[:, :k].T.copy(), grouping.masses, grouping.errors.copy()
 
 
-def _solve(points: Points, k: int, effort: Effort, source: str | None) -> Clusters:
+def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> Clusters:
     counts = points.weights > 0
     rows, weights = points.rows, points.weights
     if not counts.all():
         rows, weights = rows[counts], weights[counts]
-    if effort.general is None or k in (1, len(rows)):
-        with effort.searching():
-            search = SwapSearch(rows, weights, k, effort, points.unit)
+    if budget.general is None or k in (1, len(rows)):
+        with budget.searching():
+            search = SwapSearch(rows, weights, k, budget, points.unit)
             search.run()
         found, proven = search.labels, k == 1
     else:
         start = new_grouping(rows, weights, k)
-        seed(start, np.random.default_rng(effort.seed))
+        seed(start, np.random.default_rng(budget.seed))
         problem = Clustering(rows * points.frame.reach, k, weights=weights * points.heaviest)
-        outcome = effort.run_general(problem, x0=start.labels)
+        outcome = budget.run_general(problem, x0=start.labels)
         found, proven = start.labels if outcome.x is None else outcome.x, outcome.proven
 
     centres, masses, errors = _summarise(rows, weights, found, k)
@@ -173,5 +175,5 @@ def _solve(points: Points, k: int, effort: Effort, source: str | None) -> Cluste
         _points=points,
         _centres=centres,
         _source=source,
-        **effort.outcome("Swap search over k-means", proven=proven or within == 0),
+        **budget.outcome("Swap search over k-means", proven=proven or within == 0),
     )

@@ -13,11 +13,11 @@ import numpy as np
 
 from combopt.array_types import Floats
 from combopt.compiled.packed import packed
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.clustering.grouping import Grouping, new_grouping
 from combopt.solvers.clustering.kmeans import melt, polish, recentre
 from combopt.solvers.clustering.seeding import seed
 from combopt.solvers.clustering.swaps import Trials, appraise, try_swaps
-from combopt.solvers.effort import Effort
 
 # Work is counted in about nanoseconds. Less than this is not worth handing to threads.
 _BRIEF_WORK = 300_000
@@ -43,16 +43,22 @@ class SwapSearch:
     """`labels` is the best clustering. In the user's terms its value is unit × (total + base)."""
 
     def __init__(
-        self, rows: Floats, weights: Floats, k: int, effort: Effort, unit: float, base: float = 0.0
+        self,
+        rows: Floats,
+        weights: Floats,
+        k: int,
+        budget: SolverBudget,
+        unit: float,
+        base: float = 0.0,
     ) -> None:
         self._rows, self._weights, self._k = rows, weights, k
-        self._effort, self._unit, self._base = effort, unit, base
-        self._rng = np.random.default_rng(effort.seed)
+        self._budget, self._unit, self._base = budget, unit, base
+        self._rng = np.random.default_rng(budget.seed)
         self._current = new_grouping(rows, weights, k)
         self._spares: list[Grouping] = []
         winner, works = np.zeros(1, np.int64), np.zeros(_MOST_IN_BATCH, np.int64)
         cumulative, uses = np.zeros(len(rows)), np.zeros(k)
-        self._trials = packed(Trials(cumulative, uses, winner, works, effort.halt))
+        self._trials = packed(Trials(cumulative, uses, winner, works, budget.halt))
         self._sweep_work = self._trial_work = len(rows) * (20 + self._current.centres.size // 20)
         self._trials_per_success, self._work = 0.0, 0
         self.labels, self.total = self._current.labels, math.inf
@@ -71,7 +77,7 @@ class SwapSearch:
                 gainful += [turn] * (self.total < before * (1 - _GAIN))
             is_idle = not gainful and self._work > _LEAST_WORK
             is_costly = self._work + _GROWTH * (self._work - began) > _MOST_WORK
-            if not self._effort.open_ended and (is_idle or is_costly or rounds == _ROUNDS):
+            if not self._budget.open_ended and (is_idle or is_costly or rounds == _ROUNDS):
                 return
             for turn in {*gainful, self._melt} if gainful else lengths:
                 lengths[turn] = min(lengths[turn] * _GROWTH, _LONGEST)
@@ -89,15 +95,15 @@ class SwapSearch:
         work, began = max(_SPELL_SWEEPS * self._sweep_work // 4, _CHEAP_WORK), self._work
 
         def merge(grouping: Grouping) -> None:
-            seed(grouping, self._rng, self._effort.halt, greedy=False)
+            seed(grouping, self._rng, self._budget.halt, greedy=False)
             recentre(grouping)
 
         for _ in range(_FRESH_STARTS * length):
             if self._is_over() or self._work - began > 10 * length * work:
                 break
-            self._effort.map(merge, [merged], brief=self._sweep_work < _BRIEF_WORK)
+            self._budget.map(merge, [merged], brief=self._sweep_work < _BRIEF_WORK)
             rows, base = merged.centres[:, :count].T.copy(), float(merged.tally["total"])
-            search = SwapSearch(rows, merged.masses, self._k, self._effort, self._unit, base)
+            search = SwapSearch(rows, merged.masses, self._k, self._budget, self._unit, base)
             search._rng = self._rng
             search._start(_SPELL_HEAT, work)
             self._current.labels[:] = search.labels[merged.labels]
@@ -112,11 +118,11 @@ class SwapSearch:
         )
 
     def _is_over(self) -> bool:
-        return self._k == 1 or self.total == 0 or self._effort.stop_reason is not None
+        return self._k == 1 or self.total == 0 or self._budget.poll() is not None
 
     def _enough(self) -> float:
         """The total that meets the target, with a margin for rounding on the way back."""
-        target = self._effort.target * (1 - 1e-14) / self._unit
+        target = self._budget.target * (1 - 1e-14) / self._unit
         return math.inf if self._k == 1 else max(target - self._base, 0.0)
 
     def _take_spares(self, count: int) -> list[Grouping]:
@@ -126,23 +132,23 @@ class SwapSearch:
 
     def _descend(self, goal: float = math.inf) -> None:
         """Take the current labels to a local optimum, and get ready to swap from there."""
-        current, effort = self._current, self._effort
+        current, budget = self._current, self._budget
         current.tally["work"] = 0
 
         def descend(enough: float) -> None:
-            polish(current, goal, enough, effort.halt)
+            polish(current, goal, enough, budget.halt)
             appraise(current, self._trials)
 
-        effort.map(descend, [self._enough()], brief=self._sweep_work < _BRIEF_WORK)
+        budget.map(descend, [self._enough()], brief=self._sweep_work < _BRIEF_WORK)
         self._work += int(current.tally["work"])
         if current.tally["total"] < self.total:
             self.labels, self.total = current.labels.copy(), float(current.tally["total"])
-        effort.record((self.total + self._base) * self._unit, effort.evaluations == 0)
+        budget.record((self.total + self._base) * self._unit, budget.evaluations == 0)
 
     def _melt(self, length: int) -> None:
         """Melt the best clustering, and make the best one current."""
-        effort, melts = self._effort, self._take_spares(len(_MELTS))
-        sweeps = min(_MELT_SWEEPS * length, effort.evaluations_left // len(melts))
+        budget, melts = self._budget, self._take_spares(len(_MELTS))
+        sweeps = min(_MELT_SWEEPS * length, budget.evaluations_left // len(melts))
         variance = self.total / self._weights.sum() / self._rows.shape[1]
         for grouping in melts:
             grouping.labels[:], grouping.travelled[:], grouping.tally["work"] = self.labels, 0, 0
@@ -151,11 +157,11 @@ class SwapSearch:
         def anneal(at: int) -> None:
             recentre(melts[at])
             (heat, momentum), past = _MELTS[at], np.zeros((2, *melts[at].centres.shape))
-            melt(melts[at], heat * variance, momentum, sweeps, past, effort.halt)
-            polish(melts[at], self.total, self._enough(), effort.halt)
+            melt(melts[at], heat * variance, momentum, sweeps, past, budget.halt)
+            polish(melts[at], self.total, self._enough(), budget.halt)
 
-        effort.map(anneal, range(len(melts)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
-        effort.record(math.inf, sweeps * len(melts))
+        budget.map(anneal, range(len(melts)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
+        budget.record(math.inf, sweeps * len(melts))
         self._work += sum(int(grouping.tally["work"]) for grouping in melts)
         best = min(melts, key=lambda grouping: float(grouping.tally["total"]))
         self._current.labels[:] = best.labels if best.tally["total"] < self.total else self.labels
@@ -173,23 +179,23 @@ class SwapSearch:
 
     def _swap(self, temperature: float, most: int) -> int:
         """Make trials until one succeeds, and return their number."""
-        effort, trials = self._effort, self._trials
+        budget, trials = self._budget, self._trials
         batch = min(max(_BATCH_WORK // self._trial_work, _FEWEST_IN_BATCH), _MOST_IN_BATCH)
-        batch = min(batch, most, effort.evaluations_left)
+        batch = min(batch, most, budget.evaluations_left)
         brief = max(self._trials_per_success, 1) * self._trial_work < _BRIEF_WORK
-        spares = self._take_spares(1 if brief else min(effort.workers, batch))
+        spares = self._take_spares(1 if brief else min(budget.workers, batch))
         trials.winner[0], batch_seed = batch, int(self._rng.integers(2**62))
 
         def attempt(at: int) -> None:
             try_swaps(self._current, spares[at], trials, batch_seed, at, len(spares), temperature)
 
-        effort.map(attempt, range(len(spares)), brief=brief)
+        budget.map(attempt, range(len(spares)), brief=brief)
         winner = int(trials.winner[0])
         made = min(winner + 1, batch)
         work = int(trials.works[:made].sum())
         self._work, self._trial_work = self._work + work, 1 + work // made
         self._trials_per_success += (made - self._trials_per_success) / 4
-        effort.record(math.inf, made)
+        budget.record(math.inf, made)
         if winner < batch:
             at = winner % len(spares)
             self._current, self._spares[at] = spares[at], self._current

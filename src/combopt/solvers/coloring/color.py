@@ -8,10 +8,10 @@ from combopt.engine.method import Method
 from combopt.formats.graphs import as_graph
 from combopt.formats.output import source_of
 from combopt.runtime.checks import whole
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.coloring.network import Cores
 from combopt.solvers.coloring.result import Colors
 from combopt.solvers.coloring.search import ColoringSearch
-from combopt.solvers.effort import Effort
 
 
 def color(
@@ -44,7 +44,7 @@ def color(
         progress: Whether to show a progress line; by default, only on a terminal.
     """
     allowed = None if colors is None else whole("colors", colors)
-    effort = Effort(
+    budget = SolverBudget(
         "count" if allowed is None else "conflicts",
         method=method,
         time_limit=time_limit,
@@ -54,20 +54,20 @@ def color(
         workers=workers,
         progress=progress,
     )
-    with effort:
+    with budget:
         read = as_graph(graph)
         found = np.zeros(len(read.vertices), np.int64)
         clique = np.arange(len(found))[:1]
         if len(read.edges) == 0:
             bound = len(clique) if allowed is None else 0
-            effort.record(bound, 1)
+            budget.record(bound, 1)
         else:
             cores = Cores(read.edges, len(found))
-            with effort.searching():
-                search = ColoringSearch(cores, allowed, effort)
-                if effort.general is None:
+            with budget.searching():
+                search = ColoringSearch(cores, allowed, budget)
+                if budget.general is None:
                     search.run()
-            if effort.general is not None:
+            if budget.general is not None:
                 search.run_general()
             found[cores.original] = search.colors
             clique, bound = np.sort(cores.original[search.clique]), search.bound
@@ -86,5 +86,5 @@ def color(
         notes=read.notes,
         _graph=read,
         _source=source_of(graph),
-        **effort.outcome("Tabu search with partition crossover", proven=bool(proven)),
+        **budget.outcome("Tabu search with partition crossover", proven=bool(proven)),
     )

@@ -15,10 +15,10 @@ import numpy as np
 
 from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
 from combopt.solvers.coloring.network import Network, fill_in
 from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_walker, walk
-from combopt.solvers.effort import Effort
 
 _CYCLE = 10
 _STEPS_PER_VERTEX, _MOST_STEPS = 16, 2**28
@@ -52,16 +52,16 @@ class Duet:
         self._elite_conflicts = self._pair_conflicts = self.conflicts = math.inf
         self._generation = self._turns_to_walk = self.work = 0
 
-    def advance(self, effort: Effort) -> None:
+    def advance(self, budget: SolverBudget) -> None:
         if self._turns_to_walk == 0 or not self._breeds:
-            self._walk_on(effort)
+            self._walk_on(budget)
         else:
-            self._breed(effort)
+            self._breed(budget)
         self._turns_to_walk -= 1
 
-    def _walk_on(self, effort: Effort) -> None:
+    def _walk_on(self, budget: SolverBudget) -> None:
         windows = self._wide, _NARROW_WINDOWS[self._narrowness]
-        wide, narrow = self._improve(self._walks, windows, effort)
+        wide, narrow = self._improve(self._walks, windows, budget)
         self._walks = [walker.colors.copy() for walker in self._walkers]
         if narrow < wide:
             self._walks[0] = self._walkers[1].best.copy()
@@ -71,8 +71,8 @@ class Duet:
         self._narrowness = min(max(self._narrowness, 0), len(_NARROW_WINDOWS) - 1)
         self._turns_to_walk = _LEADING if min(wide, narrow) < self._pair_conflicts else _TRAILING
 
-    def _breed(self, effort: Effort) -> None:
-        conflicts = self._improve(self._children(), (self._wide, self._wide), effort)
+    def _breed(self, budget: SolverBudget) -> None:
+        conflicts = self._improve(self._children(), (self._wide, self._wide), budget)
         self._pair = [walker.best.copy() for walker in self._walkers]
         self._pair_conflicts = min(conflicts)
         self._generation += 1
@@ -97,20 +97,20 @@ class Duet:
         return [cross(one, other, self._k, self._stream), cross(other, one, self._k, self._stream)]
 
     def _improve(
-        self, starts: list[Int32s], windows: tuple[int, int], effort: Effort
+        self, starts: list[Int32s], windows: tuple[int, int], budget: SolverBudget
     ) -> list[float]:
         """Run a tabu search from each start, and return the fewest conflicts of each."""
-        steps = min(2 * self._steps, effort.evaluations_left)
+        steps = min(2 * self._steps, budget.evaluations_left)
 
         def search(at: int) -> None:
-            walk(self._walkers[at], windows[at], (steps + at) // 2, self._enough, effort.halt)
+            walk(self._walkers[at], windows[at], (steps + at) // 2, self._enough, budget.halt)
 
         for walker, colors in zip(self._walkers, starts, strict=True):
             walker.colors[:] = colors
         step_work = 100 + len(self._core.neighbours) / self._core.size
-        effort.map(search, (0, 1), brief=steps * step_work < _BRIEF_WORK)
+        budget.map(search, (0, 1), brief=steps * step_work < _BRIEF_WORK)
         for walker in self._walkers:
-            effort.record(math.inf, walker.tally["steps"])
+            budget.record(math.inf, walker.tally["steps"])
             self.work += int(walker.tally["work"]) * (1 if self._breeds else _UNCACHED)
             if walker.tally["fewest"] < self.conflicts:
                 self.best, self.conflicts = walker.best.copy(), int(walker.tally["fewest"])

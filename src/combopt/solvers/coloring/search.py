@@ -5,13 +5,13 @@ import numpy as np
 from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
 from combopt.problems.coloring import Coloring
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.coloring.backtracking import MOST_VERTICES, Backtracking
 from combopt.solvers.coloring.clique import CliqueSearch
 from combopt.solvers.coloring.crossover import keep_largest
 from combopt.solvers.coloring.dsatur import dsatur
 from combopt.solvers.coloring.duet import Duet
 from combopt.solvers.coloring.network import Cores, fill_in
-from combopt.solvers.effort import Effort
 
 # Work is counted in look-ups of a table, of about a nanosecond. Without a limit, the search ends
 # after this much work without progress, for each vertex of the core and at most.
@@ -32,9 +32,9 @@ class ColoringSearch:
         needed: No proper colouring has fewer colours.
     """
 
-    def __init__(self, cores: Cores, limit: int | None, effort: Effort) -> None:
-        self._cores, self._limit, self._effort = cores, limit, effort
-        self._rng, self._stream = np.random.default_rng(effort.seed), new_stream(effort.seed)
+    def __init__(self, cores: Cores, limit: int | None, budget: SolverBudget) -> None:
+        self._cores, self._limit, self._budget = cores, limit, budget
+        self._rng, self._stream = np.random.default_rng(budget.seed), new_stream(budget.seed)
         self._cliques = CliqueSearch(cores)
         self._proper = self.colors = dsatur(cores.whole)
         self.needed = min(self._count(), 3)  # DSATUR is exact for two colours
@@ -63,14 +63,14 @@ class ColoringSearch:
         if self._limit is None:
             return self.needed
         if self._limit == 1 or self._exhausted:
-            return int(self._effort.best)
+            return int(self._budget.best)
         # A clique has the fewest conflicts when its colour classes are as equal as can be.
         size, larger = divmod(len(self.clique), self._limit)
         within = self._limit * size * (size - 1) // 2 + larger * size
         return max(within, int(self.needed > self._limit))
 
     def _is_over(self) -> bool:
-        return self._effort.best <= self.bound or self._effort.stop_reason is not None
+        return self._budget.best <= self.bound or self._budget.poll() is not None
 
     def _adopt(self, colors: Int32s, evaluations: int = 0) -> None:
         """Take a colouring of a core that is better than the best, or else the first."""
@@ -80,7 +80,7 @@ class ColoringSearch:
         self.colors = (np.cumsum(np.bincount(colors) > 0, dtype=np.int32) - 1)[colors]
         if not conflicts:
             self._proper = self.colors
-        self._effort.record(self._count() if self._limit is None else conflicts, evaluations)
+        self._budget.record(self._count() if self._limit is None else conflicts, evaluations)
 
     @property
     def _k(self) -> int:
@@ -98,23 +98,23 @@ class ColoringSearch:
 
     def _try(self, k: int) -> bool:
         """Search with k colours, and return whether a proper colouring was found."""
-        effort, core = self._effort, self._cores.core(k)
+        budget, core = self._budget, self._cores.core(k)
         if core.size == 0:
             self._adopt(np.zeros(0, np.int32))
             return True
-        enough = 0 if self._limit is None else int(max(self.bound, min(effort.target, 2**62)))
+        enough = 0 if self._limit is None else int(max(self.bound, min(budget.target, 2**62)))
         duet = Duet(core, k, self._proper[: core.size], enough, self._rng)
         tree = Backtracking(core, k, self.clique) if core.size <= MOST_VERTICES else None
         patience = min(_PATIENCE_PER_VERTEX * core.size, _MOST_PATIENCE)
         improved_at, fewest = 0, duet.conflicts
         while not self._is_over() and (
-            effort.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)
+            budget.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)
         ):
             before = duet.work
-            duet.advance(effort)
+            duet.advance(budget)
             if duet.conflicts <= fewest * (1 - (_PROGRESS if self._limit else _PROGRESS_TO_ZERO)):
                 improved_at, fewest = duet.work, duet.conflicts
-            if duet.conflicts == 0 or (self._limit and duet.conflicts < effort.best):
+            if duet.conflicts == 0 or (self._limit and duet.conflicts < budget.best):
                 self._adopt(duet.best)
             if duet.conflicts == 0:
                 return True
@@ -132,13 +132,13 @@ class ColoringSearch:
 
     def run_general(self) -> None:
         """Hand the whole graph to a general method, for one number of colours after another."""
-        effort = self._effort
+        budget = self._budget
         while not self._is_over():
             problem = Coloring(self._cores.edges, self._k)
             start = self.colors if self._limit else self._reduced(self._k)
-            goal = max(self.bound, effort.target) if self._limit else 0
-            result = effort.run_general(problem, record=bool(self._limit), x0=start, target=goal)
-            if result.x is not None and result.value <= (effort.best if self._limit else 0):
+            goal = max(self.bound, budget.target) if self._limit else 0
+            result = budget.run_general(problem, record=bool(self._limit), x0=start, target=goal)
+            if result.x is not None and result.value <= (budget.best if self._limit else 0):
                 self._adopt(result.x.astype(np.int32))
             if result.proven and result.value > 0:
                 self.needed, self._exhausted = self._k + 1, True

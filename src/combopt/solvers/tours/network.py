@@ -8,7 +8,7 @@ from combopt.array_types import Floats, Indices
 from combopt.engine.objective import Point
 from combopt.problems.distances import MATRIX, Metric, embedding
 from combopt.problems.tour import NOWHERE, Tour
-from combopt.solvers.effort import Effort
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.tours.graph import Graph, Nodes, new_graph
 from combopt.solvers.tours.neighbours import (
     NEAREST,
@@ -46,11 +46,11 @@ class Network:
         n = len(exits)
         return problem.legs(np.repeat(exits, n), np.tile(entries, n)).reshape(n, n)
 
-    def connect(self, effort: Effort) -> None:
+    def connect(self, budget: SolverBudget) -> None:
         """Build the graph. An open path's ends are its first nodes, and a blank is near to all."""
         problem = self.problem
         if not problem.symmetric:
-            self.graph = _directed_graph(self.stop_matrix(), problem, effort)
+            self.graph = _directed_graph(self.stop_matrix(), problem, budget)
             stops = np.append(np.full(int(not problem.closed), -1), self.items)
             self._item_of_node = np.column_stack([stops, np.full(len(stops), -1)]).ravel()
             return
@@ -63,10 +63,10 @@ class Network:
             order, table = np.arange(len(cities)), problem.metric.table
             table = _submatrix(table, cities, cities) if ends else table
             among = table if blank < 0 else _submatrix(table, real, real)
-            found = _search_matrix(among, OUTLYING, effort)
+            found = _search_matrix(among, OUTLYING, budget)
         else:
             # Numbering the nodes as the tree does keeps those that are close together in memory.
-            leaf_order, found = _search_points(embedding(problem.metric)[cities[real]], effort)
+            leaf_order, found = _search_points(embedding(problem.metric)[cities[real]], budget)
             leaves = real[leaf_order]
             order = np.append(np.arange(len(ends)), leaves[leaves >= len(ends)])
             table, real = problem.metric.table[cities[order]], np.argsort(order)[leaves]
@@ -109,41 +109,41 @@ def _submatrix(table: Floats, rows: Indices, columns: Indices) -> Floats:
     return part
 
 
-def _directed_graph(table: Floats, problem: Tour, effort: Effort) -> Graph:
+def _directed_graph(table: Floats, problem: Tour, budget: SolverBudget) -> Graph:
     """Taking a constant from a row or column changes every tour alike, and shows what is near."""
     has_free_start = not problem.closed and problem.start == NOWHERE
     has_free_end = not problem.closed and problem.end == NOWHERE
     np.fill_diagonal(table, np.inf)
     table -= table[:, int(has_free_end) :].min(axis=1, keepdims=True)
     table -= table[int(has_free_start) :].min(axis=0)
-    onwards, backwards = _search_matrix(table, 0, effort), _search_matrix(table.T.copy(), 0, effort)
+    onwards, backwards = _search_matrix(table, 0, budget), _search_matrix(table.T.copy(), 0, budget)
     near = np.stack([2 * backwards + 1, 2 * onwards], axis=1).reshape(2 * len(table), -1)
     return new_graph(Metric(table, MATRIX), True, len(near), -1, near)
 
 
-def _by_rows(search: Callable[[int, int], None], n: int, rows: int, effort: Effort) -> None:
-    effort.map(
+def _by_rows(search: Callable[[int, int], None], n: int, rows: int, budget: SolverBudget) -> None:
+    budget.map(
         lambda first: search(first, min(first + rows, n)), range(0, n, rows), brief=n <= rows
     )
 
 
-def _search_matrix(table: Floats, outlying: int, effort: Effort) -> Indices:
+def _search_matrix(table: Floats, outlying: int, budget: SolverBudget) -> Indices:
     n = len(table)
     near = np.full((n, _WIDTH), -1)
 
     def search(first: int, last: int) -> None:
         search_matrix(table, first, last, near, np.empty(n), outlying)
 
-    _by_rows(search, n, 250, effort)
+    _by_rows(search, n, 250, budget)
     return near
 
 
-def _search_points(points: Floats, effort: Effort) -> tuple[Indices, Indices]:
+def _search_points(points: Floats, budget: SolverBudget) -> tuple[Indices, Indices]:
     tree, order = build_tree(points)
     near = np.full((len(points), _WIDTH), -1)
 
     def search(first: int, last: int) -> None:
         search_tree(tree, first, last, near, np.empty(_WIDTH), np.empty(64, np.int64), _MOST_LEAVES)
 
-    _by_rows(search, len(points), _ROWS_AT_ONCE, effort)
+    _by_rows(search, len(points), _ROWS_AT_ONCE, budget)
     return order, near

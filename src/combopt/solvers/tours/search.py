@@ -25,57 +25,60 @@ _LONG_CYCLE, _VERY_LONG_CYCLE, _PARTNERS = 400, 2000, 3
 
 class Search:
     def __init__(self, workshop: Workshop) -> None:
-        self._shop, self._effort, self._n = workshop, workshop.effort, workshop.n
-        self._clock = self._effort.clock
+        self._shop, self._budget, self._n = workshop, workshop.budget, workshop.n
         self._spacing = _spacing(workshop.graph)
         self._pair = new_generation(2, self._n)
         self._largest = max(min(_LARGEST_SIZE, _MOST_NODES // self._n) // 2 * 2, _SMALLEST_SIZE)
 
     def run(self) -> None:
-        effort, began = self._effort, self._clock.elapsed
+        budget, began = self._budget, self._budget.elapsed
         self._merge(self._shop.founded(2, depth=_DEEP, stray=0.0))
         # Only a search that nothing but time can end may let the clock shape its course.
-        if self._clock.limit < math.inf and effort.max_evals is None and effort.target == -math.inf:
-            self._fill_the_time(seconds_per_member=1.5 * (self._clock.elapsed - began))
+        if (
+            self._budget.limit < math.inf
+            and budget.max_evals is None
+            and budget.target == -math.inf
+        ):
+            self._fill_the_time(seconds_per_member=1.5 * (self._budget.elapsed - began))
         else:
             self._double()
 
     def _double(self) -> None:
         """Without a limit, stop at a fixed amount of work, or when two populations agree."""
-        effort, size, previous = self._effort, _FIRST_SIZE, math.inf
-        if not effort.open_ended and size * self._n > _DEFAULT_NODES:
+        budget, size, previous = self._budget, _FIRST_SIZE, math.inf
+        if not budget.open_ended and size * self._n > _DEFAULT_NODES:
             self._kick_champion(min(self._n // 2, _DEFAULT_KICKS))
             return
-        while not effort.stop_reason:
+        while not budget.poll():
             reached = self._round(min(size, self._largest))
             agree = all(
                 math.isclose(length, self._shop.champion_length, rel_tol=1e-12)
                 for length in (previous, reached)
             )
-            is_settled = agree and size > 2 * _FIRST_SIZE and effort.target == -math.inf
+            is_settled = agree and size > 2 * _FIRST_SIZE and budget.target == -math.inf
             is_last = size >= self._largest or 2 * size * self._n > _DEFAULT_NODES
-            if not effort.open_ended and (is_settled or is_last):
+            if not budget.open_ended and (is_settled or is_last):
                 return
             size, previous = min(2 * size, self._largest), reached
 
     def _fill_the_time(self, seconds_per_member: float) -> None:
         """Small populations show the cost of a member, and then one takes the time that is left."""
-        clock, size = self._clock, _FIRST_SIZE
-        while not self._effort.stop_reason:
-            began, affordable = clock.elapsed, int(0.8 * clock.remaining / seconds_per_member)
+        budget, size = self._budget, _FIRST_SIZE
+        while not self._budget.poll():
+            began, affordable = budget.elapsed, int(0.8 * budget.remaining / seconds_per_member)
             if affordable < _SMALLEST_SIZE:
                 self._kick_champion(self._n // 8)
                 continue
             size = min(size if affordable > 8 * size else affordable // 2 * 2, self._largest)
-            self._round(size, deadline=began + 0.9 * clock.remaining)
-            seconds_per_member, size = (clock.elapsed - began) / size, 4 * size
+            self._round(size, deadline=began + 0.9 * budget.remaining)
+            seconds_per_member, size = (budget.elapsed - began) / size, 4 * size
 
     def _round(self, size: int, deadline: float = math.inf) -> float:
         """Evolve a new population, and return the length that it reached by itself."""
         shop = self._shop
         rival, rival_length = shop.champion.copy(), shop.champion_length
         population = shop.founded(size, depth=_SHALLOW, stray=_STRAY)
-        if not self._effort.stop_reason:
+        if not self._budget.poll():
             shop.count_edges(population)
             self._evolve(population, deadline)
         best = population.lengths.argmin()
@@ -86,20 +89,20 @@ class Search:
 
     def _evolve(self, population: Generation, deadline: float) -> None:
         """Lower the price of entropy just fast enough to keep children coming."""
-        rules, began, share = population.rules, self._clock.elapsed, 1.0
+        rules, began, share = population.rules, self._budget.elapsed, 1.0
         rules["longest_cycle"] = _LONG_CYCLE
-        while share > _LAST_STAGE and not self._effort.stop_reason:
+        while share > _LAST_STAGE and not self._budget.poll():
             rules["price"] = share * self._spacing * len(population.tours)
             offered, kept = self._shop.cross(population)
             share *= min(max(kept * _CYCLES_PER_CHILD / max(offered, 1), 0.1), 1.0) ** 0.3
-            spent = (self._clock.elapsed - began) / max(deadline - began, 1e-9)
+            spent = (self._budget.elapsed - began) / max(deadline - began, 1e-9)
             share = min(share, _LAST_STAGE ** min(spent, 1.0))
         self._finish(population, _IDLE_GENERATIONS)
 
     def _finish(self, population: Generation, patience: int) -> None:
         rules, idle = population.rules, 0
         rules["longest_cycle"], rules["partners"] = _VERY_LONG_CYCLE, _PARTNERS
-        while idle < patience and not self._effort.stop_reason:
+        while idle < patience and not self._budget.poll():
             offered, kept = self._shop.cross(population)
             idle = 0 if kept else idle + 1 if offered else patience
             rules["price"] *= 0.8 if kept else 0.01
@@ -112,7 +115,7 @@ class Search:
     def _kick_champion(self, kicks: int) -> None:
         """Two copies are kicked side by side, in batches so small that their gains seldom clash."""
         shop, pair, batch = self._shop, self._pair, self._n // 16 + 64
-        while kicks > 0 and not self._effort.stop_reason:
+        while kicks > 0 and not self._budget.poll():
             pair.tours[:], pair.lengths[:] = shop.champion, shop.champion_length
             shop.kick(pair, min(batch, kicks), depth=_DEEP)
             self._merge(pair)

@@ -15,7 +15,7 @@ from combopt.methods.rmfif import RMFIF
 from combopt.problems.distances import UNROUNDED
 from combopt.problems.grid_tour import CodedTour
 from combopt.problems.tour import Tour
-from combopt.solvers.effort import Effort
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.tours.cities import read_cities
 from combopt.solvers.tours.drawing import sketch
 from combopt.solvers.tours.exact import MOST_STOPS, shortest_tour
@@ -64,7 +64,7 @@ def solve_tsp(
         workers: The number of threads; by default one for each core.
         progress: Whether to show progress; by default on a terminal only.
     """
-    with Effort(
+    with SolverBudget(
         "length",
         method=method,
         time_limit=time_limit,
@@ -73,9 +73,9 @@ def solve_tsp(
         rng=rng,
         workers=workers,
         progress=progress,
-    ) as effort:
-        if math.isfinite(effort.target):
-            effort.target += 1e-13 * abs(effort.target)  # the caller summed in another order
+    ) as budget:
+        if math.isfinite(budget.target):
+            budget.target += 1e-13 * abs(budget.target)  # the caller summed in another order
         if closed not in (None, True, False):
             raise TypeError(f"closed must be True or False, not {closed!r}")
         places = read_cities(cities, distances, columns, metric)
@@ -85,10 +85,10 @@ def solve_tsp(
         problem = Tour(
             places.metric, closed=last is None if closed is None else closed, start=first, end=last
         )
-        if effort.general is None:
-            route, proven = _search(problem, effort)
+        if budget.general is None:
+            route, proven = _search(problem, budget)
         else:
-            route, proven = _search_generally(problem, effort)
+            route, proven = _search_generally(problem, budget)
         legs = problem.legs_along(route)
         return Route(
             tour=route,
@@ -100,20 +100,20 @@ def solve_tsp(
             source=source_of(distances if cities is None else cities),
             notes=places.notes,
             _sketch=sketch(places),
-            **effort.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
+            **budget.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
         )
 
 
-def _search_generally(problem: Tour, effort: Effort) -> tuple[Point, bool]:
-    method = effort.general.method if isinstance(effort.general, Restarts) else effort.general
+def _search_generally(problem: Tour, budget: SolverBudget) -> tuple[Point, bool]:
+    method = budget.general.method if isinstance(budget.general, Restarts) else budget.general
     coding = CodedTour(problem) if isinstance(method, FastAnnealing | RMFIF) else problem
-    found = effort.run_general(coding)
+    found = budget.run_general(coding)
     if found.x is None:  # the time was up before the first tour
         return problem.route(np.arange(problem.space.n)), False
     return coding.route(found.x), found.proven
 
 
-def _search(problem: Tour, effort: Effort) -> tuple[Point, bool]:
+def _search(problem: Tour, budget: SolverBudget) -> tuple[Point, bool]:
     """Return the cities in order, and whether no order is better."""
     is_open = not problem.closed
     is_tiny = len(problem.cities) + is_open <= MOST_STOPS
@@ -121,11 +121,11 @@ def _search(problem: Tour, effort: Effort) -> tuple[Point, bool]:
     if len(network.items) + is_open <= MOST_STOPS:
         stops = shortest_tour(network.stop_matrix())
         route = network.route_of_items(network.items[stops[is_open:] - is_open])
-        effort.record(problem.legs_along(route).sum(), 1)
+        budget.record(problem.legs_along(route).sum(), 1)
         # With rounding, a second visit to a point can shorten a tour.
         return route, is_tiny or problem.metric.rounding == UNROUNDED
-    network.connect(effort)
-    workshop = Workshop(network, effort)
-    with effort.searching():
+    network.connect(budget)
+    workshop = Workshop(network, budget)
+    with budget.searching():
         Search(workshop).run()
     return workshop.route, False

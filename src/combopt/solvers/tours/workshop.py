@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from combopt.solvers.effort import Effort
+from combopt.solvers.budget import SolverBudget
 from combopt.solvers.tours.census import count_exchanges, count_tour
 from combopt.solvers.tours.chains import new_searcher
 from combopt.solvers.tours.crossover import Generation, breed, new_breeder, new_generation
@@ -22,12 +22,12 @@ _BRIEF_BREEDING = 12_000  # nodes in all the tours of a generation
 class Workshop:
     """Makes, kicks and crosses tours, and keeps the best of them: the `champion`."""
 
-    def __init__(self, network: Network, effort: Effort) -> None:
-        self.network, self.graph, self.effort = network, network.graph, effort
+    def __init__(self, network: Network, budget: SolverBudget) -> None:
+        self.network, self.graph, self.budget = network, network.graph, budget
         self.n = n = len(self.graph.near)
         self.champion, self.champion_length = np.zeros(n, np.uint32), np.inf
         self.route = np.zeros(0, np.int64)
-        self.rng = np.random.default_rng(effort.seed)
+        self.rng = np.random.default_rng(budget.seed)
         self._searcher = functools.cache(lambda thread: new_searcher(n))
         self._breeder = functools.cache(lambda thread: new_breeder(n))
 
@@ -35,8 +35,8 @@ class Workshop:
         self, work: Callable[[int, range], Answer], count: int, *, brief: bool = False
     ) -> list[Answer]:
         """Give each thread its number and an equal part of `range(count)`."""
-        threads = min(1 if brief else self.effort.workers, count)
-        return self.effort.map(
+        threads = min(1 if brief else self.budget.workers, count)
+        return self.budget.map(
             lambda k: work(k, range(k * count // threads, (k + 1) * count // threads)),
             range(threads),
             brief=brief,
@@ -51,16 +51,16 @@ class Workshop:
             )
             route = self.network.route_of_nodes(self.champion)
             length = self.network.problem.legs_along(route).sum()
-            if length < self.effort.best:
+            if length < self.budget.best:
                 self.route = route
-        self.effort.record(length, evaluations)
+        self.budget.record(length, evaluations)
 
     def _seeds(self, count: int) -> list[int]:
         return [int(seed) for seed in self.rng.integers(2**62, size=count)]
 
     def founded(self, size: int, *, depth: int, stray: float) -> Generation:
         """A population of local optima. It is incomplete if the search must stop."""
-        population, seeds, halt = new_generation(size, self.n), self._seeds(size), self.effort.halt
+        population, seeds, halt = new_generation(size, self.n), self._seeds(size), self.budget.halt
         window = self.n if self.network.is_matrix else _WALK_WINDOW
 
         def found(thread: int, members: range) -> None:
@@ -74,7 +74,7 @@ class Workshop:
                     self.graph, searcher, tour, 0, depth, 0, halt
                 )
 
-        self._shared(found, min(size, self.effort.evaluations_left))
+        self._shared(found, min(size, self.budget.evaluations_left))
         self._record(population, np.isfinite(population.lengths).sum())
         return population
 
@@ -84,8 +84,8 @@ class Workshop:
 
     def kick(self, population: Generation, kicks: int, *, depth: int) -> None:
         """Share so many kicks among the members."""
-        size, halt = len(population.tours), self.effort.halt
-        seeds, kicks = self._seeds(size), min(kicks, self.effort.evaluations_left)
+        size, halt = len(population.tours), self.budget.halt
+        seeds, kicks = self._seeds(size), min(kicks, self.budget.evaluations_left)
 
         def kick(thread: int, members: range) -> int:
             total = 0
@@ -101,7 +101,7 @@ class Workshop:
 
     def cross(self, population: Generation) -> tuple[int, int]:
         """Cross the members in random pairs. Count the cycles found, and the children kept."""
-        size, halt = len(population.tours), self.effort.halt
+        size, halt = len(population.tours), self.budget.halt
         population.pairing[:], population.changed[:] = self.rng.permutation(size), 0
         population.rules["seed"] = self.rng.integers(2**62)
 
@@ -110,7 +110,7 @@ class Workshop:
                 self.graph, population, self._breeder(thread), pairs.start, pairs.stop, halt
             )
 
-        pairs = min(size // 2, self.effort.evaluations_left)
+        pairs = min(size // 2, self.budget.evaluations_left)
         counts = self._shared(cross, pairs, brief=size * self.n < _BRIEF_BREEDING)
         count_exchanges(population.census, population.exchanges, population.changed)
         self._record(population, pairs)

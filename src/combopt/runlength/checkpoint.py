@@ -3,17 +3,15 @@
 Nothing in it depends on how a method works, so every release can take it up whole.
 """
 
-import threading
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from combopt.formats.output import PathName
 from combopt.optimize.witnesses import Witnesses
 from combopt.runlength.experiment import Experiment, Outcome
 from combopt.runtime.archive import Arrays
+from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
 from combopt.runtime.describe import describe
 
@@ -25,18 +23,17 @@ def _title(experiment: Experiment) -> str:
     return f"{experiment.request.identity()['method']} for {experiment.max_evals} evaluations"
 
 
-class Ledger:
-    """Runs belong to a *series*: a label with a method and a cut-off. Any thread may add some."""
+class RunsCheckpoint:
+    """Runs belong to a *series*: a label with a method and a cut-off."""
 
-    def __init__(self, checkpoint: Checkpoint, experiments: Mapping[str, Experiment]) -> None:
-        self._checkpoint, self.seed = checkpoint, checkpoint.seed
+    def __init__(
+        self, checkpoint: Checkpoint, experiments: Mapping[str, Experiment], budget: Budget
+    ) -> None:
+        self._checkpoint, self._is_behind = checkpoint, False
         self._titles = {label: _title(each) for label, each in experiments.items()}
         self._series: dict[str, int] = {}
         self._saved = np.zeros(0, _ROW)
         self._unsaved: list[tuple[Any, ...]] = []
-        self._lock = threading.Lock()
-        self._is_behind, self._began = False, time.perf_counter()
-        self.earlier_seconds = 0.0
         self.notes: list[str] = []
 
         problems = list({id(each.objective): each for each in experiments.values()}.values())
@@ -62,8 +59,7 @@ class Ledger:
             else:
                 witnesses.hear(checkpoint, name, experiment.space.point)
         self._earlier = self._saved[np.argsort(self._saved["series"], kind="stable")]
-        if checkpoint.saved is None:  # a path that cannot be written fails before any work is done
-            checkpoint.save(self._contents)
+        checkpoint.keep(self._contents, budget)
 
     def _load(self, header: dict[str, Any], arrays: Arrays) -> None:
         checkpoint = self._checkpoint
@@ -78,7 +74,7 @@ class Ledger:
             self._saved = np.zeros(len(arrays["runs.seed"]), _ROW)
             for column in _COLUMNS:
                 self._saved[column] = arrays[f"runs.{column}"]
-            self.earlier_seconds, self.notes = float(header["seconds"]), list(header["notes"])
+            self.notes = list(header["notes"])
             if not checkpoint.is_from_this_release and len(self._saved):
                 self.notes.append(
                     f"{len(self._saved):,} runs come from a checkpoint of combopt "
@@ -95,22 +91,21 @@ class Ledger:
         return [known.get(seed) for seed in seeds]
 
     def add(self, series: int, seed: int, outcome: Outcome) -> None:
-        with self._lock:
-            self._unsaved.append((series, seed, *outcome))
-            self._is_behind = True
+        self._unsaved.append((series, seed, *outcome))
+        self._is_behind = True
 
-    def save(self, if_due: bool) -> None:
-        if self._is_behind and (self._checkpoint.due or not if_due):
-            with self._lock:
-                if self._checkpoint.due or not if_due:  # another thread may have been first
-                    self._is_behind = not self._checkpoint.save(self._contents)
+    def save(self) -> None:
+        self._is_behind = self._is_behind and not self._checkpoint.save()
+
+    def save_if_due(self) -> None:
+        if self._checkpoint.due:
+            self.save()
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
         self._saved, self._unsaved = np.append(self._saved, np.array(self._unsaved, _ROW)), []
-        entries = {
+        entries: dict[str, Any] = {
             "experiments": self._titles,
             "series": list(self._series),
-            "seconds": self.earlier_seconds + time.perf_counter() - self._began,
             "notes": self.notes,
         }
         arrays = {f"runs.{column}": self._saved[column] for column in _COLUMNS}
@@ -118,9 +113,3 @@ class Ledger:
             entries[name] = witnesses.entries()
             arrays |= witnesses.arrays(name)
         return entries, arrays
-
-
-def open_ledger(
-    path: PathName | None, kind: str, rng: Any, seed: int, experiments: Mapping[str, Experiment]
-) -> Ledger | None:
-    return None if path is None else Ledger(Checkpoint(path, kind, rng, seed), experiments)
