@@ -15,6 +15,8 @@ import numpy as np
 
 BUDGET = 20_000
 MISS = 5  # a value that we never reach is charged this many budgets
+PROPOSALS = 10  # for each evaluation of its budget, a peer may propose this many points
+STALL = 2_000  # a peer that repeats itself this often in a row has nothing new to try
 
 
 class Spent(Exception):
@@ -22,19 +24,33 @@ class Spent(Exception):
 
 
 class Tracer:
-    """An objective that keeps a trace, and ends the run at the budget or the optimum."""
+    """An objective that keeps a trace, and ends the run at the budget or the optimum.
+
+    As under our default method, a point that was seen before costs no evaluation.
+    """
 
     def __init__(self, function, budget, optimum=-math.inf):
         self.function, self.budget, self.optimum = function, budget, optimum
         self.count, self.best, self.trace = 0, math.inf, []
+        self.cache, self.proposals, self.repeats = {}, 0, 0
+
+    @property
+    def progress(self):
+        """The share of the run that is over, for a peer that cools."""
+        return max(self.count, self.proposals / PROPOSALS) / self.budget
 
     def __call__(self, x):
-        value = self.function(x)
-        self.count += 1
+        key = x.tobytes() if isinstance(x, np.ndarray) else bytes(x)
+        self.proposals += 1
+        self.repeats = self.repeats + 1 if key in self.cache else 0
+        if not self.repeats:
+            self.cache[key] = self.function(x)
+            self.count += 1
+        value = self.cache[key]
         if value < self.best:
             self.best = value
             self.trace.append((self.count, value))
-        if self.count >= self.budget or value <= self.optimum:
+        if self.progress >= 1 or self.repeats >= STALL or value <= self.optimum:
             raise Spent
         return value
 
@@ -47,7 +63,7 @@ class Tracer:
 def new_parser(description, parts, runs):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--store", type=Path, default=Path(tempfile.gettempdir(), "combopt-peers"))
+    parser.add_argument("--store", type=Path, default=Path(tempfile.gettempdir(), "combopt-traces"))
     parser.add_argument("--runs", type=int, default=runs, help="our runs on each instance")
     return parser
 

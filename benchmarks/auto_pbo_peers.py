@@ -4,39 +4,39 @@ import functools
 import warnings
 
 import numpy as np
+from auto_common import PROPOSALS
 
 
-def _walk(objective, n, seed, strengths, temperatures=None):
+def _walk(objective, n, seed, strengths, temperature=lambda: 0):
     """Flip `strengths[step]` distinct bits, and keep the result by the Metropolis rule."""
     rng = np.random.default_rng([seed, 1])
     x = rng.integers(2, size=n).tolist()
     value = objective(x)
-    slack = np.zeros(len(strengths)) if temperatures is None else temperatures
-    slack = (slack * rng.exponential(size=len(strengths))).tolist()
+    slack = rng.exponential(size=len(strengths)).tolist()
     singles = rng.integers(n, size=len(strengths)).tolist()
     for step, strength in enumerate(strengths):
         y = x.copy()
         for i in [singles[step]] if strength == 1 else rng.permutation(n)[:strength].tolist():
             y[i] ^= 1
-        if (trial := objective(y)) <= value + slack[step]:
+        if (trial := objective(y)) <= value + slack[step] * temperature():
             x, value = y, trial
     return x, value
 
 
 def rls(objective, n, seed):
-    _walk(objective, n, seed, [1] * objective.budget)
+    _walk(objective, n, seed, [1] * PROPOSALS * objective.budget)
 
 
 def one_plus_one(objective, n, seed):
-    """Each bit flips with probability 1/n. No evaluation is wasted on an unchanged point."""
-    strengths = np.random.default_rng(seed).binomial(n, 1 / n, 3 * objective.budget)
+    """Each bit flips with probability 1/n. No step is wasted on an unchanged point."""
+    strengths = np.random.default_rng(seed).binomial(n, 1 / n, 2 * PROPOSALS * objective.budget)
     _walk(objective, n, seed, strengths[strengths > 0].tolist())
 
 
 def fast_ga(objective, n, seed):
     """The (1+1) EA with a mutation rate drawn from a power law of exponent 1.5."""
     rng, rates = np.random.default_rng(seed), np.arange(1, n // 2 + 1)
-    drawn = rng.choice(rates, 3 * objective.budget, p=rates**-1.5 / (rates**-1.5).sum())
+    drawn = rng.choice(rates, 2 * PROPOSALS * objective.budget, p=rates**-1.5 / (rates**-1.5).sum())
     strengths = rng.binomial(n, drawn / n)
     _walk(objective, n, seed, strengths[strengths > 0].tolist())
 
@@ -48,7 +48,8 @@ def annealer(objective, n, seed):
         np.array([objective.function([*x[:i], 1 - x[i], *x[i + 1 :]]) for i in range(n)]) - value
     )
     unit = np.quantile(rises[rises > 0], 0.1, method="lower") if (rises > 0).any() else 1.0
-    _walk(objective, n, seed, [1] * objective.budget, unit * np.logspace(0, -1, objective.budget))
+    steps = [1] * PROPOSALS * objective.budget
+    _walk(objective, n, seed, steps, lambda: unit * 0.1**objective.progress)
 
 
 def pymoo_ga(objective, n, seed):
@@ -67,7 +68,7 @@ def pymoo_ga(objective, n, seed):
         sampling=BinaryRandomSampling(), crossover=TwoPointCrossover(), mutation=BitflipMutation()
     )
     problem = Wrapped(n_var=n, xl=0, xu=1, vtype=bool)
-    minimize(problem, method, ("n_eval", objective.budget), seed=seed)
+    minimize(problem, method, ("n_eval", PROPOSALS * objective.budget), seed=seed)
 
 
 def nevergrad_default(objective, n, seed):

@@ -1,6 +1,7 @@
 """The default method on the other spaces, beside pymoo, simanneal and our other methods.
 
-Our other methods are tuned: each runs with several settings and kinds of move, and with the cache.
+Our other methods are tuned: each runs with several settings and kinds of move. Every method has a
+cache of repeats.
 """
 
 import math

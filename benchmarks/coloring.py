@@ -4,6 +4,8 @@ python benchmarks/coloring.py peer|hard|sparse [GRAPH ...] [--seeds N]
 """
 
 import argparse
+import contextlib
+import math
 import random
 import statistics
 import time
@@ -11,6 +13,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
+from timing import header, ratio, row, timed_once
 
 import combopt
 from combopt.formats.graphs import as_graph
@@ -25,33 +28,48 @@ GOALS = {
     "flat300_28_0": 31,
 }
 GCOL_TABU, GCOL_STEPS = 2, 20_000
+LIMIT = 60
 
 
-def timed(call, *arguments, **options):
-    began = time.perf_counter()
-    return call(*arguments, **options), time.perf_counter() - began
+class Improvements:
+    """Stands in for standard output, and notes when gcol announces each new count."""
+
+    def __init__(self):
+        self.began, self.last = time.perf_counter(), math.nan
+
+    def write(self, text):
+        if "Found solution" in text:
+            self.last = time.perf_counter() - self.began
 
 
 def peer(names, seeds):
-    """Both are given the same NetworkX graph, and combopt stops at the count that gcol reached."""
+    """Both get the same NetworkX graph, and are timed to the count that gcol ends with."""
     try:
         import gcol
         import networkx as nx
     except ImportError as error:
         raise SystemExit(f"{error.name} is not installed, so there is nothing to compare") from None
-    print("| Graph | gcol's colours | gcol | combopt | Ratio |")
+    header("Graph", "Colours", "gcol (s)", "One thread (s)", "Ratio", "Two (s)", "Ratio")
+    pairs = {1: [], 2: []}
     for name in names:
         graph = nx.Graph(as_graph(DATA / f"{name}.col").edges.tolist())
-        counts, theirs, ours = [], 0.0, 0.0
+        counts, theirs, ours = [], [], {1: [], 2: []}
         for seed in range(seeds):
             random.seed(seed)
-            colors, seconds = timed(gcol.node_coloring, graph, "dsatur", GCOL_TABU, GCOL_STEPS)
+            with contextlib.redirect_stdout(Improvements()) as improvements:
+                colors = gcol.node_coloring(graph, "dsatur", GCOL_TABU, GCOL_STEPS, verbose=1)
             counts.append(len(set(colors.values())))
-            result, own = timed(combopt.color, graph, target=counts[-1], time_limit=60, rng=seed)
-            assert result.reached_target
-            theirs, ours = theirs + seconds / seeds, ours + own / seeds
-        listed = ", ".join(map(str, counts))
-        print(f"| {name} | {listed} | {theirs:.2g} s | {ours:.2g} s | {theirs / ours:.0f} |")
+            theirs.append(improvements.last)
+            for workers, times in ours.items():
+                options = {"target": counts[-1], "time_limit": LIMIT, "workers": workers}
+                result, seconds = timed_once(combopt.color, graph, rng=seed, **options)
+                times.append(seconds if result.reached_target else math.inf)
+        cells = [statistics.geometric_mean(theirs)]
+        for workers, times in ours.items():
+            pairs[workers].append((cells[0], statistics.geometric_mean(times)))
+            cells += [pairs[workers][-1][1], ratio(pairs[workers][-1:], LIMIT)]
+        row(name, ", ".join(map(str, counts)), *cells)
+    row("Geometric mean", "", "", "", ratio(pairs[1], LIMIT), "", ratio(pairs[2], LIMIT))
 
 
 def hard(names, seeds):

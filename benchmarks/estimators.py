@@ -7,7 +7,7 @@ import importlib.util
 import sys
 
 import numpy as np
-from selection_common import header, public, row, timed
+from selection_common import public
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression, Ridge
@@ -16,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeRegressor
+from timing import header, row, timed
 
 from combopt.sklearn import SubsetSelector
 

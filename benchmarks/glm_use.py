@@ -10,7 +10,8 @@ import tracemalloc
 from functools import partial
 
 import numpy as np
-from selection_common import header, public, row, simulated, timed
+from selection_common import public, simulated
+from timing import header, row, timed
 
 import combopt
 

@@ -1,16 +1,16 @@
-"""Exact linear selection beside R's lmSubsets and leaps.
+"""Linear selection beside R's lmSubsets and leaps, which have one thread.
 
-    python benchmarks/linear_proof.py [best] [top] [sizes] [--only NAME...] [--limit SECONDS]
+    python benchmarks/linear_proof.py [ranking] [sizes] [--only NAME...] [--limit SECONDS] [--top N]
 
-Both sides are timed warm, from a frame in memory to the result. Ratios are summarised over the
-cases where the peer takes from half a second to the limit.
+Both sides are timed warm, from a frame in memory to the result, and get the same time limit. Apart
+from that limit and the criterion, our call has its defaults. The output is Markdown.
 """
 
-import argparse
 import math
 
 import numpy as np
-from selection_common import header, latent, public, row, simulated, summarise, timed, timed_in_r
+from selection_common import latent, proof_parser, public, simulated, timed_in_r, timed_proof
+from timing import header, ratio, row, summarise
 
 import combopt
 
@@ -27,72 +27,74 @@ DATA = {
     ),
 }
 BY_SIZE = ["baseball", "ozone35", "ozone44", "simulate40", "simulate50"]
-CASES = [
-    (name, criterion)
-    for name in DATA
-    for criterion in ("aic", "bic")
-    if name not in ("simulate40", "simulate50") and (name, criterion) != ("diabetes64", "aic")
-]
+CASES = [(name, criterion) for name in DATA for criterion in ("aic", "bic")]
+THREADS = {2: "Two threads", 1: "One thread"}
+OUR_COLUMNS = [title for name in THREADS.values() for title in (f"{name} (s)", "Ratio")]
 
 
-def ours(function, frame, limit, **options):
-    result, seconds = timed(
-        lambda: function(frame, "y", method="exact", time_limit=limit, **options)
-    )
-    return result, seconds if result.proven_places == len(result.models) else math.inf
+class Race:
+    """Our times on each number of threads, beside the peer's."""
+
+    def __init__(self, function, limit):
+        self.function, self.limit = function, limit
+        self.pairs = {threads: [] for threads in THREADS}
+
+    def run(self, frame, theirs, rss, rss_of, **options):
+        """Our cells of a row. Where both sides finish, they must agree on an RSS."""
+        for threads, pairs in self.pairs.items():
+            result, seconds = timed_proof(self.function, frame, self.limit, threads, **options)
+            if math.isfinite(seconds + rss):
+                assert math.isclose(rss_of(result.models), rss, rel_tol=1e-7), "the sides differ"
+            pairs.append((theirs, seconds))
+            yield from (seconds, ratio(pairs[-1:], self.limit))
+
+    def summarise(self):
+        print(f"\nEach side had {self.limit:g} s.\n")
+        for threads, pairs in self.pairs.items():
+            summarise(THREADS[threads], pairs, self.limit)
 
 
-def ranking(top, names, limit):
-    header("Data", "Criterion", f"lmSelect, top={top} (s)", "combopt (s)", "Ratio")
-    ratios = []
+def total_rss(models):
+    return sum(model.statistics["rss"] for model in models)
+
+
+def ranking(names, limit, top):
+    header("Data", "Criterion", f"lmSelect, `nbest={top}` (s)", *OUR_COLUMNS)
+    race = Race(combopt.select, limit)
     for name, criterion in CASES:
         if name in names:
             frame = DATA[name]()
             call = f'lmSelect(y ~ ., data = d, penalty = "{criterion.upper()}", nbest = {top})'
-            rss, theirs = timed_in_r(
-                "lmSubsets", call, f"deviance(fit, best = {top})", frame, limit
-            )
-            result, seconds = ours(combopt.select, frame, limit, criterion=criterion, top=top)
-            ratio = theirs / seconds if max(theirs, seconds) < math.inf else math.nan
-            if math.isfinite(ratio):
-                assert math.isclose(result.models[-1].statistics["rss"], rss, rel_tol=1e-7), name
-            row(name, criterion.upper(), theirs, seconds, ratio)
-            ratios += [theirs / min(seconds, limit)] if 0.5 <= theirs <= limit else []
-    summarise(f"top={top}", ratios)
+            answer = f"sum(deviance(fit, best = 1:{top}))"
+            rss, theirs = timed_in_r("lmSubsets", call, answer, frame, limit)
+            cells = race.run(frame, theirs, rss, total_rss, criterion=criterion, top=top)
+            row(name, criterion.upper(), theirs, *cells)
+    race.summarise()
 
 
 def sizes(names, limit):
-    header("Data", "lmSubsets (s)", "leaps (s)", "combopt (s)", "Ratio to the faster")
-    ratios = []
+    """Ratios are to the faster peer."""
+    header("Data", "lmSubsets (s)", "leaps (s)", *OUR_COLUMNS)
+    race = Race(combopt.select_by_size, limit)
     for name in BY_SIZE:
         if name in names:
             frame = DATA[name]()
-            call = "lmSubsets(y ~ ., data = d)"
-            rss, first = timed_in_r(
-                "lmSubsets", call, "sum(deviance(fit, size = 2:ncol(d)))", frame, limit
-            )
+            call, answer = "lmSubsets(y ~ ., data = d)", "sum(deviance(fit, size = 2:ncol(d)))"
+            rss, first = timed_in_r("lmSubsets", call, answer, frame, limit)
             call = "regsubsets(y ~ ., data = d, nvmax = ncol(d), really.big = TRUE)"
             _, second = timed_in_r("leaps", call, "0", frame, limit)
-            result, seconds = ours(combopt.select_by_size, frame, limit)
-            if math.isfinite(rss):
-                total = sum(model.statistics["rss"] for model in result.models[1:])
-                assert math.isclose(total, rss, rel_tol=1e-7), name
             theirs = float(np.fmin(first, second))
-            row(name, first, second, seconds, theirs / seconds)
-            ratios += [theirs / seconds] if 0.5 <= theirs <= limit else []
-    summarise("Every size", ratios)
+            row(name, first, second, *race.run(frame, theirs, rss, lambda m: total_rss(m[1:])))
+    race.summarise()
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["best", "top", "sizes"])
-    parser.add_argument("--only", nargs="+", choices=DATA, default=list(DATA))
-    parser.add_argument("--limit", type=float, default=120)
+    parser = proof_parser(__doc__, DATA, limit=8)
+    parser.add_argument("parts", nargs="*", default=["ranking", "sizes"])
     arguments = parser.parse_args()
     for function in (combopt.select, combopt.select_by_size):
         function(DATA["ozone35"](), "y")  # compile or load the kernels
-    for part, top in [("best", 1), ("top", 10)]:
-        if part in arguments.parts:
-            ranking(top, arguments.only, arguments.limit)
+    if "ranking" in arguments.parts:
+        ranking(arguments.only, arguments.limit, arguments.top)
     if "sizes" in arguments.parts:
         sizes(arguments.only, arguments.limit)

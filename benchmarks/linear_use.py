@@ -11,7 +11,8 @@ import tracemalloc
 from tempfile import TemporaryDirectory
 
 from linear_proof import CASES, DATA
-from selection_common import SHARED, header, public, row, simulated, timed, timed_in_r
+from selection_common import SHARED, public, simulated, timed_in_r
+from timing import header, row, timed
 
 import combopt
 

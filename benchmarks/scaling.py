@@ -64,7 +64,7 @@ def executors():
 
 
 def sleep(arguments):
-    from selection_common import header, row
+    from timing import header, row
 
     search = functools.partial(
         combopt.minimize, sleeping, combopt.Bits(60), max_evals=arguments.evaluations, rng=0
@@ -110,7 +110,7 @@ def traffic():
 
 def proof(arguments):
     from linear_proof import DATA
-    from selection_common import header, row
+    from timing import header, row
 
     name, criterion = arguments.data
     criterion = criterion if criterion.isalpha() else float(criterion)
@@ -144,7 +144,7 @@ def proof(arguments):
 
 def tasks(arguments):
     """The caller's process holds the scheduler too, so its time is what all workers share."""
-    from selection_common import header, row
+    from timing import header, row
 
     header("Empty tasks, 2 workers", "Round trip (ms)", "Caller's processor time for each (ms)")
     for title, start in executors().items():
@@ -163,7 +163,7 @@ def tasks(arguments):
 
 def checkpoints(arguments):
     from linear_proof import DATA
-    from selection_common import header, row
+    from timing import header, row
 
     ozone, zebra = DATA["ozone44"](), combopt.problems.Zebra3(30)
     search = functools.partial(combopt.minimize, quadratic, combopt.Bits(60), rng=0)

@@ -1,27 +1,31 @@
-"""The data sets, the clock and the R peers that the selection benchmarks share."""
+"""The data sets, the timed calls and the R peers that the selection benchmarks share."""
 
+import argparse
 import importlib.util
 import math
+import os
 import shutil
-import statistics
 import subprocess
-import time
-from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
+from timing import timed
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+AT_LEAST = 0.25  # seconds for which either side repeats a short call
 
 # R times only the call. A short one is repeated, and the median counts.
 _R_SCRIPT = """
 suppressMessages(library({package}))
 d <- read.csv(commandArgs(TRUE)[1])
+cat("ready\\n")
+flush(stdout())
 seconds <- c()
-while (sum(seconds) < 1 && length(seconds) < 100) {{
+while (sum(seconds) < {at_least} && length(seconds) < 100) {{
     began <- Sys.time()
     fit <- {call}
     seconds <- c(seconds, as.numeric(Sys.time() - began, units = "secs"))
@@ -53,16 +57,6 @@ def latent(n, p, seed):
     return pd.DataFrame(x).add_prefix("x").assign(y=x @ effects + rng.standard_normal(n))
 
 
-def timed(call: Callable[[], object]):
-    """The result of a call and its seconds, repeated by the same rule as in R."""
-    seconds = []
-    while sum(seconds) < 1 and len(seconds) < 100:
-        began = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - began)
-    return result, statistics.median(seconds)
-
-
 @cache
 def has_r_package(package: str) -> bool:
     command = ["Rscript", "-e", f"library({package})"]
@@ -82,33 +76,39 @@ def timed_in_r(package: str, call: str, answer: str, frame: pd.DataFrame, limit:
     with TemporaryDirectory() as folder:
         data, script = Path(folder, "data.csv"), Path(folder, "peer.R")
         frame.to_csv(data, index=False)
-        script.write_text(_R_SCRIPT.format(package=package, call=call, answer=answer))
-        try:
-            output = subprocess.check_output(["Rscript", script, data], timeout=limit + 1)
-        except subprocess.TimeoutExpired:
-            return math.nan, math.inf
+        script.write_text(
+            _R_SCRIPT.format(package=package, call=call, answer=answer, at_least=AT_LEAST)
+        )
+        # A threaded BLAS would compete with the peer's own threads.
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        with subprocess.Popen(
+            ["Rscript", script, data], stdout=subprocess.PIPE, text=True, env=environment
+        ) as peer:
+            peer.stdout.readline()  # the limit leaves out starting R and reading the file
+            try:
+                output = peer.communicate(timeout=limit + AT_LEAST)[0]
+            except subprocess.TimeoutExpired:
+                peer.kill()
+                return math.nan, math.inf
+    if peer.returncode:
+        raise SystemExit(f"{package} failed")
     seconds, value = map(float, output.splitlines()[-1].split())
-    return value, seconds
+    return value, seconds if seconds <= limit else math.inf
 
 
-def row(*cells) -> None:
-    def shown(cell):
-        if not isinstance(cell, float):
-            return str(cell)
-        if not math.isfinite(cell):
-            return "unfinished" if cell == math.inf else ""
-        return f"{cell:.0f}" if cell >= 100 else f"{cell:.3g}"
-
-    print("| " + " | ".join(map(shown, cells)) + " |", flush=True)
-
-
-def header(*titles: str) -> None:
-    print()
-    row(*titles)
-    row(*["---"] * len(titles))
+def timed_proof(function, frame, limit, threads, **options):
+    """The result and its seconds, which are infinite unless every place is proven in the limit."""
+    with threadpool_limits(threads):
+        result, seconds = timed(
+            lambda: function(frame, "y", time_limit=limit, workers=threads, **options), AT_LEAST
+        )
+    finished = result.proven_places == len(result.models) and seconds <= limit
+    return result, seconds if finished else math.inf
 
 
-def summarise(title: str, ratios: Iterable[float]) -> None:
-    if ratios := list(ratios):
-        mean = statistics.geometric_mean(ratios)
-        print(f"\n{title}: geometric mean {mean:.1f}, least {min(ratios):.1f}, {len(ratios)} cases")
+def proof_parser(description, names, limit):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=names, default=list(names))
+    parser.add_argument("--limit", type=float, default=limit, help="seconds, for each side")
+    parser.add_argument("--top", type=int, default=10, help="models to rank, on each side")
+    return parser

@@ -3,34 +3,30 @@
     python benchmarks/tours.py FOLDER PART... [--instances NAME...] [--seeds N]
 
 FOLDER holds TSPLIB files and `optima.csv`, with the columns file, n and optimum. Every run gets the
-cities in a new random order. A peer's time leaves out preparing its input; ours includes it.
+cities in a new random order. fast-tsp's time leaves out building its matrix.
 """
 
 import argparse
 import csv
-import importlib
+import itertools
+import math
+import multiprocessing
 import os
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+import timing
+from auto_common import installed
+from timing import header, ratio, timed_once
 
 import combopt
 from combopt.formats.tsplib import read_instance
 from combopt.problems import Tour
 from combopt.solvers.tours.cities import read_cities
-
-PATIENCE = 60  # seconds for us to reach a peer's length
-
-
-def timed(function, *arguments, **options):
-    began = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - began
 
 
 def shuffled(row, seed, scratch):
@@ -49,59 +45,86 @@ def shuffled(row, seed, scratch):
     return path
 
 
-def fast_tsp(peer, problem):
-    """It takes whole distances up to 65,535, so longer ones are scaled down for it."""
-    n = len(problem.cities)
-    matrix = np.array([problem.legs(np.full(n, city), problem.cities) for city in range(n)])
-    matrix = np.rint(matrix * min(1, 65535 / matrix.max())).astype(np.uint16)
-    for seconds in (1, 5):
-        yield f"fast-tsp, {seconds} s", *timed(peer.find_tour, matrix, seconds, max_threads=2)
+def tour_problem(path):
+    return Tour(read_cities(path, None, None, "auto").metric)
 
 
-def elkai(peer, problem):
-    cities = peer.Coordinates2D(dict(enumerate(map(tuple, problem.metric.table.tolist()))))
-    tour, seconds = timed(cities.solve_tsp, runs=1)
-    yield "elkai, one run", tour[:-1], seconds
+def beside_fast_tsp(rows, seeds, scratch):
+    """Both get one second on the same number of threads."""
+    import fast_tsp
+
+    header("Instance", "fast-tsp, one thread", "combopt", "fast-tsp, two threads", "combopt")
+    for row in rows:
+        lengths = []
+        for seed in seeds:
+            path, n = shuffled(row, seed, scratch), row["n"]
+            problem = tour_problem(path)
+            matrix = np.array([problem.legs(np.full(n, city), problem.cities) for city in range(n)])
+            # It takes whole distances up to 65,535, so longer ones are scaled down for it.
+            matrix = np.rint(matrix * min(1, 65535 / matrix.max())).astype(np.uint16)
+            for threads in (1, 2):
+                theirs = fast_tsp.find_tour(matrix, 1, max_threads=threads)
+                ours = combopt.solve_tsp(path, time_limit=1, workers=threads, rng=seed)
+                lengths += [problem.legs_along(np.array(theirs)).sum(), ours.length]
+        gaps = np.reshape(lengths, (-1, 4)).mean(axis=0) / row["optimum"] - 1
+        timing.row(row["path"].stem, *(f"{gap:.3%}" for gap in gaps))
 
 
-def race(runner, rows, seeds, scratch):
-    try:
-        peer = importlib.import_module(runner.__name__)
-    except ImportError:
-        print(f"{runner.__name__} is not installed")
-        return
-    ratios = {}
-    for row in (row for row in rows if 400 <= row["n"] <= 5000):
-        runs = {}
+def lkh_to_optimum(path, optimum, seed, sender):
+    """Send LKH's seconds to the optimum. elkai's classes hide the option to stop there."""
+    from elkai import _elkai
+
+    problem, text, total = tour_problem(path), f"TYPE: TSP\n{path.read_text()}\nEOF\n", 0.0
+    sender.send("ready")
+    for run in itertools.count(1000 * seed + 1):
+        options = f"RUNS = 1\nSEED = {run}\nOPTIMUM = {optimum}\nPROBLEM_FILE = :stdin:\n"
+        tour, seconds = timed_once(_elkai.solve_problem, options, text)
+        total += seconds
+        if problem.legs_along(np.array(tour) - 1).sum() <= optimum:
+            return sender.send(total)
+    return None
+
+
+def lkh_seconds(path, optimum, seed, limit):
+    """LKH cannot be stopped from within while it prepares, so it gets a process of its own."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    arguments = path, optimum, seed, sender
+    process = multiprocessing.get_context("fork").Process(target=lkh_to_optimum, args=arguments)
+    process.start()
+    sender.close()
+    receiver.recv()
+    seconds = receiver.recv() if receiver.poll(limit) else math.inf
+    process.kill()
+    process.join()
+    return seconds
+
+
+def beside_lkh(rows, seeds, scratch, limit):
+    """Both are told the optimum, and timed until they reach it. LKH has one thread."""
+    header("Instance", "LKH (s)", "One thread (s)", "Ratio", "Two (s)", "Ratio")
+    medians = []
+    for row in rows:
+        times = []
         for seed in seeds:
             path = shuffled(row, seed, scratch)
-            problem = Tour(read_cities(path, None, None, "auto").metric)
-            for label, tour, theirs in runner(peer, problem):
-                length = problem.legs_along(np.array(tour)).sum()
-                route, ours = timed(
-                    combopt.solve_tsp, path, target=length, time_limit=PATIENCE, rng=seed
-                )
-                runs.setdefault(label, []).append(
-                    (length / row["optimum"] - 1, theirs, ours if route.reached_target else np.inf)
-                )
-        for label, results in runs.items():
-            gaps, theirs, ours = zip(*results, strict=True)
-            theirs, ours = statistics.geometric_mean(theirs), statistics.geometric_mean(ours)
-            ratios.setdefault(label, []).append(theirs / ours)
-            print(
-                f"{row['path'].stem:9} {label}: {np.mean(gaps):.3%} above optimal in "
-                f"{theirs:.2f} s; we need {ours:.3f} s, {theirs / ours:.1f} times faster",
-                flush=True,
-            )
-    for label, values in ratios.items():
-        print(f"{label}: {statistics.geometric_mean(values):.1f} times faster (target: 2)")
+            times.append(lkh_seconds(path, row["optimum"], seed, limit))
+            for workers in (1, 2):
+                options = {"target": row["optimum"], "time_limit": limit, "workers": workers}
+                route, seconds = timed_once(combopt.solve_tsp, path, rng=seed, **options)
+                times.append(seconds if route.reached_target else math.inf)
+        theirs, one, two = np.median(np.reshape(times, (-1, 3)), axis=0)
+        medians.append([(theirs, one), (theirs, two)])
+        ratios = [ratio([pair], limit) for pair in medians[-1]]
+        timing.row(row["path"].stem, theirs, one, ratios[0], two, ratios[1])
+    ones, twos = zip(*medians, strict=True)
+    timing.row("Geometric mean", "", "", ratio(ones, limit), "", ratio(twos, limit))
 
 
 def reach(rows, seeds, scratch, gap, seconds):
     for row in rows:
         options = {"target": row["optimum"] * (1 + gap), "time_limit": seconds}
         runs = [
-            timed(combopt.solve_tsp, shuffled(row, seed, scratch), rng=seed, **options)
+            timed_once(combopt.solve_tsp, shuffled(row, seed, scratch), rng=seed, **options)
             for seed in seeds
         ]
         reached, times = sum(route.reached_target for route, _ in runs), [t for _, t in runs]
@@ -117,7 +140,7 @@ def limited(rows, seeds, scratch, limits):
         for seed in seeds:
             for limit in limits:
                 path = shuffled(row, seed, scratch)
-                route, seconds = timed(combopt.solve_tsp, path, time_limit=limit, rng=seed)
+                route, seconds = timed_once(combopt.solve_tsp, path, time_limit=limit, rng=seed)
                 gap = route.length / row["optimum"] - 1
                 print(
                     f"{row['path'].stem:9} limit {limit}: {gap:.4%} in {seconds:.2f} s", flush=True
@@ -128,7 +151,7 @@ def random_points():
     points = np.random.default_rng(0).random((100_000, 2))
     lengths = []
     for limit in (5, 65):
-        route, seconds = timed(combopt.solve_tsp, points, time_limit=limit, rng=0)
+        route, seconds = timed_once(combopt.solve_tsp, points, time_limit=limit, rng=0)
         lengths.append(route.length)
         print(f"100,000 points: length {route.length:.3f} in {seconds:.2f} s", flush=True)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -139,13 +162,13 @@ def random_points():
 def everyday_use(rows, scratch):
     """The default effort, and the whole command from an empty cache and again."""
     for row in rows:
-        route, seconds = timed(combopt.solve_tsp, shuffled(row, 0, scratch), rng=0)
+        route, seconds = timed_once(combopt.solve_tsp, shuffled(row, 0, scratch), rng=0)
         gap = route.length / row["optimum"] - 1
         print(f"{row['path'].stem:9} by default: {gap:.4%} above optimal in {seconds:.2f} s")
     command = [sys.executable, "-m", "combopt", "tsp", rows[0]["path"]]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(scratch)}
     for label in ("first", "again"):
-        _, seconds = timed(
+        _, seconds = timed_once(
             subprocess.run, command, env=environment, capture_output=True, check=True
         )
         print(f"the command on {rows[0]['path'].stem}, {label}: {seconds:.2f} s")
@@ -159,6 +182,7 @@ def main():
     )
     parser.add_argument("--instances", nargs="+")
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--limit", type=float, default=10, help="seconds, for elkai")
     parser.add_argument("--limits", type=float, nargs="*", default=[5, 60], help="for large")
     given = parser.parse_args()
     rows = [
@@ -182,10 +206,11 @@ def main():
         if "large" in given.parts:
             reach(large, seeds, scratch, 0.0015, 60)
             limited(large, seeds[:1], scratch, given.limits)
-        if "fast-tsp" in given.parts:
-            race(fast_tsp, rows, seeds, scratch)
-        if "elkai" in given.parts:
-            race(elkai, rows, seeds, scratch)
+        middling = [row for row in rows if 400 <= row["n"] <= 5000]
+        if "fast-tsp" in given.parts and installed("fast_tsp"):
+            beside_fast_tsp(middling, seeds, scratch)
+        if "elkai" in given.parts and installed("elkai"):
+            beside_lkh(middling, seeds, scratch, given.limit)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from selection_common import header, row
+from timing import header, row
 
 import combopt
 
