@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from combopt.engine.spaces.permutations import Permutations
     from combopt.engine.spaces.reals import Reals
     from combopt.engine.spaces.subsets import Subsets
+    from combopt.formats.files import read_table
+    from combopt.formats.table import Table
     from combopt.methods.annealing import Annealing
     from combopt.methods.exhaustive import Exhaustive
     from combopt.methods.fast_annealing import FastAnnealing
@@ -55,6 +57,8 @@ _HOMES: dict[str, str] = {
     "Together": "combopt.selection.rules",
     "Efroymson": "combopt.selection.search.stepwise",
     "Significance": "combopt.selection.significance",
+    "read_table": "combopt.formats.files",
+    "Table": "combopt.formats.table",
     "example_homes": "combopt.selection.example",
     "minimize": "combopt.optimize.minimize",
     "maximize": "combopt.optimize.minimize",
@@ -125,6 +129,7 @@ __all__ = [
     "Significance",
     "Study",
     "Subsets",
+    "Table",
     "Tabu",
     "Together",
     "Tuning",
@@ -136,6 +141,7 @@ __all__ = [
     "minimize",
     "problems",
     "read_runs",
+    "read_table",
     "select",
     "select_by_size",
     "solve_tsp",

@@ -84,8 +84,8 @@ def test_numbers_stored_as_text_or_categories_stay_factors():
 @pytest.mark.parametrize("kind", [list, np.array, pd.Series, pl.Series])
 def test_stray_cell_in_text_values(kind):
     numbers = [str(value / 2) for value in range(30)]
-    with pytest.raises(ValueError, match=r"'y', row 30: '\?'"):
-        as_column(kind([*numbers, "?"]), "y")
+    with pytest.raises(ValueError, match=r"'y', row 30: 'x'"):
+        as_column(kind([*numbers, "x"]), "y")
     assert np.nansum(as_column(kind([*numbers, "NA"]), "y").values) == 217.5
 
 
@@ -105,10 +105,10 @@ def test_rows_and_special_arrays(contents):
 
 
 def test_row_labels_of_frames(tmp_path):
-    assert as_table(pd.DataFrame({"Unnamed: 0": [0], "y": [1]})).row_labels == "Unnamed: 0"
+    assert as_table(pd.DataFrame({"Unnamed: 0": [0], "y": [1]})).row_labels == ("Unnamed: 0",)
     filtered = pd.DataFrame({"y": [1, 2, 3]}, index=[5, 2, 9])
     table = as_table(saved(filtered.to_parquet, tmp_path / "a.parquet"))
-    assert table.names == ("y", table.row_labels)
+    assert table.names == ("y", *table.row_labels)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_row_labels_of_frames(tmp_path):
         ({"a": np.array([1], "m8[s]")}, TypeError, "'a' holds values of type timedelta"),
         ({}, ValueError, "no columns"),
         (pd.DataFrame({"a": []}), ValueError, "no rows"),
-        (pd.DataFrame([[1, 2]], columns=["a", "a"]), ValueError, "named 'a'"),
+        ({"a": [10**400]}, ValueError, "'a' holds a number beyond"),
     ],
 )
 def test_faulty_data_names_the_cause(contents, data, error, cause):

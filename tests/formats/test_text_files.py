@@ -72,7 +72,7 @@ def test_any_dialect_round_trips(read, contents, seed, kinds, separator, mark, n
 )
 def test_row_labels_as_r_and_pandas_write_them(read, contents, content):
     table = read(content)
-    assert table.names == (table.row_labels, "y", "x")
+    assert table.names == (*table.row_labels, "y", "x")
     assert contents(table)["x"] == [7, 8]
 
 
@@ -113,10 +113,10 @@ def test_infinities_pass_through(read, contents):
 def test_lines_count_titles_blanks_and_breaks_in_cells(read):
     table = read('Title\n\ny,g\n1,"a\nb"\n\n2,c\n')
     assert [table.locate(0), table.locate(1)] == ["line 4", "line 7"]
-    assert table.notes == ("skipped line 1, above the header",)
+    assert table.notes[0].startswith("skipped line 1, above the header")
 
 
-@pytest.mark.parametrize("stray", ["?", '"12,5"', "1_0", "1.2.3", "0x1F"])
+@pytest.mark.parametrize("stray", ["see note", '"12,5"', "1_0", "1.2.3", "0x1F"])
 @pytest.mark.parametrize("row", [0, 7, 250])
 def test_stray_cell_is_named_only_when_its_column_is_used(read, stray, row):
     cells = [str(value) for value in range(300)]
@@ -169,15 +169,13 @@ def test_levels_differing_in_case_stay_apart_with_a_note(read):
         ("", "empty"),
         ("\n,,\n", "empty"),
         ("y,x\n", "no rows"),
-        ("y,x,y\n1,2,3\n", "2 columns are named 'y'"),
         ("y,x\n1,2\n3\n4,5\n", "line 3 has 1 cell"),
         ("y,x\n1,2\n3,4,5\n4,5\n", "line 3 has 3 cells"),
         ("y,x\n1,2,3,4\n5,6,7,9\n", "line 1 has 2 names"),
         ("y\n1,5\n2,5\n", "line 1 has 1 name"),
         ("y,g\n" + "1,a\n" * 300 + '2,"b\n3,c\n', "line 302 opens a quote"),
-        ("y,é\n1,2\n".encode("latin-1"), "not UTF-8"),
-        (("y,g\n" + "1,a\n" * 9000 + "2,é\n").encode("latin-1"), "not UTF-8"),
-        ("y,x\n1,2\n".encode("utf-16"), "not UTF-8"),
+        (b"\x1f\x8b cut short", "cannot be unpacked"),
+        (bytes(range(256)), "format is not known"),
         (b"PK\x03\x04 cut short", "not a readable workbook"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
@@ -204,7 +202,7 @@ def test_a_row_of_totals_is_skipped_but_a_firm_named_total_is_not(tmp_path, repe
     assert table.column("year").values.tolist() == [2020, 2021] * repeats
     assert table.column("shop").levels == ("a", "b")
     assert table.column("sales").values.sum() == 4 * repeats
-    assert table.notes == (f"skipped line {2 * repeats + 2}, which holds totals",)
+    assert table.notes[0].startswith(f"skipped line {2 * repeats + 2}, which holds totals")
     file.write_text("firm,sales\nShell,3\nEni,2\nTotal,4\n")
     assert as_table(file).n_rows == 3
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from combopt.formats.source import Source
 from combopt.formats.tsplib import is_tsplib, read_instance, tour_text
 from combopt.problems import Tour
 from combopt.solvers.tours.cities import read_cities
@@ -116,9 +117,9 @@ def test_a_file_as_people_save_it(saved, text):
 
 
 def test_a_file_is_known_by_its_name_or_its_keywords(saved):
-    assert is_tsplib(saved("", "a.ATSP"))
-    assert is_tsplib(saved(TRIANGLE, "a.txt"))
-    assert not is_tsplib(saved("name,dimension,x\na,1,2\n", "a.txt"))
+    assert is_tsplib(Source.at(saved("", "a.ATSP")))
+    assert is_tsplib(Source.at(saved(TRIANGLE, "a.txt")))
+    assert not is_tsplib(Source.at(saved("name,dimension,x\na,1,2\n", "a.txt")))
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,6 @@ def test_a_file_is_known_by_its_name_or_its_keywords(saved):
         (explicit("UPPER_ROW", "1 2 3\n4 5"), "line 7: EDGE_WEIGHT_SECTION ends after 5 numbers"),
         (explicit("UPPER_ROW", "1 2 3\n4 inf 6"), "line 7: 'inf' is not a finite number"),
         (explicit("FULL_MATRIX", "1 2", 10**9), "calls for 1,000,000,000,000,000,000"),
-        (TRIANGLE.encode("utf-16"), "not UTF-8"),
         ("", "no TSPLIB keywords"),
     ],
 )

@@ -113,8 +113,8 @@ def test_labels_and_dates_are_left_out_unless_named(frame, tmp_path):
 
 def test_a_stray_cell_is_an_error_unless_its_column_is_unused(frame, tmp_path):
     path = tmp_path / "t.csv"
-    frame.assign(c=[*frame["c"][:-1], "?"]).to_csv(path, index=False)
-    with pytest.raises(ValueError, match=r"'c', line 121.*'\?'"):
+    frame.assign(c=[*frame["c"][:-1], "1.2.3"]).to_csv(path, index=False)
+    with pytest.raises(ValueError, match=r"'c', line 121.*'1.2.3'"):
         select(path, "y")
     assert (
         select(path, "y", exclude="c").terms == select(path, "y ~ . - c").terms == ("a", "b", "g")

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import combopt
 from combopt.cli.calls import columns_in
 from combopt.cli.output import Flag, Report, check_outputs, show
+from combopt.cli.reading import GUESSED, Reading
 
 
 def _read_k(text: str) -> int | range | list[int]:
@@ -41,11 +42,12 @@ def cluster(
     output: Path | None = None,
     json: Flag = False,
     report: Report = None,
+    reading: Reading = GUESSED,
 ) -> str:
     """Split a table's rows into clusters with the least sum of squares.
 
     Args:
-        file: A table as CSV, TSV, whitespace-separated text, Parquet or xlsx.
+        file: A table as text such as CSV, a workbook, Parquet, or a statistics package's file.
         k: The number of clusters, or several to try, as in 2-10 or 3,5,8.
         columns: Columns to cluster on, with commas or repeated. By default all that hold numbers.
         exclude: Columns to leave out, with commas or repeated.
@@ -67,7 +69,7 @@ def cluster(
     check_outputs(file, output, report)
     with announcing_compilation():
         result = combopt.cluster(
-            file,
+            reading.of(file),
             _read_k(k),
             columns=columns_in(columns),
             exclude=columns_in(exclude),

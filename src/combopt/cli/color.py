@@ -4,6 +4,7 @@ from pathlib import Path
 
 import combopt
 from combopt.cli.output import Flag, Report, check_outputs, show
+from combopt.cli.reading import GUESSED, Reading
 
 
 def color(
@@ -21,6 +22,7 @@ def color(
     output: Path | None = None,
     json: Flag = False,
     report: Report = None,
+    reading: Reading = GUESSED,
 ) -> str:
     """Colour a graph with the fewest colours, so that no edge joins two vertices of one colour.
 
@@ -42,7 +44,7 @@ def color(
     check_outputs(file, output, report)
     with announcing_compilation():
         result = combopt.color(
-            file,
+            reading.of(file),
             colors,
             method=method,
             time_limit=time_limit,

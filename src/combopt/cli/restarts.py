@@ -5,6 +5,7 @@ from pathlib import Path
 
 import combopt
 from combopt.cli.output import Flag, Report, check_outputs, show
+from combopt.cli.reading import GUESSED, Reading
 
 
 def measure_of(text: str) -> str | float:
@@ -24,6 +25,7 @@ def restarts(
     method: str | None = None,
     json: Flag = False,
     report: Report = None,
+    reading: Reading = GUESSED,
 ) -> None:
     """Work out from the run lengths of any solver when to restart it, and what that gains.
 
@@ -41,7 +43,7 @@ def restarts(
     """
     check_outputs(file, report)
     study = combopt.read_runs(
-        file,
+        reading.of(file),
         cutoff=cutoff,
         evaluations=evaluations,
         success=success,

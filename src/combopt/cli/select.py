@@ -7,6 +7,7 @@ from typing import Literal
 import combopt
 from combopt.cli.calls import split_names
 from combopt.cli.output import Flag, Report, check_outputs, show
+from combopt.cli.reading import GUESSED, Reading
 from combopt.cli.scheduler import client_of
 
 
@@ -49,11 +50,12 @@ def select(
     progress: bool | None = None,
     json: Flag = False,
     report: Report = None,
+    reading: Reading = GUESSED,
 ) -> str:
     """Find the best regression model among all subsets of terms, and prove it if feasible.
 
     Args:
-        file: A table as CSV, TSV, whitespace-separated text, Parquet or xlsx.
+        file: A table as text such as CSV, a workbook, Parquet, or a statistics package's file.
         response: The column to explain by all the others.
         formula: The response and the candidate terms as in R, such as "log(y) ~ . + a:b".
         family: gaussian, binomial, poisson, negative_binomial, gamma or cox. By default binomial
@@ -104,7 +106,7 @@ def select(
         penalty = float(criterion or "")
     with client_of(scheduler, workers) as client, announcing_compilation():
         result = (combopt.select_by_size if by_size else combopt.select)(
-            file,
+            reading.of(file),
             response or formula,
             family=family,
             link=link,

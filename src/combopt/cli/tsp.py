@@ -8,6 +8,7 @@ from cyclopts import Parameter
 import combopt
 from combopt.cli.calls import columns_in
 from combopt.cli.output import Flag, Report, check_outputs, show
+from combopt.cli.reading import GUESSED, Reading
 
 
 def tsp(
@@ -30,6 +31,7 @@ def tsp(
     output: Path | None = None,
     report: Report = None,
     json: Flag = False,
+    reading: Reading = GUESSED,
 ) -> str:
     """Find a shortest tour or path through cities.
 
@@ -56,8 +58,8 @@ def tsp(
     check_outputs(file, output, report)
     with announcing_compilation():
         route = combopt.solve_tsp(
-            None if matrix else file,
-            distances=file if matrix else None,
+            None if matrix else reading.of(file),
+            distances=reading.of(file) if matrix else None,
             columns=columns_in(columns),
             metric=metric,
             closed=False if open else None,

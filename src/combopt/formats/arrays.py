@@ -4,13 +4,14 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.formats.cells import Texts, read_texts
+from combopt.formats.cells import USUAL, Notation, Texts, read_texts
 from combopt.formats.table import Dates, Labels, Numbers, Reading, spell_number
 
 _TRUTHS = (bool, np.bool_)
@@ -19,17 +20,24 @@ _ABSENT_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 """By name, since pandas and numpy.ma may not be loaded."""
 
 
-def read_array(values: NDArray[Any], name: str) -> Reading:
+def read_array(values: NDArray[Any], name: str, notation: Notation = USUAL) -> Reading:
     kind = values.dtype.kind
     if type(values) is not np.ndarray and np.ma.is_masked(values):
-        return read_objects(values.tolist(), name)
+        return read_objects(values.tolist(), name, notation)
     if kind in "fiu":
-        return Numbers(np.asarray(values, dtype=np.float64))
+        written = None if kind == "f" else partial(_digits, values)
+        return notation.without_codes(Numbers(np.asarray(values, dtype=np.float64), written))
     if kind == "b":
         return category_labels(*_factorised(values))
     if kind == "M":
         return Dates(lambda: date_labels(*_factorised(values.astype("datetime64[us]"))))
-    return read_objects(list(values) if kind == "m" else values.tolist(), name)
+    return read_objects(list(values) if kind == "m" else values.tolist(), name, notation)
+
+
+def _digits(values: NDArray[Any]) -> Texts:
+    """Whole numbers in full, since a float holds only 15 digits."""
+    codes, distinct = _factorised(values)
+    return Texts(codes.astype(np.int32), list(map(str, distinct)))
 
 
 def _factorised(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
@@ -37,10 +45,15 @@ def _factorised(values: NDArray[Any]) -> tuple[NDArray[np.intp], list[Any]]:
     return codes, distinct.tolist()
 
 
-def read_objects(values: Sequence[Any], name: str) -> Reading:
+def read_objects(values: Sequence[Any], name: str, notation: Notation = USUAL) -> Reading:
     types = set(map(type, values))
     if all(map(_is_numeric, types - {type(None)})):
-        return Numbers(np.array(values, dtype=np.float64))
+        try:
+            return notation.without_codes(Numbers(np.array(values, dtype=np.float64)))
+        except OverflowError:
+            raise ValueError(
+                f"column {name!r} holds a number beyond 1.8e308, the largest float; rescale it"
+            ) from None
     for kind in types:
         is_cell = issubclass(kind, (str, bytes, *_TRUTHS, *_TIMES)) or _is_numeric(kind)
         if not is_cell and kind.__name__ not in _ABSENT_TYPES:
@@ -53,12 +66,15 @@ def read_objects(values: Sequence[Any], name: str) -> Reading:
     has_numbers = any(map(_is_numeric, types)) and any(
         _is_numeric(type(value)) and value == value for value in values
     )
-    return read_texts(texts, typed=not has_numbers)
+    return read_texts(texts, notation, typed=not has_numbers)
 
 
-def category_labels(codes: NDArray[Any], categories: Sequence[Any]) -> Labels:
+def category_labels(
+    codes: NDArray[Any], categories: Sequence[Any], notation: Notation = USUAL
+) -> Labels:
     """A factor whose levels keep the order of `categories`."""
     names = [None if category is None else spell(category) for category in categories]
+    names = [None if name in (notation.missing or ()) else name for name in names]
     return Texts(codes, ()).relabel(names, in_order=True)
 
 

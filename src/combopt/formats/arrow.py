@@ -3,6 +3,8 @@
 Values are taken from the buffers, because Arrow's own conversions to NumPy import pandas.
 """
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,34 +12,55 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from combopt.formats.arrays import category_labels, date_labels, read_objects
-from combopt.formats.cells import Texts, read_texts
+from combopt.formats.cells import USUAL, Notation, Texts, read_texts
 from combopt.formats.layout import row_labels_among
+from combopt.formats.options import Options
+from combopt.formats.source import Source
 from combopt.formats.table import Dates, Numbers, Reading, Table
 
 
-def arrow_table(table: pa.Table) -> Table:
+def read_parquet(source: Source, options: Options) -> Table:
+    from pyarrow.parquet import ParquetFile
+
+    options.allow("a Parquet file", "missing_values")
+    with source.open() as file:
+        return arrow_table(ParquetFile(file).read(), Notation(missing=options.missing_values))
+
+
+def read_feather(source: Source, options: Options) -> Table:
+    options.allow("a Feather file", "missing_values")
+    with source.open() as file:
+        table = pa.ipc.open_file(file).read_all()
+    return arrow_table(table, Notation(missing=options.missing_values))
+
+
+def arrow_table(table: pa.Table, notation: Notation = USUAL) -> Table:
     names = table.column_names
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     return Table(
         names,
         table.num_rows,
-        lambda position: read_arrow(table.column(position), names[position]),
-        row_labels=row_labels_among(names),
+        lambda position: read_arrow(table.column(position), names[position], notation),
+        row_labels=[name for name in index if name in names] or row_labels_among(names),
     )
 
 
-def read_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Reading:
+def read_arrow(
+    column: pa.Array | pa.ChunkedArray, name: str, notation: Notation = USUAL
+) -> Reading:
     if isinstance(column, pa.Array):
         column = pa.chunked_array([column])
     kind = column.type
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-        return arrow_numbers(column)
+        written = partial(arrow_texts, column) if pa.types.is_integer(kind) else None
+        return notation.without_codes(replace(arrow_numbers(column), written=written))
     if pa.types.is_dictionary(kind):
-        return category_labels(*_encoded(column))
+        return category_labels(*_encoded(column), notation)
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
         return Dates(lambda: date_labels(*_encoded(column)))
     if pa.types.is_boolean(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):
-        return read_texts(arrow_texts(column), typed=True)
-    return read_objects(column.to_pylist(), name)
+        return read_texts(arrow_texts(column), notation, typed=True)
+    return read_objects(column.to_pylist(), name, notation)
 
 
 def arrow_numbers(column: pa.ChunkedArray) -> Numbers:

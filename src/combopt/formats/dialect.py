@@ -8,7 +8,8 @@ from itertools import chain, takewhile
 from typing import NamedTuple
 
 from combopt.formats import spelling
-from combopt.formats.layout import Record, is_blank, usual_width
+from combopt.formats.layout import Record, is_blank, is_comment, usual_width
+from combopt.formats.options import option
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 """A space stands for any run of spaces and tabs."""
@@ -19,7 +20,46 @@ _SLACK = 4
 """How many rows a wrong separator may gain by fitting title lines."""
 
 
-def split(lines: Iterable[str], separator: str, *, whole: bool = True) -> Iterator[Record]:
+_QUOTED = re.compile(r'(?<![^,;|\s])"(?:[^"]|"")*+"(?![^,;|\s])')
+_SINGLY_QUOTED = re.compile(r"(?<![^,;|\s])'[^']*'(?![^,;|\s])")
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str = '"'
+
+
+def first_lines(file: Iterable[str]) -> list[str]:
+    """Enough lines to show the layout: 200 rows, or as few as 20 if they are long."""
+    lines: list[str] = []
+    size = n_rows = n_quotes = 0
+    for line in file:
+        lines.append(line)
+        n_quotes += line.count('"')
+        if line.strip() and line[0] != "#":
+            size += len(line)
+            n_rows += n_quotes % 2 == 0
+        if n_rows == 200 or (n_rows >= 20 and size > 20_000) or len(lines) == 5000:
+            break
+    return lines
+
+
+def find_dialect(lines: list[str], separator: str | None, suffix: str) -> Dialect:
+    text = "".join(lines)
+    is_single = "'" in text and 2 * sum(map(bool, map(_SINGLY_QUOTED.search, lines))) > len(lines)
+    quote = "'" if is_single and not _QUOTED.search(text) else '"'
+    if separator is None:
+        # Under a wrong separator, the lines within one quoted cell would pass for rows.
+        text = _QUOTED.sub(lambda cell: cell[0].replace("\n", " "), text) if '"' in text else text
+        separator = _find_separator([f"{line}\n" for line in text.split("\n") if line], quote)
+        if separator == " " and suffix == ".csv" and len(lines[0].split()) == 1:
+            separator = ","  # one column, of phrases
+    return Dialect(separator, quote)
+
+
+def split(
+    lines: Iterable[str], separator: str, quote: str = '"', *, first: int = 1, whole: bool = True
+) -> Iterator[Record]:
     """The records that are not blank, each with the line on which it starts.
 
     Unless `lines` are the `whole` file, they may stop in the middle of a quoted cell.
@@ -27,8 +67,10 @@ def split(lines: Iterable[str], separator: str, *, whole: bool = True) -> Iterat
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     # The end mark is a record by itself, unless an open quote has swallowed the last lines.
-    reader = csv.reader(chain(lines, [_END]), delimiter=separator, skipinitialspace=True)
-    start = 1
+    reader = csv.reader(
+        chain(lines, [_END]), delimiter=separator, quotechar=quote, skipinitialspace=True
+    )
+    start = first
     with suppress(csv.Error):
         for cells in reader:
             if cells == [_END]:
@@ -37,7 +79,7 @@ def split(lines: Iterable[str], separator: str, *, whole: bool = True) -> Iterat
                 break
             if not is_blank(cells):
                 yield start, cells
-            start = reader.line_num + 1
+            start = reader.line_num + first
     if whole:
         raise ValueError(
             f"line {start} opens a quote that is never closed, "
@@ -54,7 +96,7 @@ class _Fit(NamedTuple):
     """Whether those numbers lie directly below a row of as many names."""
 
 
-def find_separator(lines: list[str]) -> str:
+def _find_separator(lines: list[str], quote: str) -> str:
     """The separator that makes a rectangle of `lines` and keeps their numbers whole.
 
     CleverCSV takes longer to import than most files take to read, so it is asked only when
@@ -62,7 +104,7 @@ def find_separator(lines: list[str]) -> str:
     """
     text = "".join(lines)
     present = [mark for mark in SEPARATORS if mark in text or (mark == " " and "\t" in text)]
-    fits = {separator: fit for separator in present if (fit := _fit(lines, separator))}
+    fits = {separator: fit for separator in present if (fit := _fit(lines, separator, quote))}
     if not fits:
         return ","
     most_rows = max(fit.rows for fit in fits.values())
@@ -85,12 +127,13 @@ def find_separator(lines: list[str]) -> str:
     dialect = Detector().detect(text, delimiters=rivals)
     if dialect is None or dialect.delimiter not in rivals:
         choices = " or ".join(map(repr, rivals))
-        raise ValueError(f"its columns could be separated by {choices}; quote the text in it")
+        raise ValueError(f"its columns could be separated by {choices}; give {option('separator')}")
     return str(dialect.delimiter)
 
 
-def _fit(lines: list[str], separator: str) -> _Fit | None:
-    sample = list(split(lines, separator, whole=False))
+def _fit(lines: list[str], separator: str, quote: str) -> _Fit | None:
+    sample = list(split(lines, separator, quote, whole=False))
+    sample = [record for record in sample if not is_comment(record[1])] or sample
     if not sample or (width := usual_width(sample)) == 1:
         return None
     rows = [cells for _, cells in sample if len(cells) == width]

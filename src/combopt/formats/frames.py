@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from combopt.formats.arrays import category_labels, date_labels, read_array, read_objects, spell
-from combopt.formats.cells import Texts, read_texts
+from combopt.formats.cells import USUAL, Notation, Texts, read_texts
 from combopt.formats.layout import row_labels_among
 from combopt.formats.table import Dates, Numbers, Reading, Table
 
 
-def pandas_table(frame: Any) -> Table:
+def pandas_table(frame: Any, notation: Notation = USUAL) -> Table:
     names = [
         ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
         for name in frame.columns.tolist()
@@ -20,26 +20,27 @@ def pandas_table(frame: Any) -> Table:
     return Table(
         names,
         len(frame),
-        lambda position: read_pandas(fetch(position), names[position]),
+        lambda position: read_pandas(fetch(position), names[position], notation),
         row_labels=row_labels_among(names),
     )
 
 
-def read_pandas(array: Any, name: str) -> Reading:
+def read_pandas(array: Any, name: str, notation: Notation = USUAL) -> Reading:
     """A column from the NumPy or extension array behind a Series."""
     dtype = array.dtype
     if isinstance(array, np.ndarray) or isinstance(dtype, np.dtype):
-        return read_array(np.asarray(array), name)
+        return read_array(np.asarray(array), name, notation)
     if dtype.name == "category":
-        return category_labels(array.codes, array.categories.tolist())
+        return category_labels(array.codes, array.categories.tolist(), notation)
     if dtype.kind in "fiu":
-        return Numbers(np.asarray(array.to_numpy(dtype=np.float64, na_value=np.nan)))
+        return read_array(array.to_numpy(dtype=np.float64, na_value=np.nan), name, notation)
     if dtype.kind == "M" or dtype.name.startswith("period"):
         return Dates(lambda: date_labels(*array.factorize()))
     if dtype.type is str or dtype.kind == "b":
         codes, distinct = array.factorize()
-        return read_texts(Texts(codes, [spell(value) for value in distinct.tolist()]), typed=True)
-    return read_objects(array.tolist(), name)
+        texts = Texts(codes, [spell(value) for value in distinct.tolist()])
+        return read_texts(texts, notation, typed=True)
+    return read_objects(array.tolist(), name, notation)
 
 
 def polars_table(frame: Any) -> Table:

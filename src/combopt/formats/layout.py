@@ -1,23 +1,27 @@
-"""Finding the table in a grid of text: its title lines, its header and its rows."""
+"""Finding where the table starts in a grid of text: its titles, its header and its units.
 
-import functools
+Every rule rests on one observation: a header has words in columns that otherwise hold numbers.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
-
-import numpy as np
+from itertools import islice, pairwise, takewhile
 
 from combopt.formats import spelling
-from combopt.formats.cells import read_cells
-from combopt.formats.table import Numbers, Reading, Table, tidy
-from combopt.formats.totals import ends_in_totals, without_last_row
+from combopt.formats.cells import Notation
+from combopt.formats.options import option
 
 Record = tuple[int, list[str]]
 """A row's line number and cells."""
 
 ROW_LABELS = "Unnamed: 0"
 """The name of an unnamed first column: the one that pandas gives it."""
+
+_MOST_EXTRA_HEADERS = 4
+_UNIT = re.compile(r"[(\[].*[)\]]|%|°.?|\w{1,3}/\w{1,3}|[ckm]?m|[km]g")
+_RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*")
 
 
 @dataclass(frozen=True)
@@ -26,183 +30,252 @@ class Layout:
     """One for each cell of a row; empty where the header gives none."""
     start: int
     """How many records come before the first row of data."""
+    numeric: list[int]
+    """The columns that hold mostly numbers, among the first 200, judged from a few rows."""
     notes: tuple[str, ...]
+    hints: tuple[str, ...]
+    """What to tell a user who asks for a column that is not there."""
 
 
 def is_blank(cells: list[str]) -> bool:
     return not any(map(str.strip, cells))
 
 
-def usual_width(sample: Sequence[Record]) -> int:
-    """The commonest number of cells; the larger on a tie, since titles are short."""
-    counts = Counter(len(cells) for _, cells in sample)
-    return max(counts, key=lambda width: (counts[width], width))
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith(("#", "% ", "//")) and not spelling.is_missing_number(cells[0])
 
 
-def find_layout(sample: Sequence[Record], *, spaced: bool = False) -> Layout:
-    """Lay out a file from its first records. `spaced` says that words split into cells."""
-    if not sample:
-        raise ValueError("it is empty")
-    rows = [list(map(str.strip, cells)) for _, cells in sample]
-    width = usual_width(sample)
-    full = [index for index, row in enumerate(rows) if len(row) == width]
-    # Spreadsheets pad a title with empty cells to the width of the table.
-    most_filled = max(_n_filled(rows[index]) for index in full)
-    enough = min(most_filled, max(2, most_filled // 2 + 1))
-    first = next(index for index in full if _n_filled(rows[index]) >= enough)
-    later = [index for index in full if index > first]
-    numeric = _numeric_positions([rows[index] for index in later[-15:]])
-    stands_apart = bool(later) and sample[later[0]][0] > sample[first][0] + 1
-    is_remark = rows[first][0].startswith("#") or ": " in f"{rows[first][0]} "
-    names_groups = bool(later) and _n_filled(rows[first][1:]) < _n_filled(rows[later[0]][1:])
-    may_be_title = spaced or stands_apart or is_remark or names_groups
-    if may_be_title and _is_second_header([rows[index] for index in later], numeric):
-        first = later[0]
-
-    above = rows[first - 1] if first else []
-    if not _is_data(rows[first], numeric):
-        if numeric or not 2 <= len(above) == width - 1:
-            return Layout(rows[first], first + 1, _title_notes(sample[:first]))
-    elif not above:
-        note = f"line {sample[0][0]} holds data, not names, so the columns are named x0, x1, ..."
-        return Layout([f"x{position}" for position in range(width)], 0, (note,))
-
-    # The header is the line above, although it does not name every cell.
-    notes = _title_notes(sample[: first - 1])
-    body = rows[first:]
-    if len(above) == width and _n_filled(above) + (not above[0]) > 1:
-        return Layout(above, first, notes)
-    if all(is_blank(row[len(above) :]) for row in body) and is_blank(above[width:]):
-        return Layout((above + [""] * width)[:width], first, notes)
-    could_be_short = len(above) == width - 1 and (spaced or width > 2)
-    if could_be_short and len({row[0] for row in body}) == len(body):
-        return Layout(["", *above], first, notes)  # as R's write.table leaves it
-    raise ValueError(
-        f"line {sample[first - 1][0]} has {_count(_n_filled(above), 'name')} but line "
-        f"{sample[first][0]} has {_count(width, 'cell')}; "
-        "give each column one name, quoting any that contains the separator"
-    )
-
-
-def _numeric_positions(rows: Sequence[list[str]]) -> list[int]:
-    """The columns that hold mostly numbers, among the first 200, judged from a few rows."""
-    return [
-        position
-        for position, cells in enumerate(islice(zip(*rows, strict=True), 200))
-        if 2 * sum(map(spelling.is_number, cells)) > sum(c not in spelling.MISSING for c in cells)
-    ]
-
-
-def _n_filled(cells: list[str]) -> int:
+def n_filled(cells: list[str]) -> int:
     return len(cells) - cells.count("")
 
 
-def _count(number: int, noun: str) -> str:
+def usual_width(sample: Sequence[Record]) -> int:
+    """The commonest number of cells; the larger on a tie, since titles are short."""
+    rows = [record for record in sample if not is_comment(record[1])]
+    counts = Counter(len(cells) for _, cells in (rows if len(rows) > 1 else sample))
+    return max(counts, key=lambda width: (counts[width], width))
+
+
+def set_apart(records: Sequence[Record]) -> set[int]:
+    """The positions of the records that follow a blank line, unless most do."""
+    apart = {
+        position
+        for position, ((before, cells), (line, _)) in enumerate(pairwise(records), 1)
+        if line > before + 1 and line > before + 1 + "".join(cells).count("\n")
+    }
+    return apart if 3 * len(apart) <= 2 * len(records) else set()
+
+
+def span(unit: str, records: Sequence[Record]) -> str:
+    first, last = records[0][0], records[-1][0]
+    return f"{unit} {first}" if first == last else f"{unit}s {first} to {last}"
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _fits_numbers(cell: str) -> bool:
-    return spelling.is_number(cell) or spelling.is_missing_number(cell)
+def find_layout(
+    sample: Sequence[Record],
+    notation: Notation,
+    header: int | None,
+    unit: str,
+    *,
+    spaced: bool = False,
+) -> Layout:
+    """Lay out a file from its first records. `spaced` says that words split into cells."""
+    if not sample:
+        raise ValueError("it is empty")
+    lines = [line for line, _ in sample]
+    at = None
+    if header:
+        if header is not True and header not in lines:
+            raise ValueError(f"{option('header')} is {header}, but no row starts on that {unit}")
+        at = 0 if header is True else lines.index(header)
+    top = _Top(sample, at or 0, notation, unit, spaced)
+    if header is False:
+        start = top.first_full(top.past_comments(0), filled=1)
+    elif at is None:
+        at, start = top.find_header()
+    notes, remedy = [], f"if the names are elsewhere, give {option('header')}"
+    if at is None:
+        names = [f"x{position}" for position in range(top.width)]
+        if start:
+            notes.append(f"skipped {span(unit, sample[:start])}, above the data")
+        found = f"{unit} {lines[start]} holds data, so the columns are named x0, x1, ..."
+        if header is None:
+            notes.append(f"{found}; if it holds names, give {option('header')}")
+    else:
+        names, start = top.names(at), top.past_units(at + 1)
+        found = f"the names were taken from {unit} {lines[at]}"
+        if at and header is None:
+            notes.append(f"skipped {span(unit, sample[:at])}, above the header; {remedy}")
+        if start > at + 1:
+            below = span(unit, sample[at + 1 : start])
+            notes.append(f"skipped {below}, with words such as units above numbers; {remedy}")
+    hints = (f"{found}; {remedy}",) if header is None and notes else ()
+    return Layout(names, start, top.numeric, tuple(notes), hints)
 
 
-def _is_second_header(rows: list[list[str]], numeric: list[int]) -> bool:
-    """Whether `rows` begin with names, because a title happens to be as wide as the table."""
-    if len(rows) < 2 or not numeric:
-        return False
-    names = rows[0]
-    if any(_fits_numbers(names[at]) or not any(map(str.isalpha, names[at])) for at in numeric):
-        return False
-    return not any(name == cell for row in rows[1:] for name, cell in zip(names, row, strict=True))
+class _Top:
+    """The first records of a file, and what each of them looks like."""
+
+    def __init__(
+        self, sample: Sequence[Record], skipped: int, notation: Notation, unit: str, spaced: bool
+    ) -> None:
+        self.sample, self.notation, self.unit, self.spaced = sample, notation, unit, spaced
+        self.rows = rows = [list(map(str.strip, cells)) for _, cells in sample]
+        self.width = usual_width(sample[skipped:])
+        full = [row for row in rows[skipped:] if len(row) == self.width]
+        # Spreadsheets pad a title with empty cells to the width of the table.
+        most_filled = max(map(n_filled, full))
+        self.enough = min(most_filled, max(2, most_filled // 2 + 1))
+        late = [row for row in full[1:] if n_filled(row) >= min(2, most_filled)][-15:]
+        self.numeric = [
+            position
+            for position, cells in enumerate(islice(zip(*late, strict=True), 200))
+            if (n_numbers := sum(map(spelling.is_number, cells)))
+            and (2 * n_numbers > len(cells) or n_numbers > sum(map(notation.is_word, cells)))
+        ]
+
+    def past_comments(self, start: int) -> int:
+        """Rows that nearly all begin with #, as ranks and colours do, are no comments."""
+        count = sum(1 for _ in takewhile(is_comment, self.rows[start:]))
+        return start + count if start + count < len(self.rows) else start
+
+    def first_full(self, start: int, filled: int) -> int:
+        full = [at for at in range(start, len(self.rows)) if len(self.rows[at]) == self.width]
+        return next((at for at in full if n_filled(self.rows[at]) >= filled), (full or [start])[0])
+
+    def find_header(self) -> tuple[int | None, int]:
+        """The position of the header, if there is one, and that of the first full row."""
+        apart = set_apart(self.sample)
+        start = self._main_block(apart)
+        first = self.first_full(self.past_comments(start), self.enough)
+        while self._is_title(first, apart):
+            first = self.first_full(first + 1, 1)
+        above = self.rows[first - 1] if first else []
+        if not self._is_data(first):
+            # With no numbers to go by, only its shape shows that the line above is the header.
+            is_short = 2 <= len(above) == self.width - 1 and not is_comment(above)
+            is_hashed = n_filled(above) == self.width and is_comment(above) and not self.spaced
+            return first - (not self.numeric and (is_short or is_hashed)), first
+        while first and len(above) == self.width and self._is_data(first - 1):  # with many gaps
+            first -= 1
+            above = self.rows[first - 1] if first else []
+        if first > 1 and _RULE.fullmatch("".join(above)):
+            return first - 2, first
+        is_remark = above and is_comment(above) and n_filled(self._unmarked(above)) != self.width
+        return (None if is_remark or not above else first - 1), first
+
+    def _main_block(self, apart: set[int]) -> int:
+        """Where a header follows a blank line, with far more data below it than above."""
+        for at in sorted(apart, reverse=True):
+            row = self._unmarked(self.rows[at])
+            if len(row) == self.width and len(self._words(row)) > 1 and not _are_units(row):
+                is_data = [len(row) == self.width and self._has_numbers(row) for row in self.rows]
+                start = self.past_units(at + 1)
+                if any(is_data[start : start + 1]) and sum(is_data[at:]) > 4 * sum(is_data[:at]):
+                    return at
+        return 0
+
+    def _is_title(self, at: int, apart: set[int]) -> bool:
+        """Whether a row as wide as the table has the real names below it."""
+        below = self.first_full(at + 1, 1)
+        if below >= len(self.rows) - 1:
+            return False
+        row, names = self.rows[at], self.rows[below]
+        names_groups = n_filled(row[1:]) < n_filled(names[1:])
+        may_be_title = self.spaced or at + 1 in apart or ": " in f"{row[0]} " or names_groups
+        if not may_be_title or len(names) != self.width or _are_units(names):
+            return False
+        words = [word for word in self._words(names) if any(map(str.isalpha, word))]
+        return len(words) == len(self.numeric) > 0 and not self._recurring(below, range(self.width))
+
+    def past_units(self, start: int) -> int:
+        """Below the names may come units, questions or a rule: words above numbers, once each."""
+        for at in range(start, min(start + _MOST_EXTRA_HEADERS, len(self.rows) - 1) + 1):
+            row = self.rows[at]
+            words = self._words(row) if len(row) == self.width else []
+            # One word beside other cells is more likely a slip in a row of data.
+            is_extra = (
+                len(words) > 1 or len(words) == n_filled(row) or any(map(_UNIT.fullmatch, words))
+            )
+            if not (
+                _RULE.fullmatch("".join(row))
+                or (is_extra and not self._recurring(at, self.numeric))
+            ):
+                return at
+        return start
+
+    def _has_numbers(self, row: list[str]) -> bool:
+        return any(spelling.is_number(row[position]) for position in self.numeric)
+
+    def _words(self, row: list[str]) -> list[str]:
+        """The words in a row's numeric columns, unless it has numbers there too."""
+        cells = (row[position] for position in self.numeric)
+        return [] if self._has_numbers(row) else list(filter(self.notation.is_word, cells))
+
+    def _recurring(self, at: int, positions: Sequence[int]) -> int:
+        """How many of a row's words appear again further down their columns."""
+        row, later = self.rows[at], [row for row in self.rows[at + 1 :] if len(row) == self.width]
+        return sum(
+            self.notation.is_word(row[position])
+            and any(row[position] == other[position] for other in later)
+            for position in positions
+        )
+
+    def _is_data(self, at: int) -> bool:
+        """Whether a row has numbers wherever later rows do, other than evenly spaced names."""
+        if not self.numeric:
+            return len(self.rows[at]) == self.width < 2 * self._recurring(at, range(self.width))
+        if len(self.rows[at]) != self.width:
+            return False
+        cells = [self.rows[at][position] for position in self.numeric]
+        if any(map(self.notation.is_word, cells)) or not any(map(spelling.is_number, cells)):
+            return False
+        cells = [cell for cell in cells if cell]
+        if len(cells) < 2 or not all(map(str.isdecimal, cells)):
+            return True
+        steps = {int(after) - int(before) for before, after in pairwise(cells)}
+        if len(steps) > 1 or steps == {0}:
+            return True
+        counts_up = steps == {1} and (cells[0] == "0" or 1800 < int(cells[0]) < 2200)
+        return len(cells) < 5 and not counts_up
+
+    def _unmarked(self, row: list[str]) -> list[str]:
+        """A header without the `#` or `Data:` that gives it a cell too many."""
+        is_marked = len(row) == self.width + 1 and (row[0] in ("#", "%") or row[0].endswith(":"))
+        return row[is_marked:]
+
+    def names(self, at: int) -> list[str]:
+        """A name for each cell, although the header may not give them all."""
+        row, width = self._unmarked(self.rows[at]), self.width
+        body = [cells for cells in self.rows[at + 1 :] if len(cells) == width]
+        if len(row) == width and n_filled(row) + (not row[0]) >= min(2, self.enough):
+            return row
+        if (
+            all(is_blank(cells[len(row) :]) for cells in body)
+            and is_blank(row[width:])
+            and len(row) != width
+        ):
+            return (row + [""] * width)[:width]
+        could_be_short = len(row) == width - 1 and (self.spaced or width > 2)
+        if could_be_short and len({cells[0] for cells in body}) == len(body):
+            return ["", *row]  # as R's write.table leaves it
+        raise ValueError(
+            f"{self.unit} {self.sample[at][0]} has {counted(n_filled(row), 'name')} but the rows "
+            f"below have {counted(width, 'cell')}; give each column one name, quoting any that "
+            f"contains the separator, or give {option('header')}"
+        )
 
 
-def _is_data(row: list[str], numeric: list[int]) -> bool:
-    """Whether a row has numbers wherever later rows do, other than evenly spaced names."""
-    cells = [row[position] for position in numeric]
-    if not (all(map(_fits_numbers, cells)) and any(map(spelling.is_number, cells))):
-        return False
-    cells = [cell for cell in cells if cell]
-    if len(cells) < 2 or not all(map(str.isdecimal, cells)):
-        return True
-    steps = {int(after) - int(before) for before, after in pairwise(cells)}
-    if len(steps) > 1 or steps == {0}:
-        return True
-    counts_up = steps == {1} and (cells[0] == "0" or 1800 < int(cells[0]) < 2200)
-    return len(cells) < 5 and not counts_up
+def _are_units(row: list[str]) -> bool:
+    return any(map(_UNIT.fullmatch, row)) or 2 * len(set(filter(None, row))) <= n_filled(row)
 
 
-def _title_notes(titles: Sequence[Record]) -> tuple[str, ...]:
-    if not titles:
-        return ()
-    first, last = titles[0][0], titles[-1][0]
-    lines = f"line {first}" if first == last else f"lines {first} to {last}"
-    return (f"skipped {lines}, above the header",)
-
-
-def data_rows(records: Iterable[Record], width: int) -> Iterator[Record]:
-    """The records below the header, each checked to have `width` cells."""
-    for line, cells in records:
-        if len(cells) != width:
-            if len(cells) < width or not is_blank(cells[width:]):
-                raise ValueError(
-                    f"line {line} has {_count(len(cells), 'cell')} where others have {width}; "
-                    "look for a missing cell, or a separator inside a value that is not quoted"
-                )
-            del cells[width:]
-        yield line, cells
-
-
-def grid_table(records: Sequence[Record], layout: Layout, mark: str | None, unit: str) -> Table:
-    """The table in `records`, all held in memory. `unit` is the user's word for a record."""
-    body = list(data_rows(records[layout.start :], len(layout.names)))
-    lines = [line for line, _ in body]
-    columns = list(zip(*(cells for _, cells in body), strict=True))
-    return named_table(
-        layout,
-        len(body),
-        lambda position: read_cells(columns[position], mark),
-        lambda row: f"{unit} {lines[row]}",
-        mark,
-    )
-
-
-def named_table(
-    layout: Layout,
-    n_rows: int,
-    convert: Callable[[int], Reading],
-    locate: Callable[[int], str],
-    mark: str | None,
-) -> Table:
-    """Name the columns, leaving out margins that have neither a name nor a value, and totals."""
-    if not n_rows:
-        raise ValueError("it has a header but no rows of data")
-
-    convert = functools.cache(convert)
-
-    def is_margin(position: int) -> bool:
-        column = convert(position)
-        return isinstance(column, Numbers) and bool(np.isnan(column.values).all())
-
-    kept = [at for at, name in enumerate(layout.names) if name or not is_margin(at)]
-    names = [tidy(layout.names[at]) or f"Unnamed: {index}" for index, at in enumerate(kept)]
-    has_totals = bool(kept) and ends_in_totals(convert, kept)
-    notes = [f"skipped {locate(n_rows - 1)}, which holds totals"] if has_totals else []
-
-    def read(index: int) -> Reading:
-        reading = convert(kept[index])
-        return without_last_row(reading, mark) if has_totals else reading
-
-    return Table(
-        names,
-        n_rows - has_totals,
-        read,
-        locate=locate,
-        row_labels=row_labels_among(names),
-        notes=(*layout.notes, *notes),
-    )
-
-
-def row_labels_among(names: Sequence[str]) -> str | None:
-    """The column of row names, as R, pandas, Polars or a Parquet file presents it."""
+def row_labels_among(names: Sequence[str]) -> tuple[str, ...]:
+    """The column of row names, as R, pandas or Polars presents it."""
     if names and names[0] in ("", ROW_LABELS, "rownames", "row.names", "...1"):
-        return names[0]
-    return names[-1] if names and names[-1] == "__index_level_0__" else None
+        return (names[0],)
+    return (names[-1],) if names and names[-1] == "__index_level_0__" else ()

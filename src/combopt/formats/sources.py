@@ -30,13 +30,17 @@ def as_column(values: Any, name: str) -> Column:
 
 def _table(data: Any) -> Table:
     if isinstance(data, str | os.PathLike):
-        return read_file(os.fsdecode(data))
+        return read_file(data)
     if is_instance(data, "pandas", "DataFrame"):
         return pandas_table(data)
     if is_instance(data, "polars", "DataFrame"):
         return polars_table(data)
     if is_instance(data, "polars", "LazyFrame"):
         return polars_table(data.collect())
+    if is_instance(data, "pyarrow", "RecordBatch"):
+        import pyarrow as pa
+
+        data = pa.Table.from_batches([data])
     if is_instance(data, "pyarrow", "Table"):
         from combopt.formats.arrow import arrow_table
 
@@ -92,6 +96,10 @@ def _reader(values: Any, name: str) -> Callable[[], Reading]:
         return partial(read_pandas, values, name)
     if is_instance(values, "polars", "Series"):
         return partial(read_polars, values, name)
+    if is_instance(values, "pyarrow", "Array") or is_instance(values, "pyarrow", "ChunkedArray"):
+        from combopt.formats.arrow import read_arrow
+
+        return partial(read_arrow, values, name)
     if isinstance(values, Sequence) and not isinstance(values, str | bytes):
         return partial(read_objects, values, name)
     if not hasattr(values, "__array__"):

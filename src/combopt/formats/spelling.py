@@ -3,23 +3,31 @@
 import re
 from collections.abc import Iterable
 
-MISSING = frozenset({"", "NA", "NaN", "nan", "NAN"})
+NOT_A_NUMBER = frozenset({"", "NA", "NaN", "nan", "NAN"})
+_SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
+MISSING = NOT_A_NUMBER | _SPREADSHEET_ERRORS | {"N/A", "NULL", "<NA>", "\\N"}
 
-# Missing only among numbers or dates: elsewhere "Na" is sodium and "n/a" an answer.
-MISSING_NUMBER = frozenset(
-    {"na", "nan", "n/a", "<na>", "#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+# Missing only among numbers: elsewhere "Na" is sodium, "-" a sign and "none" an answer.
+_MISSING_NUMBER = re.compile(
+    r"[-–—−.…:?*_]*|\\n|#(?:n/a|nv|[a-z/0]+[!?])|\.[a-z]|[\[(<]?(?:n[./]?a\.?|n\.d\.|nan|null|missing|unknown"
+    r"|no data|not (?:available|applicable|reported|recorded|evaluated))[\])>]?",
+    re.IGNORECASE,
 )
 
-_SPACES = " \u00a0\u202f"
+_SPACES = " \u00a0\u202f\u2009"
+_CURRENCIES = "$€£¥₹₩₽₺₪"
+_CURRENCY = re.compile(f"[{_CURRENCIES}]")
+# Accounts write zero as a dash beside the currency's sign.
+_NO_AMOUNT = re.compile(rf"[{_CURRENCIES}]\s*[-–]|[-–]\s*[{_CURRENCIES}]")
 
 
 def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{grouping}'’{_SPACES}]\d{{3}})+"
     digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[-+]?\d+)?|inf(?:inity)?"
-    currency = rf"[$€£¥][{_SPACES}]?"
-    amount = rf"([-+−]?)(?:{currency})?(-?)({digits})(?:[{_SPACES}]?([%$€£¥]))?"
+    currency = rf"(?:[{_CURRENCIES}][{_SPACES}]*)?"
+    amount = rf"([-+−]?){currency}(-?)({digits})(?:[{_SPACES}]?([%{_CURRENCIES}]))?"
     # Accounts put a loss in brackets, whereas "(1)" is more likely a label.
-    return re.compile(rf"(\((?!\d\)))?{amount}(?(1)\))", re.ASCII | re.IGNORECASE)
+    return re.compile(rf"(?:{currency}(\((?!\d\))))?{amount}(?(1)\))", re.ASCII | re.IGNORECASE)
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
@@ -46,7 +54,7 @@ _DATE = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLO
 def read_number(text: str, mark: str) -> float | None:
     """The value of `text` when `mark` is the decimal mark, or None if it is not a number."""
     if not (match := _NUMBER[mark].fullmatch(text)):
-        return None
+        return 0.0 if _NO_AMOUNT.fullmatch(text) else None
     bracket, sign, inner_sign, digits, unit = match.groups()
     value = float(digits.translate(_PLAIN_DIGITS[mark]))
     if unit == "%":
@@ -55,11 +63,18 @@ def read_number(text: str, mark: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text))
+    return bool(
+        _NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text) or _NO_AMOUNT.fullmatch(text)
+    )
+
+
+def currencies(texts: Iterable[str]) -> list[str]:
+    """The signs that occur, in order of first appearance."""
+    return list(dict.fromkeys(_CURRENCY.findall("".join(texts))))
 
 
 def is_missing_number(text: str) -> bool:
-    return not text or text.lower() in MISSING_NUMBER
+    return _MISSING_NUMBER.fullmatch(text) is not None
 
 
 def is_date(text: str) -> bool:

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from combopt.array_types import Floats
+from combopt.formats.files import read_with
+from combopt.formats.output import PathName
+from combopt.formats.source import Source
 
 COORDINATES = {
     **dict.fromkeys(["EUC_2D", "CEIL_2D", "MAN_2D", "MAX_2D", "ATT", "GEO"], 2),
@@ -107,17 +109,13 @@ def _is_number(word: str) -> bool:
     return True
 
 
-def is_tsplib(path: Path) -> bool:
-    if path.suffix.lower() in _SUFFIXES:
-        return True
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return _SIGNATURE.search(file.read(8192)) is not None
+def is_tsplib(source: Source) -> bool:
+    return source.suffix in _SUFFIXES or bool(_SIGNATURE.search(source.read(8192)))
 
 
-def _entries(path: Path) -> dict[str, _Entry]:
-    text = "\n" + path.read_text("utf-8-sig", errors="replace")  # only comments need not be ASCII
+def _entries(source: Source) -> dict[str, _Entry]:
+    with source.open_text() as file:
+        text = "\n" + file.read()
     entries: dict[str, _Entry] = {}
     line, counted_to = 0, 0
     matches = list(_KEYWORD.finditer(text))
@@ -217,8 +215,12 @@ def _matrix(entries: dict[str, _Entry]) -> Floats:
     return matrix
 
 
-def read_instance(path: Path) -> Instance:
-    entries = _entries(path)
+def read_instance(path: PathName) -> Instance:
+    return read_with(lambda source, _: instance_in(source), path)
+
+
+def instance_in(source: Source) -> Instance:
+    entries = _entries(source)
     if "TYPE" in entries:
         _one_of(entries, "TYPE", ["TSP", "ATSP"])
     name = entries["NAME"].text if "NAME" in entries else ""

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from combopt.formats import spelling
 from combopt.formats.dialect import SEPARATORS, split
 from combopt.formats.graphs.graph import Graph, Locate, named_graph, numbered_graph
-from combopt.formats.layout import Record, data_rows, usual_width
+from combopt.formats.grid import data_rows
+from combopt.formats.layout import Record, usual_width
 from combopt.formats.table import Numbers, Table, tidy
 
 _SAMPLE = 200
@@ -107,7 +108,7 @@ def _graph_of_cells(cells: list[str], locate: Locate, notes: list[str]) -> Graph
 
 
 def table_graph(table: Table) -> Graph:
-    usable = [at for at, name in enumerate(table.names) if name != table.row_labels]
+    usable = [at for at, name in enumerate(table.names) if name not in table.row_labels]
     if len(usable) < 2:
         raise ValueError("a table of edges needs two columns, one for each end")
     ends = _named_ends(table.names) or usable[:2]

@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from combopt.formats.files import is_text_table, read_table, read_with
+from combopt.formats.files import is_text, read_with, table_in
 from combopt.formats.graphs import dimacs
 from combopt.formats.graphs.edge_lists import read_edge_list, table_graph
 from combopt.formats.graphs.graph import (
@@ -20,13 +19,15 @@ from combopt.formats.graphs.graph import (
     named_graph,
     numbered_graph,
 )
+from combopt.formats.options import Options, option
+from combopt.formats.source import Source
 from combopt.formats.sources import as_table, is_instance
 
 
 def as_graph(data: Any) -> Graph:
     """A graph from a path, a NetworkX graph, a sparse matrix, a table or pairs of vertices."""
     if isinstance(data, str | os.PathLike):
-        return read_with(_read, os.fsdecode(data))
+        return read_with(_read, data)
     if is_instance(data, "networkx", "Graph"):
         return _from_networkx(data)
     if hasattr(data, "tocoo"):
@@ -53,15 +54,16 @@ def _edge(index: int) -> str:
     return f"edge {index}"
 
 
-def _read(path: Path) -> Graph:
-    if not is_text_table(path):
-        return table_graph(read_table(path))
-    text = path.read_text(encoding="utf-8-sig")
+def _read(source: Source, options: Options) -> Graph:
+    if not is_text(source) or replace(options, encoding=None) != Options():
+        return table_graph(table_in(source, options))
+    with source.open_text() as file:
+        text = file.read()
     if "\0" in text:
-        raise ValueError("it holds NUL bytes, so it is not UTF-8 text")
+        raise ValueError(f"it holds NUL bytes; if it is text, give its {option('encoding')}")
     if text.startswith("%%MatrixMarket"):
         raise ValueError("it is a Matrix Market file; pass scipy.io.mmread(path) instead")
-    if path.suffix.lower() in dimacs.SUFFIXES or dimacs.is_dimacs(text):
+    if source.suffix in dimacs.SUFFIXES or dimacs.is_dimacs(text):
         return dimacs.read_dimacs(text)
     return read_edge_list(text)
 

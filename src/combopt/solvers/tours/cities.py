@@ -4,14 +4,15 @@ import contextlib
 import os
 import re
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from combopt.array_types import Floats
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
-from combopt.formats.files import read_table, read_with
+from combopt.formats.files import read_with, table_in
+from combopt.formats.options import Options
+from combopt.formats.source import Source
 from combopt.formats.sources import is_instance
 from combopt.formats.spelling import is_number
 from combopt.formats.usability import why_not_numbers
@@ -62,7 +63,7 @@ def read_cities(points: Any, distances: Any, columns: Any, metric: str) -> Citie
         raise ValueError("give either the cities, as a file or coordinates, or distances=")
     data = distances if points is None else points
     if isinstance(data, str | os.PathLike):
-        data = read_with(_read_file, os.fsdecode(data))
+        data = read_with(_read_file, data)
     is_tsplib = isinstance(data, tsplib.Instance)
     if (is_tsplib or points is None) and (columns is not None or metric != "auto"):
         given = "a TSPLIB file" if is_tsplib else "distances"
@@ -85,8 +86,11 @@ def _in_order_of_index(frame: Any) -> Any:
     return frame.iloc[:, [places[name] for name in rows]]
 
 
-def _read_file(path: Path) -> tsplib.Instance | Table:
-    return tsplib.read_instance(path) if tsplib.is_tsplib(path) else read_table(path)
+def _read_file(source: Source, options: Options) -> tsplib.Instance | Table:
+    if not tsplib.is_tsplib(source):
+        return table_in(source, options)
+    options.allow("a TSPLIB file", "encoding")
+    return tsplib.instance_in(source)
 
 
 def _from_tsplib(instance: tsplib.Instance) -> Cities:

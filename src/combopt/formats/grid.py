@@ -1,0 +1,113 @@
+"""Making a table of the rows between a header and a footer."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from combopt.formats.cells import Notation, Texts, read_cells, read_texts
+from combopt.formats.footers import count_footer, ends_in_totals
+from combopt.formats.layout import Layout, Record, counted, is_blank, row_labels_among, span
+from combopt.formats.options import option
+from combopt.formats.table import Dates, Numbers, Reading, Table, Unreadable, tidy
+
+KEEP_FOOTER = "footer=0 (--footer 0) keeps every row"
+
+
+def data_rows(records: Iterable[Record], width: int) -> Iterator[Record]:
+    """The records below the header, each checked to have `width` cells."""
+    for line, cells in records:
+        if len(cells) != width:
+            if cells[0] == "#" or cells[0].startswith("# "):
+                continue
+            if len(cells) < width or not is_blank(cells[width:]):
+                raise ValueError(
+                    f"line {line} has {counted(len(cells), 'cell')} where others have {width}; "
+                    "look for a missing cell, or a separator inside a value that is not quoted, "
+                    f"or give {option('separator')} or {option('footer')}"
+                )
+            del cells[width:]
+        yield line, cells
+
+
+def grid_table(
+    records: Sequence[Record],
+    layout: Layout,
+    notation: Notation,
+    footer: int | None,
+    unit: str,
+    *,
+    spaced: bool = False,
+) -> Table:
+    """The table in `records`, all held in memory. `unit` is the user's word for a record."""
+    body = records[layout.start :]
+    count = count_footer(body[-500:], layout, notation, spaced) if footer is None else footer
+    if count and footer is None:
+        note = f"skipped {span(unit, body[-count:])}, below the table; {KEEP_FOOTER}"
+        layout = replace(layout, notes=(*layout.notes, note))
+    body = list(data_rows(body[: max(len(body) - count, 0)], len(layout.names)))
+    lines = [line for line, _ in body]
+    columns = list(zip(*(cells for _, cells in body), strict=True))
+    return named_table(
+        layout,
+        len(body),
+        lambda position: read_cells(columns[position], notation),
+        lambda row: f"{unit} {lines[row]}",
+        notation,
+        footer,
+    )
+
+
+def named_table(
+    layout: Layout,
+    n_rows: int,
+    convert: Callable[[int], Reading],
+    locate: Callable[[int], str],
+    notation: Notation,
+    footer: int | None,
+) -> Table:
+    """Name the columns, leaving out margins that have neither a name nor a value, and totals."""
+    if not n_rows:
+        raise ValueError("it has a header but no rows of data")
+
+    convert = functools.cache(convert)
+
+    def is_margin(position: int) -> bool:
+        column = convert(position)
+        return isinstance(column, Numbers) and bool(np.isnan(column.values).all())
+
+    kept = [at for at, name in enumerate(layout.names) if name or not is_margin(at)]
+    names = [tidy(layout.names[at]) or f"Unnamed: {index}" for index, at in enumerate(kept)]
+    has_totals = footer is None and bool(kept) and ends_in_totals(convert, kept[0], layout.numeric)
+    notes = (
+        [f"skipped {locate(n_rows - 1)}, which holds totals; {KEEP_FOOTER}"] if has_totals else []
+    )
+
+    def read(index: int) -> Reading:
+        reading = convert(kept[index])
+        return _without_last_row(reading, notation) if has_totals else reading
+
+    return Table(
+        names,
+        n_rows - has_totals,
+        read,
+        locate=locate,
+        row_labels=row_labels_among(names),
+        notes=(*layout.notes, *notes),
+        hints=layout.hints,
+    )
+
+
+def _without_last_row(reading: Reading, notation: Notation) -> Reading:
+    """Text is read afresh, since that row may be all that kept it from being numbers."""
+    column = reading.labels if isinstance(reading, Unreadable) else reading
+    assert not isinstance(column, Dates) and column.written
+    written = functools.partial(_all_but_last, column.written)
+    if isinstance(column, Numbers) and not column.note:
+        return replace(column, values=column.values[:-1], written=written)
+    return read_texts(written(), notation)
+
+
+def _all_but_last(written: Callable[[], Texts]) -> Texts:
+    return Texts.of(written().cells()[:-1])
