@@ -67,6 +67,33 @@ def test_a_small_knapsack_is_filled_as_dynamic_programming_would():
     assert evaluations_to(*run, constraint=lambda x: x @ weights - 400, max_evals=5000) < 2000
 
 
+@pytest.mark.parametrize(
+    ("n", "batch", "exact"), [(5000, 1, False), (3000, 8, True), (1000, 1, False)]
+)
+def test_a_cap_on_thousands_of_bits_leaves_the_whole_budget_in_use(n, batch, exact):
+    """The best ten of the bits that 2,000 single exchanges could try are worth 89% of 5,000's."""
+    shares = []
+    for seed in range(3):
+        weights = np.random.default_rng(seed).normal(size=n)
+        result = combopt.maximize(
+            weights.dot,
+            combopt.Bits(n),
+            constraint=lambda x: abs(x.sum() - 10) if exact else x.sum() - 10,
+            max_evals=2000,
+            batch=batch,
+            rng=seed,
+        )
+        assert result.evaluations == 2000
+        shares.append(result.value / np.sort(weights)[-10:].sum())
+    assert np.mean(shares) > 0.89
+
+
+def test_exchanges_screen_more_bits_than_there_are_evaluations():
+    needed = [5, 900, 2500]
+    run = (-3, lambda x: -x[needed].sum(), combopt.Bits(3000))
+    assert evaluations_to(*run, runs=5, constraint=lambda x: x.sum() - 5, max_evals=2000) < 2000
+
+
 @pytest.mark.parametrize("method", ["auto", "optimal_mixing"])
 @pytest.mark.parametrize(("d", "most"), [(15, 728), (90, 30_000)])
 def test_deceptive_triples_are_solved_wherever_their_bits_lie(method, d, most):

@@ -1,5 +1,6 @@
 """Which searches take turns on which space."""
 
+import math
 from dataclasses import dataclass
 
 from combopt.compiled.packed import packed
@@ -9,6 +10,7 @@ from combopt.engine.spaces.integers import Choices, Integers
 from combopt.engine.spaces.reals import Reals
 from combopt.methods.kicks import new_anchor
 from combopt.methods.optimal_mixing import MOST_ENTRIES, new_pyramid
+from combopt.methods.portfolio.exchange import new_exchange
 from combopt.methods.portfolio.filling import new_filling
 from combopt.methods.portfolio.gaussian import new_gaussian
 from combopt.methods.portfolio.marginals import new_marginals
@@ -22,7 +24,7 @@ _MOST_GAUSSIAN_ENTRIES = 200
 
 @dataclass(frozen=True, repr=False)
 class Portfolio(Method):
-    """Up to four searches take turns, and those that gain most get more. It has no settings.
+    """Up to five searches take turns, and those that gain most get more. It has no settings.
 
     This is what `"auto"` runs on a space that is too large to enumerate.
     """
@@ -45,6 +47,8 @@ class Portfolio(Method):
             # On short points a population pays off early.
             share = max(0.45 if isinstance(space, Bits) else 0.15, 16 / space.most_neighbours)
             players.append(Player(new_pyramid(stepwise), share, delay=2 * space.most_neighbours))
+        if isinstance(space, Bits):
+            players.append(Player(new_exchange(stepwise), share=4.0, delay=math.inf, follows=True))
         if isinstance(space, Integers | Reals) and n <= _MOST_GAUSSIAN_ENTRIES:
             law = new_gaussian(space, batch, best)
             players.append(Player(law, share=6.0, delay=10 * n))

@@ -15,12 +15,16 @@ from combopt.compiled.memory import copy_into
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point
-from combopt.engine.run import JUMPED, MOVES, STAYED, Run, jump_to_best, post, post_starts
+from combopt.engine.run import JUMPED, MOVES, PENALTY, STAYED, Run, jump_to_best, post, post_starts
 from combopt.engine.spaces.space import Space
 from combopt.methods.kicks import Anchor, drop_anchor, offer
 from combopt.methods.portfolio.filling import Filling, fill, harvest, restore
 
-_PROGRESS = layout(integers="player starting changing", floats="began ends best_before usual_gain")
+# `gained_at` is the last candidate that was evaluated or gave a better point.
+_PROGRESS = layout(
+    integers="player starting changing constrained barred sleeps evaluations gained_at",
+    floats="began ends best_before usual_gain",
+)
 # A search is `due` at a time that each of its turns puts off. `value` is that of its current point.
 _ACCOUNT = layout(integers="follows", floats="share delay due credit value best_seen")
 _FREE_CANDIDATE = 1 / 64  # the effort of one that is cached or infeasible
@@ -29,12 +33,15 @@ _REWARD = 60.0
 # How far a turn moves credits: up after a gain, and down after none or after another's gain.
 _RISING, _FADING = 0.3, 0.1
 _TURN_GROWTH = 0.02  # a late turn is this share of the run so far
+# Under a constraint, a turn ends after so many candidates in a row that needed no evaluation.
+_MOST_BARRED = 128
+_EVALUATIONS_PER_SLEEP = 32
 
 
 class Player(NamedTuple):
     state: Any
     share: float  # of the effort, relative to the others', while none gains
-    delay: float  # the effort that a share of 1 gets before this one first plays
+    delay: float  # the effort that a share of 1 gets before this one first plays; see `_is_barred`
     follows: bool = False  # whether it moves to a best point that another has found
 
 
@@ -51,6 +58,7 @@ class Lineup(NamedTuple):
     second: Any = Nobody()
     third: Any = Nobody()
     fourth: Any = Nobody()
+    fifth: Any = Nobody()
 
 
 class Turns(NamedTuple):
@@ -106,8 +114,10 @@ def _let_propose(lineup: Lineup, player: int, space: Any, run: Run) -> None:
         propose(lineup.second, space, run)
     elif player == 2:
         propose(lineup.third, space, run)
-    else:
+    elif player == 3:
         propose(lineup.fourth, space, run)
+    else:
+        propose(lineup.fifth, space, run)
 
 
 @inline
@@ -118,8 +128,10 @@ def _let_observe(lineup: Lineup, player: int, space: Any, run: Run) -> None:
         observe(lineup.second, space, run)
     elif player == 2:
         observe(lineup.third, space, run)
-    else:
+    elif player == 3:
         observe(lineup.fourth, space, run)
+    else:
+        observe(lineup.fifth, space, run)
 
 
 @implements(reset, Turns)
@@ -128,16 +140,41 @@ def _reset(turns: Turns, space: Any, run: Run) -> None:
     reset(turns.lineup.second, space, run)
     reset(turns.lineup.third, space, run)
     reset(turns.lineup.fourth, space, run)
+    reset(turns.lineup.fifth, space, run)
     drop_anchor(turns.best)
     for account in turns.accounts:
         account.due, account.credit, account.value = account.delay, 0, math.inf
     progress = turns.progress
     progress.player = progress.changing = progress.ends = progress.usual_gain = 0
+    progress.constrained = progress.barred = progress.sleeps = 0
+
+
+@inline
+def _is_barred(turns: Turns, run: Run) -> bool:
+    """Whether a constraint keeps this search from evaluating, and another is likely to do better.
+
+    That other is the last, if its delay is infinite. It is woken here, and sleeps again when it sets `finished`.
+    """
+    state, progress = run.state, turns.progress
+    if state.evaluations > progress.evaluations or state.current_value < turns.best.progress.value:
+        progress.evaluations, progress.gained_at = state.evaluations, state.steps
+    if not progress.constrained or state.steps < progress.gained_at + _MOST_BARRED:
+        return False
+    spare = turns.accounts[-1]
+    is_useful = _EVALUATIONS_PER_SLEEP * (progress.sleeps - 2) <= state.evaluations
+    if spare.delay < math.inf or not is_useful:
+        return False
+    if turns.best.progress.value < PENALTY:
+        spare.due = min(spare.due, turns.accounts[progress.player].due)
+    progress.gained_at = state.steps
+    return True
 
 
 @implements(propose, Turns)
 def _propose(turns: Turns, space: Any, run: Run) -> None:
     state, progress, best = run.state, turns.progress, turns.best
+    if _is_barred(turns, run):
+        progress.barred, progress.ends = True, 0
     if state.motion != STAYED:
         offer(best, run)
     progress.starting = best.progress.value == math.inf
@@ -164,7 +201,7 @@ def _close_turn(turns: Turns, run: Run) -> None:
         for other in turns.accounts:
             other.credit *= 1 - _FADING
     account.credit += (_RISING if score else _FADING) * (score - account.credit)
-    spent = max(effort(run.state) - progress.began, turns.shortest)
+    spent = max(effort(run.state) - progress.began, 0.0 if progress.barred else turns.shortest)
     account.due += spent / (account.share + _REWARD * account.credit**2)
     account.value, account.best_seen = run.state.current_value, best.progress.value
     copy_into(turns.currents[progress.player], run.current)
@@ -186,7 +223,7 @@ def _open_turn(turns: Turns, run: Run) -> None:
     least = 1.1 * len(run.current) if math.isnan(progress.began) else turns.shortest
     progress.began, progress.best_before = effort(run.state), record_value
     progress.ends = progress.began + max(least, _TURN_GROWTH * progress.began)
-    progress.changing = False
+    progress.changing = progress.barred = False
 
 
 @implements(observe, Turns)
@@ -203,8 +240,13 @@ def _observe(turns: Turns, space: Any, run: Run) -> None:
     else:
         if filling.batch > 1:
             restore(filling, run)
+        first = run.prices[0] if run.state.batch_kind == MOVES else run.values[0]
+        progress.constrained |= PENALTY <= first < math.inf
         _let_observe(turns.lineup, progress.player, space, run)
         if filling.batch > 1:
             harvest(filling, space, run)
         if run.state.finished:
             run.state.finished = progress.ends = 0
+            if turns.accounts[progress.player].delay == math.inf:
+                turns.accounts[progress.player].due = math.inf
+                progress.sleeps += 1
