@@ -401,3 +401,14 @@ def test_points_never_handed_out_are_no_surplus():
     search = combopt.Search(combopt.Bits(30), method="genetic", target=30, rng=0)
     search.tell(search.ask(), 0)
     assert search.result().surplus == 0
+
+
+@pytest.mark.parametrize("method", ["auto", "exhaustive"])
+def test_noise_or_a_failure_forbids_a_proof(method):
+    noise, run = np.random.default_rng(0), {"space": Bits(5), "method": method}
+    assert minimize(np.sum, **run).proven
+    noisy = minimize(lambda x: x.sum() + noise.normal(0, 3), cache=False, **run)
+    failed = minimize(lambda x: x.sum() or np.nan, **run)
+    unchecked = minimize(np.sum, constraint=lambda x: -x.sum() or np.nan, **run)
+    assert (failed.value, failed.failures, unchecked.value, unchecked.failures) == (1, 1, 1, 1)
+    assert not any(result.proven for result in (noisy, failed, unchecked))

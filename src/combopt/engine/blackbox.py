@@ -150,6 +150,7 @@ def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]
             violation = 1 - violation
         if not violation <= 0:
             tally.infeasible += 1
+            state.failures += math.isnan(violation)
             if violation < tally.least_violation:
                 tally.least_violation, tally.idle = violation, 0
             _pass_over(tally, state)

@@ -41,13 +41,14 @@ class Result(Printed):
         x: The best feasible point evaluated, or `None` if none had a usable value.
         value: Its value, or NaN.
         evaluations: The calls of the objective.
-        proven: Whether every point was considered, so that none is better.
+        proven: Whether every point was considered, so that none is better. Never after a failure,
+            or with `cache=False`, which says that values may be noisy.
         stop_reason: `"max_evals"`, `"target"`, `"patience"`, `"time_limit"`, `"finished"`,
             `"stalled"`, `"callback"`, `"interrupted"`, `"error"`, or `"running"`.
         seconds: The time taken, without compilation.
         seed: Pass it as `rng` to repeat the run.
         method: The method that ran, as text.
-        failures: The evaluations that gave NaN.
+        failures: The calls of the objective or the constraint that gave NaN.
         cache_hits: The candidates answered from the cache, which are not evaluations.
         infeasible: The candidates that broke the constraint, which are not evaluations either.
         surplus: Calls that workers had begun when the target or a callback ended the run. They are

@@ -110,12 +110,14 @@ class Job(Runner):
                     history = History(found_at, np.append(history.values, answer), history.trace)
 
         tally = self.box.tally if self.box else None
+        has_tried_all = self.has_cached_all or (request.method.complete and state["finished"])
+        may_be_noisy = request.cache is not None and not request.cache and evaluations > 0
         return Result(
             x=x,
             value=math.nan if x is None else request.sign * value,
             evaluations=evaluations,
             reached_target=reason == "target" or value <= state["target"].item(),
-            proven=bool(self.has_cached_all or (request.method.complete and state["finished"]))
+            proven=bool(has_tried_all and not (failures or may_be_noisy))
             and (x is not None or evaluations == 0),
             stop_reason=reason,
             history=history,
