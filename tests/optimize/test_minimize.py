@@ -412,3 +412,10 @@ def test_noise_or_a_failure_forbids_a_proof(method):
     unchecked = minimize(np.sum, constraint=lambda x: -x.sum() or np.nan, **run)
     assert (failed.value, failed.failures, unchecked.value, unchecked.failures) == (1, 1, 1, 1)
     assert not any(result.proven for result in (noisy, failed, unchecked))
+
+
+@pytest.mark.parametrize(
+    "objective", [lambda x: (x.sum(),), lambda x: [x.sum()], numba.njit(lambda x: (x.sum(),))]
+)
+def test_one_number_in_a_tuple_is_that_number(objective):
+    assert combopt.maximize(objective, Bits(6)).value == 6

@@ -32,6 +32,8 @@ def is_compiled(function: Any) -> bool:
 
 def as_number(role: str, returned: Any) -> float:
     """Return what a user's function returned as a float, or say what is wrong with it."""
+    if isinstance(returned, tuple | list) and len(returned) == 1:
+        returned = returned[0]
     if isinstance(returned, np.ndarray) and returned.size == 1:
         returned = returned.item()
     if isinstance(returned, complex | np.ndarray) or not hasattr(returned, "__float__"):
@@ -56,9 +58,16 @@ def _machine_code(role: str, function: Any, x: Point) -> Any:
         returned = types.unliteral(compiled.signature.return_type)
         if returned in _KINDS:
             return compiled
+        if isinstance(returned, types.BaseTuple) and len(returned) == 1:
+            return _machine_code(role, _unwrapped(function), x)
         if not isinstance(returned, types.Integer | types.Float):
             raise TypeError(f"{role} must return one number, not {returned}")
     return _adapted(function, kind)
+
+
+@functools.lru_cache(maxsize=16)
+def _unwrapped(function: Any) -> Any:
+    return numba.njit(lambda x: function(x)[0])
 
 
 @functools.lru_cache(maxsize=16)  # a study prepares the same function for many runs
