@@ -190,3 +190,17 @@ def test_bad_input_is_named(table, options, message):
 def test_whole_weights_scale_as_repeated_rows_do():
     weighted = combopt.cluster(np.arange(4.0), 2, weights=[3] * 4, scale=True)
     assert weighted.total_sum_of_squares == pytest.approx(11)  # n - 1 for a column of unit variance
+
+
+@pytest.mark.parametrize("fill", [1e18, -1e30, 9.97e36])
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_common_fill_value_costs_the_other_rows_no_digits(fill, scale):
+    result = cluster({"v": [0, 0.001, 1, 1.001, *[fill] * 5]}, 3, scale=scale, rng=0)
+    assert result.labels.tolist() == [0, 0, 1, 1, 2, 2, 2, 2, 2]
+    assert result.sum_of_squares * result.scales[0] ** 2 == pytest.approx(1e-6)
+    assert not result.proven
+
+
+def test_a_zero_by_underflow_is_no_proof():
+    assert not cluster({"v": [0, 1e-200, 5e-200, 1]}, 3, rng=0).proven
+    assert cluster({"v": [0, 0, 0.1, 0.1, 1e18]}, 3, rng=0).proven

@@ -159,7 +159,10 @@ def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> 
 
     frame, notes, within = points.frame, points.notes, math.fsum(errors)
     between = masses @ ((centres - np.average(centres, 0, masses)) ** 2).sum(axis=1)
-    if within == 0 and (distinct := len(np.unique(centres, axis=0))) < k:
+    is_exact = within == 0 and np.array_equal(
+        centres[labels[counts]], rows
+    )  # squares can underflow
+    if is_exact and (distinct := len(np.unique(centres, axis=0))) < k:
         notes += (f"Only {distinct:,} of the rows differ, so some clusters share a centre.",)
     return Clusters(
         labels=labels,
@@ -175,5 +178,5 @@ def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> 
         _points=points,
         _centres=centres,
         _source=source,
-        **budget.outcome("Swap search over k-means", proven=proven or within == 0),
+        **budget.outcome("Swap search over k-means", proven=proven or is_exact),
     )

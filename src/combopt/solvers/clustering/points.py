@@ -14,7 +14,6 @@ from combopt.report.wording import listed
 from combopt.runtime import checks
 
 _WIDEST_WEIGHTS = 1e12
-_MEDIAN_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -163,9 +162,8 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
 
     values = _values(table, names)
     with np.errstate(over="ignore", invalid="ignore"):
-        # Unlike the mean, a middle value costs the other rows no digits if one lies far out.
-        sample = np.sort(values[:: -(-len(values) // _MEDIAN_ROWS)], axis=0)
-        origin = sample[len(sample) // 2].astype(float)
+        # No value is smaller in size than this origin, so subtracting it costs none a digit.
+        origin = np.clip(0.0, values.min(axis=0), values.max(axis=0)).astype(float)
         rows, spread = np.subtract(values, origin, order="C", dtype=float), np.ones(len(names))
         if scale:
             spread = np.array([_spread(column, masses, count, scale) for column in rows.T])
