@@ -14,6 +14,7 @@ Picture = tuple[str, Any]
 """A caption, and a Matplotlib figure or one of its axes."""
 
 _DOTS_PER_INCH, _PIXELS_PER_INCH = 192, 96
+_FOOTER = "<footer>Made by combopt.</footer>"
 _PAGE = """<!doctype html>
 <html lang="en">
 <head>
@@ -42,17 +43,20 @@ figcaption, footer {{ color: #55616e; font-size: .9rem; }}
 <body>
 <h1>{title}</h1>
 {body}
-<footer>Made by combopt.</footer>
+{footer}
 </body>
 </html>
 """
 
 
 def report_path(path: PathName) -> Path:
-    """Insisting on the ending keeps a slip of the hand from replacing a data file."""
+    """Only another report is ever replaced, so that no slip of the hand can cost a data file."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"a report's name must end in .html, which {str(path)!r} does not")
-    return writable_path(path)
+    file = writable_path(path)
+    if file.exists() and file.stat().st_size and _FOOTER.encode() not in file.read_bytes():
+        raise ValueError(f"{str(path)!r} exists and is not a report of combopt; give another name")
+    return file
 
 
 def _embedded(caption: str, drawing: Any) -> str:
@@ -80,5 +84,5 @@ def write_report(
     file = report_path(path)
     with plt.ioff():
         body = "\n".join([as_html(parts), *(_embedded(*picture) for picture in pictures)])
-    page = _PAGE.format(title=html.escape(printable(title)), body=body)
+    page = _PAGE.format(title=html.escape(printable(title)), body=body, footer=_FOOTER)
     write_text(file, page)

@@ -2,11 +2,13 @@
 
 import html
 import math
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 WIDTH = 100
+_SPELT_OUT = {"χ": "chi", "θ": "theta", "²": "^2", "−": "-", "≤": "<=", "≥": ">=", "…": "..."}
 
 
 class Grid(NamedTuple):
@@ -28,6 +30,15 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def for_standard_output(text: str) -> str:
+    """`text` with any characters spelt out that `print` could not encode, as under cp1252."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    lacking = {
+        ord(char): word for char, word in _SPELT_OUT.items() if not char.encode(encoding, "ignore")
+    }
+    return text.translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 def figure(value: float, digits: int = 4) -> str:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report
-from combopt.report.page import Part, as_html, as_text
+from combopt.report.page import Part, as_html, as_text, for_standard_output
 
 
 class Printed:
@@ -20,14 +20,17 @@ class Printed:
         return ()
 
     def report(self, path: PathName) -> None:
-        """Write the summary and pictures as one self-contained web page."""
+        """Write the summary and pictures as one self-contained web page.
+
+        The name must end in `.html`. Only another report is ever overwritten.
+        """
         write_report(path, self._title, self._parts(), self._pictures())
 
     def summary(self) -> str:
         return as_text(self._parts())
 
     def __repr__(self) -> str:
-        return self.summary()
+        return for_standard_output(self.summary())
 
     def _repr_html_(self) -> str:
         return as_html(self._parts())
