@@ -88,7 +88,8 @@ def test_inputs_are_left_as_they_were():
         ({"cities": BOX, "end": 1, "closed": True}, "needs closed=False"),
         ({"cities": "nowhere.tsp"}, "there is no such file"),
         ({"distances": np.ones((2, 3))}, "must be square, not 2 by 3"),
-        ({"distances": [[0, math.inf], [1, 0]]}, "a large one to forbid the leg"),
+        ({"distances": [[0, math.inf], [1, 0]]}, "every route through these cities takes a leg"),
+        ({"distances": [[0, -math.inf], [1, 0]]}, "a distance, or inf to forbid the leg"),
         ({"distances": [[0]], "metric": "manhattan"}, "not for distances"),
     ],
 )
@@ -136,3 +137,24 @@ def test_a_column_of_durations_does_not_get_in_the_way():
     frame = pd.DataFrame({"east": [0, 3, 3], "north": [0, 0, 4], "stay": stay})
     assert combopt.solve_tsp(frame).length == 12
     assert combopt.cluster(frame, 2).columns == ("east", "north")
+
+
+@pytest.mark.parametrize("both_ways", [False, True])
+@pytest.mark.parametrize("n", [7, 60])
+def test_infinite_legs_are_avoided(n, both_ways, tmp_path):
+    """Only a hidden ring has legs of -1, and most other legs are forbidden."""
+    rng = np.random.default_rng(n)
+    legs, ring = np.where(rng.random((n, n)) < 0.9, np.inf, 5.0), rng.permutation(n)
+    legs[ring, np.roll(ring, 1)] = -1
+    legs = np.minimum(legs, legs.T) if both_ways else legs
+    np.savetxt(tmp_path / "legs.csv", legs, delimiter=",")
+    assert solve_tsp(distances=tmp_path / "legs.csv", rng=0).length == -n
+    assert solve_tsp(distances=legs, closed=False, rng=0).length == 1 - n
+
+
+def test_a_route_that_needs_an_infinite_leg_is_infinite():
+    legs = np.ones((30, 30))
+    legs[:15, 15:] = legs[15:, :15] = np.inf
+    route = solve_tsp(distances=legs, rng=0)
+    assert (route.length, np.isinf(route.legs).sum(), route.proven) == (np.inf, 2, False)
+    assert "no route was found" in route.summary()

@@ -43,6 +43,8 @@ class Cities:
     on_globe: bool = False
     names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    forbidden: float = np.inf
+    """The finite length that stands for an infinite leg."""
 
     def index(self, role: str, city: int | str | None) -> int | None:
         """The row of a city, given as a row or by its name."""
@@ -163,7 +165,7 @@ def _from_distances(table: Table) -> Cities:
         names = tuple(columns)
     if len(columns) != table.n_rows:
         raise ValueError(f"distances must be square, not {table.n_rows} by {len(columns)}")
-    matrix, notes = _numbers(table, columns), []
+    matrix, notes, forbidden = _numbers(table, columns), [], np.inf
     if names is None and _is_framed_by_numbers(matrix):
         names = _labels(table, columns[0])[1:]
         order = [matrix[0, 1:].tolist().index(number) + 1 for number in matrix[1:, 0]]
@@ -176,9 +178,17 @@ def _from_distances(table: Table) -> Cities:
         if empty[above].all() or empty.T[above].all():
             matrix = np.where(empty, matrix.T, matrix)
             notes.append("half of the matrix is empty, so distances are the same both ways")
-        wanted = "a finite distance (a large one to forbid the leg)"
-        _check(table, columns, np.isfinite(matrix), wanted, matrix)
-    return Cities(from_matrix(matrix), "as given", names=names, notes=tuple(notes))
+        _check(table, columns, matrix > -np.inf, "a distance, or inf to forbid the leg", matrix)
+        forbidden = _prohibitive_cost(matrix[np.isfinite(matrix)], len(matrix))
+        matrix = np.minimum(matrix, forbidden)
+    return Cities(
+        from_matrix(matrix), "as given", names=names, notes=tuple(notes), forbidden=forbidden
+    )
+
+
+def _prohibitive_cost(legs: Floats, cities: int) -> float:
+    """One leg of this length makes a route longer than any that has only `legs`."""
+    return float(2 * cities * (np.ptp(legs) or 1.0))
 
 
 def _named(table: Table, words: set[str]) -> list[str]:

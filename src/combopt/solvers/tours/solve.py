@@ -49,6 +49,7 @@ def solve_tsp(
     Args:
         cities: The path of a TSPLIB file, or a table with a row of coordinates for each city.
         distances: Instead, a square table with the distance from each row's city to each column's.
+            Infinity forbids a leg.
         columns: The columns that hold the coordinates, if their names do not show it.
         metric: `"euclidean"`, `"manhattan"`, `"maximum"`, or `"great_circle"` for kilometres
             between latitudes and longitudes. `"auto"` is the last for columns with such names, and
@@ -89,7 +90,12 @@ def solve_tsp(
             route, proven = _search(problem, budget)
         else:
             route, proven = _search_generally(problem, budget)
-        legs = problem.legs_along(route)
+        legs, notes = problem.legs_along(route), places.notes
+        if (is_forbidden := legs >= places.forbidden).any():
+            if proven:
+                raise ValueError("every route through these cities takes a leg of infinite length")
+            legs[is_forbidden] = math.inf
+            notes += ("no route was found that avoids every infinite leg; there may be none",)
         return Route(
             tour=route,
             length=float(legs.sum()),
@@ -98,7 +104,7 @@ def solve_tsp(
             distance=places.description + ("" if problem.symmetric else ", not the same both ways"),
             names=places.names,
             source=source_of(distances if cities is None else cities),
-            notes=places.notes,
+            notes=notes,
             _sketch=sketch(places),
             **budget.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
         )
