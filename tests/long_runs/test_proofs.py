@@ -12,11 +12,12 @@ import pytest
 from enumeration import random_case, weak_effects
 from likelihoods import PAIRS, random_glm_case
 
-from combopt import AtMostOne, select, select_by_size
+from combopt import AtMostOne, minimize, problems, select, select_by_size
 from combopt.runtime import checkpoint as checkpoints
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.criteria import Criterion
 from combopt.selection.exact import distribution, proof, schedule
+from combopt.selection.formula import values
 from combopt.selection.models.linear.tree import LinearTree
 from combopt.selection.search import finders
 
@@ -167,10 +168,25 @@ def test_another_selections_file_is_refused(file, change, message):
     assert (file.read_bytes(), os.listdir(file.parent)) == (before, [file.name])
 
 
-def test_the_last_digit_of_the_data_may_differ(file):
-    frame = table() + 0.1
-    first = select(frame, "y", checkpoint=file)
-    again = select(np.nextafter(frame, np.inf), "y", checkpoint=file)
+@pytest.mark.parametrize("job", ["select", "minimize"])
+def test_a_column_with_a_large_offset_is_known_by_every_digit(file, job):
+    def run(times):
+        frame = table().assign(time=1.7e15 + times)
+        if job == "select":
+            return select(frame, "y", checkpoint=file)
+        return minimize(problems.Submodel(frame, "y"), max_evals=20, checkpoint=file)
+
+    times = np.arange(60.0) ** 2 % 31
+    assert run(times).evaluations == run(times).evaluations
+    with pytest.raises(ValueError, match="with other data"):
+        run(times[::-1])
+
+
+def test_a_processor_may_round_a_logarithm_differently(file, monkeypatch):
+    call = (table(), "y ~ x0 + x1 + log(x4 + 1)")
+    first = select(*call, checkpoint=file)
+    monkeypatch.setitem(values._ELEMENTWISE, "log", lambda x: np.nextafter(np.log(x), np.inf))
+    again = select(*call, checkpoint=file)
     assert (again.terms, again.evaluations) == (first.terms, first.evaluations)
 
 

@@ -20,11 +20,13 @@ class Submodel(Problem):
     def __init__(
         self, data: Any, response: Any, *, target: float | None = None, **options: Any
     ) -> None:
+        from combopt.selection.exact.checkpoint import data_of
         from combopt.selection.problem import prepare
 
         self._problem = prepare(data, response, **options)
         if self._problem.n_groups == 0:
             raise ValueError("there is no term to choose: all are kept or excluded")
+        self._data = data_of(self._problem)  # a checkpoint knows a problem by its arrays
         self.space, self.target = Bits(self._problem.n_groups), target
         self.tolerance = 100 * self._problem.regression.yardstick.resolution
 

@@ -5,6 +5,7 @@ how a tree works, and any release, on any machine with any workers, can go on fr
 """
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,14 +16,15 @@ from combopt.formats import Labels
 from combopt.runtime.archive import Arrays
 from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
-from combopt.runtime.describe import describe
+from combopt.runtime.describe import describe, digest
 from combopt.selection.exact.proof import Proof
-from combopt.selection.formula.syntax import label
+from combopt.selection.formula.syntax import Expression, Name, label
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import CLASHES, FREE, IN, NEEDS, Model
 from combopt.selection.scores.ranking import Ranking, copy_of, merge
 
 _GOLDEN = 0.6180339887498949
+_INEXACT = re.compile(r"\^|\b(?!(I|C|factor|cbind|Surv)\()\w+\(")
 _ROUNDING, _SCORE_ROUNDING = 1e-12, 1e-7
 
 
@@ -52,22 +54,36 @@ def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
     }
 
 
-def _variables(problem: Problem) -> Iterator[NDArray[Any]]:
+def _variables(problem: Problem) -> Iterator[tuple[NDArray[Any], list[Expression]]]:
+    """Each vector of data, with the expressions that it was computed from."""
     design, response = problem.design, problem.response
     for key in sorted(design.values, key=label):
         values = design.values[key]
-        yield from np.atleast_2d(values.codes if isinstance(values, Labels) else values)
-    for part in (response.y, response.trials, response.events, design.weights, design.offset):
-        yield np.zeros(design.n_rows) if part is None else part
+        for row in np.atleast_2d(values.codes if isinstance(values, Labels) else values):
+            yield row, [key]
+    roles = list(design.roles.values())
+    for part in (response.y, response.trials, response.events, design.weights):
+        yield np.zeros(design.n_rows) if part is None else part, roles
+    yield np.zeros(design.n_rows) if design.offset is None else design.offset, design.offsets
 
 
-def _sketch(problem: Problem) -> NDArray[np.float64]:
-    """Two weighted sums of each variable: of its values, and of their sizes.
+def data_of(problem: Problem) -> tuple[NDArray[Any], ...]:
+    return tuple(values for values, _ in _variables(problem))
 
-    A hash would refuse the same file on a processor that rounds a logarithm differently.
-    """
+
+def _data_digest(problem: Problem) -> str:
+    """A hash of all but the values of functions and powers, which processors round differently."""
+
+    def is_exact(expression: Expression) -> bool:
+        return isinstance(expression, Name) or not _INEXACT.search(label(expression))
+
+    return digest(values for values, sources in _variables(problem) if all(map(is_exact, sources)))
+
+
+def _weighted_sums(problem: Problem) -> NDArray[np.float64]:
+    """Of each variable's values and of their sizes, for what `_data_digest` leaves out."""
     weights = 1 + np.arange(problem.design.n_rows) * _GOLDEN % 1
-    return np.array([(weights @ values, weights @ abs(values)) for values in _variables(problem)])
+    return np.array([(weights @ values, weights @ abs(values)) for values in data_of(problem)])
 
 
 class ProofCheckpoint:
@@ -82,7 +98,7 @@ class ProofCheckpoint:
         self._work: dict[str, float] = {}
         self.earlier_evaluations = self._evaluations = 0
         checkpoint.claim(_identity(problem, ranking))
-        self._sketch = _sketch(problem)
+        self._digest, self._sums = _data_digest(problem), _weighted_sums(problem)
         if checkpoint.saved is not None:
             self._load(*checkpoint.saved, budget)
         checkpoint.keep(self._contents, budget)
@@ -95,10 +111,14 @@ class ProofCheckpoint:
         return statuses.reshape(len(statuses), len(rules.sizes))
 
     def _load(self, header: dict[str, Any], arrays: Arrays, budget: Budget) -> None:
-        checkpoint, ranking, ours = self._checkpoint, self._ranking, self._sketch
+        checkpoint, ranking, ours = self._checkpoint, self._ranking, self._sums
         with checkpoint.reading():
             theirs = arrays["data"]
-            if theirs.shape != ours.shape or (abs(theirs - ours) > _ROUNDING * ours[:, 1:]).any():
+            if (
+                header.get("data", self._digest) != self._digest  # the first release wrote none
+                or theirs.shape != ours.shape
+                or (abs(theirs - ours) > _ROUNDING * ours[:, 1:]).any()
+            ):
                 checkpoint.refuse("is of another problem, with other data")
             models = self._statuses(arrays["models"], IN)
             scores = arrays["scores"].astype(float).reshape(ranking.scores.shape)
@@ -149,7 +169,8 @@ class ProofCheckpoint:
             "evaluations": self.earlier_evaluations + self._evaluations,
             "failures": int(self._problem.regression.failures[0]),
             "work": work,
+            "data": self._digest,
         }
         models = ranking.models[ranking.scores < math.inf]
-        arrays: Arrays = {"data": self._sketch, "models": models, "scores": ranking.scores}
+        arrays: Arrays = {"data": self._sums, "models": models, "scores": ranking.scores}
         return entries, arrays | {f"subtrees.{name}": rows for name, rows in subtrees.items()}
