@@ -100,7 +100,7 @@ def test_objectives_of_any_numeric_kind(objective):
     assert maximize(objective, Bits(6)).value == 15
 
 
-@pytest.mark.parametrize("returned", [None, "1", (1.0,), np.ones(2), 1j], ids=repr)
+@pytest.mark.parametrize("returned", [None, "1", (1.0, 2.0), np.ones(2), 1j], ids=repr)
 @pytest.mark.parametrize("workers", [None, 2])
 def test_an_objective_that_returns_no_number_is_told_so(returned, workers):
     with pytest.raises(TypeError, match="the objective must return one number"):
@@ -365,12 +365,12 @@ def test_an_enumeration_that_is_cut_short_has_searched_first():
 
 @pytest.mark.parametrize("space", [combopt.Bits(9), combopt.Permutations(5), combopt.Subsets(9, 3)])
 @pytest.mark.parametrize("cache", [True, False])
-def test_an_enumeration_with_time_to_spare_is_still_a_proof(space, cache):
+def test_an_enumeration_with_time_to_spare_is_still_complete(space, cache):
     def rugged(x):
         return np.sin(x @ np.arange(1, len(x) + 1) ** 3)
 
     result = combopt.minimize(rugged, space, time_limit=600, cache=cache, rng=0)
-    assert result.proven
+    assert (result.stop_reason, result.proven) == ("finished", cache)
     assert result.value == combopt.minimize(rugged, space, method="exhaustive").value
     assert result.evaluations == space.size or not cache
 

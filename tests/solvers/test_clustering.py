@@ -142,7 +142,7 @@ def test_no_time_and_ctrl_c_still_give_a_clustering(monkeypatch):
 
     def record_and_interrupt(budget, *arguments):
         record(budget, *arguments)
-        if budget.evaluations > 50 and not budget.clock.interrupt.requested:
+        if budget.evaluations > 50 and not budget.interrupt.requested:
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(SolverBudget, "record", record_and_interrupt)

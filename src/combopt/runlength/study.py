@@ -106,7 +106,8 @@ class Study(Printed, Mapping[str, RunLengths]):
             return "No run of any method succeeded. Make longer runs, or set an easier target."
         text = f"{self.leader} leads by {resolve_measure(self.measure).title}"
         if self.clear_leader:
-            return f"{text}, and is clearly ahead of the rest (p at most {max(self.p_values.values()):.2g})."
+            largest = max(self.p_values.values())
+            return f"{text}, and is clearly ahead of the rest (p at most {largest:.2g})."
         close = ", ".join(name for name, p in self.p_values.items() if p >= _SIGNIFICANT)
         return f"{text}, but these runs cannot tell it apart from {close}."
 

@@ -153,7 +153,8 @@ def _reset(turns: Turns, space: Any, run: Run) -> None:
 def _is_barred(turns: Turns, run: Run) -> bool:
     """Whether a constraint keeps this search from evaluating, and another is likely to do better.
 
-    That other is the last, if its delay is infinite. It is woken here, and sleeps again when it sets `finished`.
+    That other is the last, if its delay is infinite. It is woken here, and sleeps again when it
+    sets `finished`.
     """
     state, progress = run.state, turns.progress
     if state.evaluations > progress.evaluations or state.current_value < turns.best.progress.value:
