@@ -315,3 +315,33 @@ def test_a_worker_killed_in_a_proof_changes_nothing(client, sent_at_once, monkey
     shared = call(executor=client)
     assert not victims and shared.proven_places == 10
     assert shared.models == call().models
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGSTOP")
+def test_a_frozen_worker_holds_up_nothing(client, monkeypatch):
+    """The first job meets the worker before it counts as silent, and the second after."""
+    from combopt.runtime import dask_backend
+
+    monkeypatch.setattr(dask_backend, "_SILENT_SECONDS", 2.0)
+    client.wait_for_workers(2)
+    expected, frozen = outcome(minimize(WAVY, **SEARCH)), min(client.run(os.getpid).values())
+    thaw = threading.Timer(120, os.kill, [frozen, signal.SIGCONT])
+    thaw.start()
+    os.kill(frozen, signal.SIGSTOP)
+    try:
+        results = [outcome(minimize(WAVY, executor=client, **SEARCH)) for _ in range(2)]
+        assert thaw.is_alive() and results == [expected, expected]
+    finally:
+        thaw.cancel()
+        os.kill(frozen, signal.SIGCONT)
+    assert deliveries(client) == []
+
+
+def test_the_executor_of_a_dask_client_makes_every_evaluation(client, tmp_path):
+    def noisy(x):
+        (tmp_path / f"{os.getpid()} {time.time_ns()}").touch()
+        return np.random.default_rng().normal()
+
+    options = {"method": "random_search", "max_evals": 60, "workers": 2}
+    result = minimize(noisy, Bits(2), executor=client.get_executor(), **options)
+    assert len(list(tmp_path.iterdir())) == result.evaluations == 60

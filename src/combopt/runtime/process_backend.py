@@ -6,6 +6,7 @@ it. A call that reaches a worker without it comes back, and goes out again.
 
 import contextlib
 import functools
+import itertools
 import pickle
 import threading
 from collections.abc import Sequence
@@ -27,8 +28,13 @@ _MOST_KEPT = 4
 _kept: dict[str, Payload | PickledPayload] = {}
 
 
-def _call(token: str, payload: Payload | PickledPayload | None, argument: Any) -> tuple[bool, Any]:
-    """In a worker: return whether the function was at hand, and its answer."""
+def _call(
+    token: str, payload: Payload | PickledPayload | None, argument: Any, serial: int
+) -> tuple[bool, Any]:
+    """In a worker: return whether the function was at hand, and its answer.
+
+    `serial` makes every call distinct, since some executors, Dask's among them, merge equal ones.
+    """
     payload = _kept.get(token) if payload is None else _kept.setdefault(token, payload)
     for stale in list(_kept)[:-_MOST_KEPT]:
         _kept.pop(stale, None)
@@ -60,7 +66,7 @@ class ProcessBackend:
         self._payload = Payload(role, function, pickle.dumps if by_name else cloudpickle.dumps)
         if by_name:
             self._payload.pickled()
-        self._lock = threading.Lock()
+        self._lock, self._serials = threading.Lock(), itertools.count()
         self._sent = self._payloads_out = 0
         self._returned: list[_Call] = []  # waiting, since a payload is on its way for each worker
 
@@ -81,7 +87,8 @@ class ProcessBackend:
             if call.cancelled():
                 attempt.cancel()
             else:
-                attempt = self._executor.submit(_call, self._payload.token, payload, call.argument)
+                token, serial = self._payload.token, next(self._serials)
+                attempt = self._executor.submit(_call, token, payload, call.argument, serial)
         except Exception as error:
             attempt.set_exception(error)
         call.attempt = attempt
