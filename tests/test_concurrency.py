@@ -1,6 +1,9 @@
 """Calls from several threads at once, and after a fork, give what a lone call gives."""
 
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -35,3 +38,26 @@ def test_after_a_fork():
     before = [job(seed) for seed in range(2)]
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(job, range(2)).get(timeout=120) == before
+
+
+PARALLEL_OBJECTIVE = """
+import combopt, numba
+
+@numba.njit(parallel=True)
+def count(x):
+    total = 0
+    for i in numba.prange(len(x)):
+        total += x[i]
+    return total
+
+call = {"space": combopt.Bits(40), "max_evals": 100, "rng": 0}
+for objective in count, numba.njit(lambda x: count(x)):
+    studies = [combopt.compare(objective, "genetic", runs=8, workers=n, **call) for n in (1, 4)]
+    assert studies[0] == studies[1]
+assert combopt.minimize(count, method="genetic", workers=4, **call).evaluations == 100
+"""
+
+
+def test_an_objective_with_threads_of_its_own_does_not_abort_python():
+    environment = os.environ | {"NUMBA_THREADING_LAYER": "workqueue", "NUMBA_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", PARALLEL_OBJECTIVE], env=environment, check=True)

@@ -78,8 +78,8 @@ def new_black_box(
     improve: Callable[..., Any] | None,
     capacity: int,
     idle_limit: int,
-) -> tuple[BlackBox, object]:
-    """Return the box, and what must be kept alive while it is used.
+) -> tuple[BlackBox, tuple[Callee, ...]]:
+    """Return the box, and its objective, constraint and `improve`, which must be kept alive.
 
     `capacity` is that of the cache, or 0 for none. The run stalls when cached or infeasible
     candidates pile up to `idle_limit`; each evaluation takes a thousand off the pile.
@@ -103,7 +103,7 @@ def new_black_box(
     box = BlackBox(
         next(records), next(records), hook, tally, x, x.view(np.int64), new_slots(capacity)
     )
-    return box, (callees, hooked)
+    return box, (*callees, hooked)
 
 
 @inline

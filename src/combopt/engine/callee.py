@@ -1,7 +1,9 @@
 """A user's function of one point, in the form in which a kernel can call it."""
 
+import contextlib
 import functools
 import inspect
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -24,6 +26,9 @@ _KINDS = {
 }
 CALLEE = layout(integers=f"kind {PYTHON_FIELDS}")
 _OWNER = layout(integers="holds_gil")
+# Numba's fallback threading layer aborts the process if two threads enter `parallel=True` code.
+_WORKQUEUE = threading.RLock()
+_NO_LOCK = contextlib.nullcontext()
 
 
 def is_compiled(function: Any) -> bool:
@@ -83,10 +88,12 @@ class Callee:
     """`function`, to be called on the contents of `argument`. Keep it while `record` is in use.
 
     A Python function gets a copy of `argument`, which it may keep; a compiled one gets the array.
+    Hold `lock` during a call.
     """
 
     def __init__(self, role: str, function: Callable[..., Any] | None, argument: Point) -> None:
         self.record = record(CALLEE)
+        self.lock: contextlib.AbstractContextManager[Any] = _NO_LOCK
         if is_compiled(function):
             code = _machine_code(role, function, argument)
             self._alive: Any = code
@@ -94,6 +101,9 @@ class Callee:
             self.record["address"] = code.library.get_pointer_to_function(
                 code.fndesc.llvm_func_name
             )
+            # Only parallel code, its own or a callee's, has anything to initialise on loading.
+            if code.reload_init and numba.threading_layer() == "workqueue":
+                self.lock = _WORKQUEUE
         elif function is not None:
             convert = functools.partial(as_number, role)
             self._alive = PythonTarget(self.record, function, argument, convert)
@@ -101,7 +111,8 @@ class Callee:
 
     def without_gil(self, x: Point) -> float:
         """Call a compiled function from Python, letting other threads run meanwhile."""
-        return _call_alone(record(_OWNER), self.record, x)
+        with self.lock:
+            return _call_alone(record(_OWNER), self.record, x)
 
 
 @inline

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.blackbox import ROLES, BlackBox, look_ahead, new_black_box
+from combopt.engine.callee import Callee
 from combopt.engine.driver import NEVER
 from combopt.engine.history import History, history_of
 from combopt.engine.problem import Problem
@@ -16,6 +17,8 @@ from combopt.methods.hybrid import require_population
 from combopt.optimize.deferred import Desk, Pending
 from combopt.optimize.request import Request, function_of
 from combopt.runtime.budget import Budget
+
+_ABSENT = Callee("", None, np.zeros(0))
 
 
 class Job(Runner):
@@ -27,12 +30,13 @@ class Job(Runner):
         self.desk = objective if isinstance(objective, Desk) else None
         self.problem = objective if isinstance(objective, Problem) else None
         self.box: BlackBox | None = None
+        self._callees: tuple[Callee, ...] = (_ABSENT, _ABSENT, _ABSENT)
         plain = request.sign > 0 and not (request.constraint or request.improve or request.capacity)
         compiled = self.problem.incremental() if self.problem and plain else None
         if compiled is None:
             function = function_of(objective) or objective
             constraint = request.constraint
-            compiled, self._alive = new_black_box(
+            compiled, self._callees = new_black_box(
                 request.space,
                 function,
                 sign=request.sign,
@@ -62,7 +66,8 @@ class Job(Runner):
     def advance(self, quota: int) -> None:
         self.waiting = False
         try:
-            super().advance(quota)
+            with self._callees[0].lock, self._callees[1].lock:
+                super().advance(quota)
         except Pending:
             if self.desk is None or self.box is None:
                 raise
