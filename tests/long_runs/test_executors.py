@@ -99,7 +99,7 @@ def sent_at_once(monkeypatch):
         arrived.extend(result := step(*arguments))
         return result
 
-    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE_SECONDS", 0.0)
     monkeypatch.setattr(distribution.DistributedFrontier, "step", noting)
     return arrived
 

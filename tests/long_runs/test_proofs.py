@@ -38,7 +38,8 @@ def step_by_step(monkeypatch):
     for module, names in ((proof, "_SHORTEST_SLICE _LONGEST_SLICE"), (distribution, "_SLICE")):
         for name in names.split():
             monkeypatch.setattr(module, name, 1.0)
-    monkeypatch.setattr(schedule, "MILLISECOND", 0.0)
+    for name in ("_EASY_WORK", "_MOST_HEAD_START"):
+        monkeypatch.setattr(schedule, name, 0.0)
     monkeypatch.setattr(schedule.Prover, "_raise_bound", lambda *_: -np.inf)
 
 
@@ -78,7 +79,7 @@ def test_a_proof_resumed_again_and_again_is_enumerations(
 @pytest.mark.parametrize(("pair", "seed"), CASES, ids=str)
 def test_a_proof_in_the_shortest_tasks_is_enumerations(pair, seed, step_by_step, monkeypatch):
     solve, expected = solver(pair, seed)
-    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE_SECONDS", 0.0)
     monkeypatch.setattr(distribution, "_FEWEST_SLICES", 1 + seed % 7)
     monkeypatch.setattr(distribution, "_SECONDS_TO_SPLIT", -1)
     monkeypatch.setattr(Scheduler, "task_seconds", -1)
@@ -102,7 +103,7 @@ def hard():
 @pytest.mark.parametrize("remote", [False, True])
 def test_work_that_a_file_holds_is_not_done_again(file, monkeypatch, remote):
     whole = select(method="exact", workers=1, **hard())
-    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE_SECONDS", 0.0)
     monkeypatch.setattr(schedule.Prover, "_raise_bound", lambda *_: -np.inf)
     monkeypatch.setattr(finders.TabuFinder, "search_fully", lambda *_: None)
     with ThreadPoolExecutor(1) as pool:
@@ -120,10 +121,9 @@ def test_work_that_a_file_holds_is_not_done_again(file, monkeypatch, remote):
 
 
 def test_a_proof_of_first_place_alone_is_kept_too(file, monkeypatch):
-    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE", 0.0)
-    monkeypatch.setattr(
-        schedule.Prover, "_seconds_left", lambda _, proof: 1e9 * (proof.ranking.scores.size > 1)
-    )
+    monkeypatch.setattr(schedule, "_FIRST_ESTIMATE_SECONDS", 0.0)
+    seconds_left = property(lambda proof: 1e9 * (proof.ranking.scores.size > 1))
+    monkeypatch.setattr(proof.Proof, "seconds_left", seconds_left)
     first = select(checkpoint=file, time_limit=1000, **hard())
     saved = np.load(file)
     assert (first.proven_places, len(saved["subtrees.first"])) == (1, 0)

@@ -43,7 +43,8 @@ def assert_ranking(result, case, expected):
 def split_everywhere(monkeypatch):
     monkeypatch.setattr(proof, "_SHORTEST_SLICE", 1.0)
     monkeypatch.setattr(proof, "_LONGEST_SLICE", 1.0)
-    monkeypatch.setattr("combopt.selection.exact.schedule.MILLISECOND", 0.0)
+    for name in ("_EASY_WORK", "_MOST_HEAD_START"):
+        monkeypatch.setattr(f"combopt.selection.exact.schedule.{name}", 0.0)
 
 
 @pytest.mark.parametrize("seed", range(400))

@@ -8,6 +8,7 @@ from typing import Any
 from combopt.engine import driver
 from combopt.engine.result import Result
 from combopt.optimize.job import Job
+from combopt.report.wording import duration
 
 
 def run_watched(job: Job, callback: Callable[[Result], Any] | None) -> None:
@@ -50,5 +51,5 @@ def _progress_text(job: Job) -> str:
         (budget.elapsed / (budget.limit or math.inf), budget.elapsed),
     )
     if done > 0:
-        text += f", {min(done, 1):.0%}, about {max(seconds * (1 / done - 1), 0):,.0f} s left"
+        text += f", {min(done, 1):.0%}, about {duration(max(seconds * (1 / done - 1), 0))} left"
     return text

@@ -21,6 +21,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def duration(seconds: float) -> str:
+    for unit, length in [("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("min", 60)]:
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
 def span(interval: tuple[float, float]) -> str:
     low, high = interval
     return f"{figure(low)} to {figure(high)}" if low < math.inf and high > 0 else ""

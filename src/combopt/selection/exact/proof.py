@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from combopt.report.wording import duration
 from combopt.runtime.budget import Budget
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.exact.distribution import DistributedFrontier
@@ -55,6 +56,9 @@ class Proof:
         """How long the work so far takes with all the workers in use."""
         self.earlier_work = 0.0
         """What a checkpoint has spared, which is no part of `work`."""
+        self.expected_work = math.inf
+        """What `work` will be at the end, as of the last `estimate`."""
+        self._estimated_at, self._pace = -1.0, 0.0
 
     @property
     def finished(self) -> bool:
@@ -163,7 +167,26 @@ class Proof:
                 self._halted = True
                 self._turn.notify_all()
 
-    def estimate_work(self, allowance: float) -> float:
+    def estimate(self, allowance: float) -> None:
+        """Spend this much work on judging `expected_work`: at least a third more than is done."""
+        if (work := self.work) > self._estimated_at:
+            self.expected_work = max(
+                self._sampled_work(allowance) - self.earlier_work, work * 4 / 3
+            )
+            self._estimated_at, self._pace = work, self.seconds / max(work, 1.0)
+
+    @property
+    def seconds_left(self) -> float:
+        return (self.expected_work - self.work) * self._pace
+
+    def progress_text(self) -> str:
+        text = f"Proving: best {self._problem.criterion.title} {self.ranking.scores.min():.6g}"
+        if not self.work < self.expected_work < math.inf:
+            return text
+        share = (self.earlier_work + self.work) / (self.earlier_work + self.expected_work)
+        return f"{text}, {share:.0%} done, about {duration(self.seconds_left)} left"
+
+    def _sampled_work(self, allowance: float) -> float:
         """The work in the whole tree, judged from ever larger random samples of it.
 
         A sample misses rare deep branches more often than it overweights them, so the estimate

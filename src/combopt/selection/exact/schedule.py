@@ -1,4 +1,7 @@
-"""How `auto` and `exact` divide their time between searching and proving."""
+"""How `auto` and `exact` divide their time between searching and proving.
+
+`Prover._run` and `Prover._prove` are the policy. Work is counted in rough nanoseconds.
+"""
 
 import math
 from typing import Protocol
@@ -11,10 +14,23 @@ from combopt.selection.problem import Problem
 from combopt.selection.scores.ranking import Ranking, merge
 from combopt.selection.search.outcome import Outcome
 
-_FIRST_ESTIMATE = 0.15
-"""The seconds that a proof runs before its length is first estimated, if a quick sample will do."""
-_QUICK_SAMPLE = 40 * MILLISECOND
+# The work that a proof gets straight after the brief search. Where a step of the search is dear,
+# a longer search can cost more than the whole proof, so the proof gets as much as so many steps.
+_EASY_WORK = 2 * MILLISECOND
+_HEAD_START_STEPS, _LEAST_HEAD_START, _MOST_HEAD_START = 50, 10 * MILLISECOND, 50 * MILLISECOND
+# A proof runs this long before its size is first estimated, and longer if a sample is dear.
+_FIRST_ESTIMATE_SECONDS = 0.15
+# A sample for an estimate is the most of: this work, so many fits, and this share of the proof so
+# far. The fits may take only so much of the time limit.
+_SAMPLE_WORK, _SAMPLE_FITS, _SAMPLE_SHARE, _MOST_SAMPLE_TIME = 40 * MILLISECOND, 50, 0.05, 1 / 30
+# Between estimates, a proof runs for this multiple of its time so far, and `auto` searches as long.
+_GROWTH, _LEAST_RUN_SECONDS = 2, 0.4
+# A proof is dropped if its estimate is over this multiple of the time left: when it is the last
+# resort, when first place is still to be proven, and when only lower places are at stake.
+_LAST_RESORT, _BEFORE_FIRST_PLACE, _AFTER_FIRST_PLACE = 2.0, 0.2, 0.5
+# Failing a proof, this share of the time goes to a lower bound, in so many rounds of bisection.
 _BOUND_SHARE, _BOUND_ROUNDS = 0.08, 6
+_LEAST_BOUND_SECONDS, _MOST_BOUND_SECONDS_AFTER_CTRL_C = 0.06, 0.18
 
 
 class Finder(Protocol):
@@ -30,13 +46,14 @@ class Finder(Protocol):
         """Search long enough that a hard proof should start from the optimum."""
 
     def search_fully(self, seconds: float = math.inf) -> None:
-        """Search as the last word, or until about this long has been spent searching in all."""
+        """Search as if no proof will follow, or until about this long has been spent searching in all."""
 
 
 class Prover:
-    """Runs a proof from a good incumbent, falling back to less when time is short.
+    """Runs branch and bound from a good incumbent, and settles for less when time is short.
 
-    The ladder is: the whole ranking, then only its first place, then a lower bound on that.
+    It tries to prove the whole ranking, then only its first place, then a lower bound on that.
+    Unless it `gives_up`, the last of these proofs runs until the time limit, whatever its estimate.
     """
 
     def __init__(
@@ -56,7 +73,8 @@ class Prover:
         self._reserve = _BOUND_SHARE * budget.limit if budget.limit < math.inf else 0.0
         self._scheduler, self._checkpoint = scheduler, checkpoint
         self._proofs: list[Proof] = []
-        self._estimates: dict[Proof, tuple[float, float]] = {}
+        fits = _SAMPLE_FITS * problem.regression.fit_cost(problem.rules)
+        self._least_sample = max(_SAMPLE_WORK, min(fits, 1e9 * budget.limit * _MOST_SAMPLE_TIME))
 
     def run(self) -> Outcome:
         if self._checkpoint is None:
@@ -69,54 +87,93 @@ class Prover:
         outcome.evaluations += earlier
         return outcome
 
-    @property
-    def _evaluations(self) -> int:
-        return self._finder.evaluations + sum(proof.models for proof in self._proofs)
-
-    @property
-    def _remote_width(self) -> int:
-        return 1 if self._scheduler is None else self._scheduler.width
-
     def _run(self) -> Outcome:
-        budget, finder, reason = self._budget, self._finder, "proven"
-        finder.search_briefly()
+        self._finder.search_briefly()
         is_tried = not (self._is_out_of_time() or (self._gives_up and self._is_beyond_reach()))
-        bound = self._prove() if is_tried else None
-        if bound != math.inf:
-            reason = "time_limit" if self._is_out_of_time() else "too_large"
-            bound = self._raise_bound(_BOUND_ROUNDS * is_tried) if bound is None else bound
-            finder.search_fully()
-            reason = "interrupted" if budget.interrupt.requested else reason
+        if (bound := self._prove() if is_tried else None) == math.inf:
+            return Outcome("proven", self._evaluations, bound)
+        reason = "time_limit" if self._is_out_of_time() else "too_large"
+        bound = self._raise_bound(_BOUND_ROUNDS * is_tried) if bound is None else bound
+        self._finder.search_fully()
+        reason = "interrupted" if self._budget.interrupt.requested else reason
         return Outcome(reason, self._evaluations, bound)
 
     def _prove(self) -> float | None:
         """The bound reached: infinite if the whole ranking is proven, None if no place is."""
-        ranking, whole = self._ranking, self._proof(self._ranking, "whole")
-        if whole.run(1, lambda: whole.work >= 2 * MILLISECOND or self._is_out_of_time()):
-            return math.inf
-        # Where steps are dear, a longer search can cost more than the whole proof.
-        head_start = min(
-            50 * self._problem.regression.step_cost(self._problem.rules), 50 * MILLISECOND
-        )
-        if head_start > 10 * MILLISECOND and whole.run(
-            self._workers, lambda: whole.work >= head_start or self._is_out_of_time()
-        ):
+        whole = self._proof(self._ranking, "whole")
+        if self._is_easy(whole):
             return math.inf
         self._finder.search_longer()
-        if self._begin(whole):
+        lists, places = self._ranking.scores.shape
+        may_settle = lists == 1 < places and self._reserve > 0
+        last_resort, after_first_place = (
+            (_LAST_RESORT, _AFTER_FIRST_PLACE) if self._gives_up else (math.inf, math.inf)
+        )
+        if self._begin(whole) or self._finish(
+            whole, _BEFORE_FIRST_PLACE if may_settle else last_resort
+        ):
             return math.inf
-        can_settle_for_first = len(ranking.scores) == 1 < ranking.scores.size and self._reserve
-        hope = 2.0 if self._gives_up else math.inf
-        if self._pursue(whole, 0.2 if can_settle_for_first else hope):
-            return math.inf
-        if self._is_out_of_time() or not can_settle_for_first:
+        if self._is_out_of_time() or not may_settle:
             return None
         first = self._proof(self._first_place(), "first")
-        first_is_proven = self._begin(first) or self._pursue(first, hope)
-        merge(ranking, first.ranking)
+        first_is_proven = self._begin(first) or self._finish(first, last_resort)
+        merge(self._ranking, first.ranking)
         if not first_is_proven:
             return None
-        return math.inf if self._pursue(whole, hope / 4) else self._best
+        return math.inf if self._finish(whole, after_first_place) else self._best
+
+    def _is_easy(self, proof: Proof) -> bool:
+        """Try to finish `proof` in less time than a longer search would take."""
+        if proof.run(1, lambda: proof.work >= _EASY_WORK or self._is_out_of_time()):
+            return True
+        step = self._problem.regression.step_cost(self._problem.rules)
+        head_start = min(_HEAD_START_STEPS * step, _MOST_HEAD_START)
+        return head_start > _LEAST_HEAD_START and proof.run(
+            self._workers, lambda: proof.work >= head_start or self._is_out_of_time()
+        )
+
+    def _begin(self, proof: Proof) -> bool:
+        """A short proof ends here, sooner than its data could reach an executor's workers."""
+        finished = self._run_for(proof, _FIRST_ESTIMATE_SECONDS * self._least_sample / _SAMPLE_WORK)
+        if self._scheduler is not None and not (finished or self._is_out_of_time()):
+            proof.move_to(self._scheduler)
+        return finished
+
+    def _finish(self, proof: Proof, most_overrun: float) -> bool:
+        """Run a proof to its end, unless it would take `most_overrun` times the time left."""
+        while not self._is_out_of_time():
+            if self._gives_up:  # estimates can be far too low, so the search keeps up its share
+                self._finder.search_fully(_GROWTH * proof.seconds)
+                merge(proof.ranking, self._ranking)
+            if most_overrun < math.inf or self._budget.progress.enabled:
+                share = (
+                    _SAMPLE_SHARE * proof.work / self._remote_width
+                )  # the workers wait meanwhile
+                proof.estimate(max(share, self._least_sample))
+                if proof.seconds_left > most_overrun * self._budget.remaining:
+                    return False
+            if self._run_for(proof, max(_GROWTH * proof.seconds, _LEAST_RUN_SECONDS)):
+                return True
+        return False
+
+    def _run_for(self, proof: Proof, seconds: float) -> bool:
+        """It pauses after a third of that time if it has outrun its estimate."""
+        budget, checkpoint, began = self._budget, self._checkpoint, self._budget.elapsed
+
+        def should_pause() -> bool:
+            if budget.progress.due:
+                budget.progress.show(proof.progress_text())
+            allowed = seconds / 3 if proof.work > proof.expected_work else seconds
+            return budget.elapsed - began >= allowed or self._is_out_of_time()
+
+        if checkpoint is None:
+            return proof.run(self._workers, should_pause)
+        while (
+            not proof.run(self._workers, lambda: should_pause() or checkpoint.due)
+            and checkpoint.due
+        ):
+            checkpoint.save(self._evaluations)
+        return proof.finished
 
     def _is_beyond_reach(self) -> bool:
         """With more columns than rows no fit bounds anything, so count the models to list."""
@@ -129,6 +186,14 @@ class Prover:
         models = math.comb(unbounded, max(min(size, unbounded // 2, 20), 0))
         seconds = models * problem.regression.listing_cost * 1e-9 / self._workers
         return seconds > self._budget.limit and seconds > self._budget.limit * self._remote_width
+
+    @property
+    def _evaluations(self) -> int:
+        return self._finder.evaluations + sum(proof.models for proof in self._proofs)
+
+    @property
+    def _remote_width(self) -> int:
+        return 1 if self._scheduler is None else self._scheduler.width
 
     @property
     def _best(self) -> float:
@@ -149,71 +214,6 @@ class Prover:
     def _is_out_of_time(self) -> bool:
         return self._budget.interrupt.requested or self._budget.remaining <= self._reserve
 
-    def _begin(self, proof: Proof) -> bool:
-        """An easy proof ends here, sooner than its data could reach an executor's workers."""
-        finished = self._run_for(proof, _FIRST_ESTIMATE * self._least_sample / _QUICK_SAMPLE)
-        if self._scheduler is not None and not (finished or self._is_out_of_time()):
-            proof.move_to(self._scheduler)
-        return finished
-
-    def _run_for(self, proof: Proof, seconds: float, total_work: float = math.inf) -> bool:
-        budget = self._budget
-        began, rate = budget.elapsed, proof.work / max(proof.seconds, 1e-9)
-
-        def should_pause() -> bool:
-            if budget.progress.due:
-                title = self._problem.criterion.title
-                text = f"Proving: best {title} {proof.ranking.scores.min():.6g}"
-                if proof.work < total_work < math.inf:
-                    left = _duration((total_work - proof.work) / rate)
-                    share = (proof.earlier_work + proof.work) / (proof.earlier_work + total_work)
-                    text += f", {share:.0%} done, about {left} left"
-                budget.progress.show(text)
-            overdue = proof.work > total_work and budget.elapsed - began > seconds / 3
-            return overdue or budget.elapsed - began >= seconds or self._is_out_of_time()
-
-        if (checkpoint := self._checkpoint) is None:
-            return proof.run(self._workers, should_pause)
-        while (
-            not proof.run(self._workers, lambda: should_pause() or checkpoint.due)
-            and checkpoint.due
-        ):
-            checkpoint.save(self._evaluations)
-        return proof.finished
-
-    @property
-    def _least_sample(self) -> float:
-        """The least work from which a tree's size is estimated."""
-        fits = 50 * self._problem.regression.fit_cost(self._problem.rules)
-        return max(_QUICK_SAMPLE, min(fits, 1e9 * self._budget.limit / 30))
-
-    def _seconds_left(self, proof: Proof) -> float:
-        work, made_at, total = proof.work, *self._estimates.get(proof, (-1.0, 0.0))
-        if work > made_at:
-            share = 0.05 * work / self._remote_width  # the workers wait meanwhile
-            total = proof.estimate_work(max(share, self._least_sample)) - proof.earlier_work
-            self._estimates[proof] = work, total
-        return max(total - work, work / 3) * proof.seconds / max(work, 1.0)
-
-    def _pursue(self, proof: Proof, hope: float) -> bool:
-        """Run a proof to its end, checking at ever longer intervals that it can get there.
-
-        It stops when the estimate exceeds `hope` times the time that remains.
-        """
-        while not self._is_out_of_time():
-            total_work = math.inf
-            if self._gives_up:  # estimates can be far too low, so the search keeps up its share
-                self._finder.search_fully(2 * proof.seconds)
-                merge(proof.ranking, self._ranking)
-            if hope < math.inf or self._budget.progress.enabled:
-                left = self._seconds_left(proof)
-                if left > hope * self._budget.remaining:
-                    return False
-                total_work = proof.work * (1 + left / max(proof.seconds, 1e-9))
-            if self._run_for(proof, max(2 * proof.seconds, 0.4), total_work):
-                return True
-        return False
-
     def _raise_bound(self, rounds: int) -> float:
         """Bisect for a score that a short proof can show no model to be below.
 
@@ -222,12 +222,13 @@ class Prover:
         """
         budget = self._budget
         low, high = float(self._problem.regression.least_scores().min()), self._best
-        share = max(_BOUND_SHARE * budget.elapsed, 0.06) / _BOUND_ROUNDS
-        allowance = min(share, 0.03) if budget.interrupt.requested else share
+        seconds = max(_BOUND_SHARE * budget.elapsed, _LEAST_BOUND_SECONDS)
+        if budget.interrupt.requested:
+            seconds = min(seconds, _MOST_BOUND_SECONDS_AFTER_CTRL_C)
         for _ in range(rounds if high - low < math.inf else 0):
             if budget.remaining <= 0:
                 break
-            middle, until = (low + high) / 2, min(budget.elapsed + allowance, budget.limit)
+            middle, until = (low + high) / 2, min(budget.elapsed + seconds / rounds, budget.limit)
             proof = self._proof(self._first_place(middle))
             if proof.run(self._workers, lambda until=until: budget.elapsed >= until):  # type: ignore[misc]
                 low = middle
@@ -235,10 +236,3 @@ class Prover:
                 high = middle
             merge(self._ranking, proof.ranking)
         return low
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in [("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("min", 60)]:
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} s"
