@@ -1,5 +1,7 @@
 """The spaces, methods and objectives that the tests of the optimiser share."""
 
+from concurrent.futures import Executor, Future
+
 import numpy as np
 from scipy import stats
 
@@ -65,3 +67,14 @@ def follows(counts, weights):
     """Whether counts of independent draws are in proportion to `weights`, by a χ² test."""
     counts, weights = np.array(list(counts), float), np.array(list(weights), float)
     return stats.chisquare(counts, weights / weights.sum() * counts.sum()).pvalue > 1e-4
+
+
+class Inline(Executor):
+    """An executor of no known kind, which makes each call as it is submitted."""
+
+    calls = 0
+
+    def submit(self, function, *arguments):
+        future, self.calls = Future(), self.calls + 1
+        future.set_result(function(*arguments))
+        return future

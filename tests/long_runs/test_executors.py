@@ -16,7 +16,7 @@ import cloudpickle
 import numpy as np
 import pytest
 from enumeration import weak_effects
-from searching import Recorder, outcome
+from searching import Inline, Recorder, outcome
 
 from combopt import Bits, compare, minimize, problems, select, select_by_size, tune
 from combopt.cli import main
@@ -181,12 +181,6 @@ def test_workers_that_last_for_one_call_each_get_the_data(monkeypatch):
 
 
 def test_an_executor_within_the_process_gets_the_function_itself():
-    class Inline(Executor):
-        def submit(self, function, *arguments):
-            future = Future()
-            future.set_result(function(*arguments))
-            return future
-
     recorder = Recorder()
     recorder.lock = threading.Lock()
     assert minimize(recorder, executor=Inline(), **SEARCH).evaluations == len(recorder.points)

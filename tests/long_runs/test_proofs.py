@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from enumeration import random_case, weak_effects
 from likelihoods import PAIRS, random_glm_case
+from searching import Inline
 
 from combopt import AtMostOne, minimize, problems, select, select_by_size
 from combopt.runtime import checkpoint as checkpoints
@@ -106,14 +107,19 @@ def test_work_that_a_file_holds_is_not_done_again(file, monkeypatch, remote):
     monkeypatch.setattr(schedule, "_FIRST_ESTIMATE_SECONDS", 0.0)
     monkeypatch.setattr(schedule.Prover, "_raise_bound", lambda *_: -np.inf)
     monkeypatch.setattr(finders.TabuFinder, "search_fully", lambda *_: None)
-    with ThreadPoolExecutor(1) as pool:
-        where, parts = {"executor": pool} if remote else {"workers": 1}, []
-        while not parts or parts[-1].stop_reason != "proven":
-            stop_after(monkeypatch, 20 + len(parts))
-            parts.append(select(method="exact", checkpoint=file, **where, **hard()))
-    assert len(parts) > 1 or remote
+    # Tasks end after their fewest slices and are back at once, so that a stop drops none.
+    monkeypatch.setattr(distribution, "_FEWEST_SLICES", 1)
+    monkeypatch.setattr(distribution, "_SLICE", 1e6)
+    monkeypatch.setattr(distribution, "_SECONDS_TO_SPLIT", -1)
+    monkeypatch.setattr(Scheduler, "task_seconds", -1)
+    executor, parts = Inline(), []
+    where = {"executor": executor} if remote else {}
+    while not parts or parts[-1].stop_reason != "proven":
+        stop_after(monkeypatch, 20 + len(parts))
+        parts.append(select(method="exact", checkpoint=file, workers=1, **where, **hard()))
+    assert len(parts) > 1 and bool(executor.calls) == remote
     assert parts[-1].models == whole.models
-    assert parts[-1].evaluations < 1.5 * whole.evaluations or remote  # which drops tasks in hand
+    assert parts[-1].evaluations < 1.5 * whole.evaluations
     before = file.read_bytes()
     again = select(checkpoint=file, time_limit=0, **hard())
     assert (again.models, again.proven_places) == (whole.models, 10)

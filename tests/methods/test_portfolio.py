@@ -94,12 +94,22 @@ def test_exchanges_screen_more_bits_than_there_are_evaluations():
     assert evaluations_to(*run, runs=5, constraint=lambda x: x.sum() - 5, max_evals=2000) < 2000
 
 
-@pytest.mark.parametrize("method", ["auto", "optimal_mixing"])
-@pytest.mark.parametrize(("d", "most"), [(15, 728), (90, 30_000)])
-def test_deceptive_triples_are_solved_wherever_their_bits_lie(method, d, most):
+def shuffled_zebra(d):
     order, zebra = np.random.default_rng(0).permutation(d), problems.Zebra3(d).function
-    shuffled = numba.njit(lambda x: zebra(x[order]))
-    assert evaluations_to(0, shuffled, combopt.Bits(d), runs=25, method=method) < most
+    return numba.njit(lambda x: zebra(x[order]))
+
+
+@pytest.mark.parametrize("method", ["auto", "optimal_mixing"])
+def test_deceptive_triples_are_solved_wherever_their_bits_lie(method):
+    assert evaluations_to(0, shuffled_zebra(90), combopt.Bits(90), runs=25, method=method) < 30_000
+
+
+@pytest.mark.parametrize("method", ["auto", "optimal_mixing"])
+def test_five_triples_cost_less_than_published_for_rmfif(method):
+    """Mojzeš's RMFIF solves 96% of its runs, in a mean of 728 evaluations."""
+    options = {"space": combopt.Bits(15), "target": 0, "runs": 400, "max_evals": 30_000, "rng": 0}
+    runs = combopt.compare(shuffled_zebra(15), method, **options)[method]
+    assert runs.reliability >= 0.96 and runs.mean_success() < 728
 
 
 def test_a_python_objective_never_gets_a_point_twice():

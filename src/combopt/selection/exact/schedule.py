@@ -46,7 +46,7 @@ class Finder(Protocol):
         """Search long enough that a hard proof should start from the optimum."""
 
     def search_fully(self, seconds: float = math.inf) -> None:
-        """Search as if no proof will follow, or until about this long has been spent searching in all."""
+        """Search as if no proof will follow, or until it has taken about this long in all."""
 
 
 class Prover:
