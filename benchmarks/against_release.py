@@ -1,6 +1,6 @@
 """The same public calls under this source and under an earlier release, in turns.
 
-    python benchmarks/against_release.py SOURCE [WORD...] [--first | --compile] [--seconds S]
+    python benchmarks/against_release.py SOURCE [WORD...] [--first | --compile] [--rounds N]
 
 SOURCE is the folder that holds the release's `combopt`. With words, only the cases whose names hold
 one of them are run. A ratio is our time over the release's, so below 1 is faster.
@@ -17,11 +17,12 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from release_cases import CASES, FIRST_RUNS
+from scipy import stats
 from timing import header, row
 
 HERE = Path(__file__).resolve().parent
-LEAST_TURNS = 6
 
 
 class Side:
@@ -34,12 +35,18 @@ class Side:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen(command, env=environment, **pipes)
 
-    def run(self, name):
-        """The seconds of a call, and a number that stands for its answer."""
+    def start(self, name):
         print(name, file=self.process.stdin, flush=True)
+
+    def finish(self):
+        """The seconds of the call, and a number that stands for its answer."""
         if not (reply := self.process.stdout.readline()):
-            raise SystemExit(f"{name} failed")
+            raise SystemExit("a case failed")
         return json.loads(reply)
+
+    def run(self, name):
+        self.start(name)
+        return self.finish()
 
     def __enter__(self):
         return self
@@ -48,32 +55,46 @@ class Side:
         self.process.communicate()
 
 
-def take_turns(sides, name, seconds):
-    """Each side's median time, and the logarithm of the ratio in each turn."""
+def take_turns(sides, name, seconds, first):
+    """Each side's median time, and the logarithm of the median ratio of a turn."""
     times, end = ([], []), time.perf_counter() + seconds
-    while len(times[0]) < LEAST_TURNS or time.perf_counter() < end:
-        for side in (0, 1) if len(times[0]) % 2 else (1, 0):
+    while not times[0] or time.perf_counter() < end:
+        for side in (0, 1) if (len(times[0]) + first) % 2 else (1, 0):
             times[side].append(sides[side].run(name)[0])
-    logs = [math.log(new / old) for old, new in zip(*times, strict=True)]
-    return *map(statistics.median, times), logs
+    old, new = np.array(times)
+    return np.median(old), np.median(new), np.median(np.log(new / old))
 
 
-def margin(logs):
-    """Half the width of a 95% interval for the median, by McGill's rule for notched box plots."""
-    lower, _, upper = statistics.quantiles(logs)
-    return 1.58 * (upper - lower) / math.sqrt(len(logs))
+def prepared(sources, names):
+    """For each name, a pair of processes that have just run it, and their answers."""
+    cache = Path(tempfile.gettempdir(), "combopt-release-kernels")  # its folder may be read-only
+    with Side(sources[0], cache) as old, Side(sources[1]) as new:
+        for name in names:
+            old.start(name), new.start(name)
+            yield name, (old, new), (old.finish()[1], new.finish()[1])
 
 
-def warm(sides, names, seconds):
+def ratio_and_margin(logs):
+    """The geometric mean over the rounds, and half the width of its 95% interval."""
+    margin = stats.t.ppf(0.975, len(logs) - 1) * stats.sem(logs)
+    return f"{math.exp(np.mean(logs)):.3f}", f"{margin:.3f}"
+
+
+def warm(sources, names, rounds, seconds):
+    """Each round has new processes: where code and arrays lie moves a time by some percent."""
+    turns, answers = {name: [] for name in names}, {}
+    for number in range(rounds):
+        print(f"Round {number + 1} of {rounds}", file=sys.stderr)
+        for name, sides, answers[name] in prepared(sources, names):
+            turns[name].append(take_turns(sides, name, seconds, first=number % 2))
     header("Case", "Release (s)", "Now (s)", "Ratio", "±", "Answer")
-    medians = []
-    for name in names:
-        old, new = (side.run(name)[1] for side in sides)  # compiles or loads the kernels
-        *times, logs = take_turns(sides, name, seconds)
-        medians.append(statistics.median(logs))
+    for name, (old, new) in answers.items():
+        *times, logs = np.transpose(turns[name])
         answer = "same" if math.isclose(old, new, rel_tol=1e-6) else f"{old:.7g}, now {new:.7g}"
-        row(name, *times, f"{math.exp(medians[-1]):.3f}", f"{margin(logs):.3f}", answer)
-    row("Geometric mean", "", "", f"{math.exp(statistics.fmean(medians)):.3f}", "", "")
+        row(name, *np.median(times, axis=1), *ratio_and_margin(logs), answer)
+    row(
+        "Geometric mean", "", "", *ratio_and_margin(np.mean(list(turns.values()), axis=0)[:, 2]), ""
+    )
 
 
 def first_run(source, name):
@@ -84,7 +105,7 @@ def first_run(source, name):
         return time.perf_counter() - began
 
 
-def first(sources, names):
+def cold(sources, names):
     header("First run", "Release (s)", "Now (s)", "Ratio")
     ratios = []
     for name in names:
@@ -98,7 +119,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--seconds", type=float, default=3, help="to spend on each case")
+    parser.add_argument("--rounds", type=int, default=6, help="more narrow the interval")
+    parser.add_argument("--seconds", type=float, default=0.25, help="for each case in a round")
     parser.add_argument("--first", action="store_true", help="also time runs from an empty cache")
     parser.add_argument("--compile", action="store_true", help="only fill both sides' caches")
     given = parser.parse_args()
@@ -108,15 +130,12 @@ def main():
     if not names:
         parser.error(f"no such case among: {'; '.join(CASES)}")
     sources = given.source.resolve(), HERE.parent / "src"
-    cache = Path(tempfile.gettempdir(), "combopt-release-kernels")  # its folder may be read-only
-    with Side(sources[0], cache) as old, Side(sources[1]) as new:
-        if given.compile:
-            for name in names:
-                old.run(name), new.run(name)
-            return
-        warm((old, new), names, given.seconds)
+    if given.compile:
+        list(prepared(sources, names))
+        return
+    warm(sources, names, given.rounds, given.seconds)
     if given.first:
-        first(sources, names if given.words else FIRST_RUNS)
+        cold(sources, names if given.words else FIRST_RUNS)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def simulated(n, p, **options):
 
 def public(name, response="y"):
     """A public data set with its response named y."""
-    (path,) = (SHARED / "data").glob(f"*/{name}.*")
+    (path,) = (path for kind in ("csv", "dat") for path in SHARED.glob(f"data/*/{name}.{kind}"))
     frame = pd.read_csv(path, sep=" " if path.suffix == ".dat" else ",", keep_default_na=False)
     return frame.rename(columns={response: "y"})
 
