@@ -60,17 +60,6 @@ def ebic_of(x, y, family, columns):
     return bic + 2 * math.log(math.comb(x.shape[1], len(columns)))
 
 
-def seconds_to_reach(x, y, family, score):
-    """The least wall time, over ever longer time limits, of a call that reaches the score."""
-    for limit in 0.002 * 1.5 ** np.arange(22):
-        call = partial(combopt.select, x, y, family=family, time_limit=limit, rng=0)
-        if call().score <= score + 1e-6:
-            result, seconds = timed(call)
-            if result.score <= score + 1e-6:
-                return seconds
-    return math.inf
-
-
 def wide():
     if importlib.util.find_spec("abess") is None:
         print("abess is not installed, so the comparison on wide data is left out.")
@@ -78,40 +67,23 @@ def wide():
     import abess
 
     header(
-        "Data",
-        "Family",
-        "abess: EBIC",
-        "Seconds",
-        "Ours to reach it (s)",
-        "Ratio",
-        "Default call: EBIC",
-        "Seconds",
-        "Extra memory / data",
+        "Data", "Family", "abess", "With its time as our limit", "Our default", "Extra memory, data"
     )
     for name, family, frame in wide_cases():
         x, y = np.ascontiguousarray(frame.drop(columns="y")), frame["y"].to_numpy()
         kind = abess.LinearRegression if family == "gaussian" else abess.LogisticRegression
-        peer, theirs = timed(lambda kind=kind, x=x, y=y: kind(ic_type="ebic").fit(x, y))
-        score = ebic_of(x, y, family, np.flatnonzero(peer.coef_))
-        ours = seconds_to_reach(x, y, family, score)
-        result, seconds = timed(
-            lambda x=x, y=y, family=family: combopt.select(x, y, family=family, rng=0)
-        )
+        peer, theirs = timed(partial(kind(ic_type="ebic").fit, x, y), at_least=0.25)
+        runs = [(ebic_of(x, y, family, np.flatnonzero(peer.coef_)), theirs)]
+        ours = partial(combopt.select, x, y, family=family, rng=0)
         tracemalloc.start()
-        combopt.select(x, y, family=family, rng=0).summary()
+        ours().summary()  # which also loads the kernels
         memory = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        row(
-            name,
-            family,
-            f"{score:.1f}",
-            theirs,
-            ours,
-            theirs / ours,
-            f"{result.score:.1f}",
-            seconds,
-            f"{memory / 1e6:.0f} / {x.nbytes / 1e6:.0f} MB",
-        )
+        for call in (partial(ours, time_limit=theirs), ours):
+            result, seconds = timed(call, at_least=0.25)
+            runs.append((result.score, seconds))
+        cells = (f"{score:.1f} in {seconds:.2g} s" for score, seconds in runs)
+        row(name, family, *cells, f"{memory / 1e6:.0f}, {x.nbytes / 1e6:.0f} MB")
 
 
 def derived():
