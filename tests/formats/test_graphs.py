@@ -2,8 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from hypothesis import given
+from hypothesis import strategies as st
 
+from combopt import read_table
 from combopt.formats.graphs import as_graph
+from combopt.formats.options import File, Options
 
 PATH = [(1, 2), (2, 3), (3, 4)]
 NAMED = [("a", "b"), ("b", "c"), ("c", "d")]
@@ -78,7 +82,7 @@ def test_names_that_could_be_taken_for_something_else(read):
         ("e 1 2\ne 2 3\ne 3 4\n", "no line 'p edge"),
         ("1 2\n# note\n3 3\n", "line 3 joins vertex 3 to itself"),
         ("a b\nb b\n", "line 2 joins vertex 'b' to itself"),
-        ("1 2\n2 3\n3", "line 3 has 1 cell"),
+        ("1 2\n2 3\n3", "line 3 lacks an end"),
         ("1 2\n2 3 4 5\n3 4\n", "line 2 has 4 cells"),
         ("1 2\n2 3 1\n3 4 1\n", "line 1 has 2 cells"),
         ("1,2\n2,NaN\n", "line 2 lacks an end"),
@@ -152,3 +156,51 @@ def test_the_ends_are_the_columns_named_as_a_pair(names, ends):
 def test_a_line_of_counts_is_skipped_whatever_else_the_file_holds(read, comment, extra):
     lines = "".join(f"{line}{extra}\n" for line in ("4 4", "1 2", "2 3", "3 4", "4 1"))
     assert read(comment + lines) == sorted([*PATH, (1, 4)])
+
+
+def test_a_dimacs_header_may_count_each_edge_twice(read):
+    assert read("p edge 4 6\ne 1 2\ne 2 3\ne 3 4\n") == PATH
+    with pytest.raises(ValueError, match="truncated"):
+        read("p edge 4 4\ne 1 2\ne 2 1\n")
+
+
+def test_a_header_that_numbers_the_two_ends(read):
+    assert read("exam1,exam2\na,b\nb,c\nc,d\n") == read("team_a team_b\na b\nb c\nc d") == NAMED
+    assert ("exam1", "exam2") in read("exam1,exam2\nexam3,exam4\nexam4,exam5\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{0} {1}\n{2}\n{3}\n",
+        "{2}\n{0},{1}\n{3},\n",
+        "source,target\n{2},\n{0},{1}\n{3},\n",
+        "Roads\n\n{0}\n{1}\n{2}\n{3}\n{0},{1}\n",
+    ],
+)
+@pytest.mark.parametrize("names", [["a", "b", "c", "d"], [1, 2, 5, 9]])
+def test_a_name_by_itself_is_a_vertex_without_edges(tmp_path, text, names):
+    (tmp_path / "g.txt").write_text(text.format(*names))
+    frame = pd.DataFrame([names[:2], [names[2], None], [names[3], None]], columns=["from", "to"])
+    for data in (tmp_path / "g.txt", frame, [names[:2], names[2:3], names[3:]]):
+        graph = as_graph(data)
+        assert [graph.vertices[at] for at in graph.mentioned()] == names
+        assert edges_of(data) == [tuple(names[:2])]
+
+
+def test_options_settle_what_is_an_edge(tmp_path):
+    (path := tmp_path / "g.txt").write_text("left,right\na,b\nb,c\nc,d\n")
+    assert edges_of(File(path, Options(header=1))) == edges_of(read_table(path)) == NAMED
+    path.write_text("a/b\nb/c\nc/d\n")
+    assert edges_of(File(path, Options(separator="/"))) == NAMED
+    assert edges_of(read_table(path, separator="/", header=False)) == NAMED
+    with pytest.raises(ValueError, match="may be an edge; give header="):
+        as_graph(read_table(path, separator="/"))
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.sampled_from("abcdef")), min_size=1))
+def test_groups_that_share_a_member_are_joined(rows):
+    graph = as_graph(pd.DataFrame(rows, columns=["student", "exam"]), ("student", "exam"))
+    shared = {(a, b) for one, a in rows for other, b in rows if one == other and a < b}
+    assert {tuple(sorted(graph.vertices[end] for end in edge)) for edge in graph.edges} == shared
+    assert list(graph.vertices) == list(dict.fromkeys(exam for _, exam in rows))

@@ -1,5 +1,7 @@
 """Matrices, edge lists and outputs as people really write and name them."""
 
+import pickle
+
 import pandas as pd
 import pytest
 
@@ -78,3 +80,40 @@ def test_outputs_that_would_lose_something_are_refused(tmp_path, names, cause):
     (tmp_path / "a.html").touch()
     with pytest.raises(ValueError, match=cause):
         check_outputs(tmp_path / "a.html", *(tmp_path / name for name in names))
+
+
+SHOPS = """order_id,zip,city,region,version,x,y
+9007199254740993,02139,Boston,NA,1.10,0,0
+52,60601,"Chicago, IL",EU,1.1,9,1
+17,10001,New York,NA,1.2,0,1.50
+33,94103,Oakland,,1.3,9,0
+"""
+
+
+def test_outputs_repeat_the_input_as_it_was_written(tmp_path):
+    (path := tmp_path / "shops.csv").write_text(SHOPS)
+    given = pd.read_csv(path, dtype=str, keep_default_na=False)
+    clusters = combopt.cluster(path, 2, exclude="version", rng=0)
+    assert clusters.columns == ("x", "y")
+    for result, key in (clusters, "row"), (combopt.solve_tsp(path), "city"):
+        pickle.loads(pickle.dumps(result)).write(tmp_path / "out.csv")
+        written = pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+        written.index = written.pop(key).astype(int).tolist()
+        written = written.rename(columns={"input_city": "city"}).sort_index()
+        assert written[given.columns].to_numpy().tolist() == given.to_numpy().tolist()
+
+
+def test_an_output_keeps_a_frame_as_it_was_at_the_call(tmp_path):
+    frame = pd.DataFrame({"id": [2**60 + 1, 5, 7], "x": [0.0, 1, 9]})
+    result, before = combopt.cluster(frame, 2, rng=0), frame.copy()
+    frame.iloc[0] = 3
+    result.write(tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")[["id", "x"]].to_dict() == before.to_dict()
+
+
+def test_the_file_behind_a_table_is_never_overwritten(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,y\n1,2\n2,3\n3,5\n")
+    table = combopt.read_table(path)
+    for result in combopt.cluster(table, 1), combopt.solve_tsp(table), combopt.color(table):
+        with pytest.raises(ValueError, match="input file"):
+            result.write(path)

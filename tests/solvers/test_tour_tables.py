@@ -106,7 +106,10 @@ def test_a_route_prints_pickles_and_writes(tmp_path):
     route.write(tmp_path / "box.tour")
     assert (tmp_path / "box.tour").read_text().endswith("TOUR_SECTION\n2\n3\n1\n4\n-1\nEOF\n")
     route.write(tmp_path / "order.csv")
-    assert (tmp_path / "order.csv").read_text().splitlines()[1:3] == ["1,b,3.0", "2,'=c,4.0"]
+    assert (tmp_path / "order.csv").read_text().splitlines()[1:3] == [
+        "1,b,3.0,3,4",
+        "2,'=c,4.0,0,4",
+    ]
     with pytest.raises(ValueError, match="it is the input file"):
         route.write(tmp_path / "box.csv")
 

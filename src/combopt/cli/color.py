@@ -1,8 +1,12 @@
 """combopt color"""
 
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import combopt
+from combopt.cli.calls import columns_in
 from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.reading import GUESSED, Reading
 
@@ -12,6 +16,7 @@ def color(
     /,
     *,
     colors: int | None = None,
+    memberships: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     method: str = "auto",
     time_limit: float | None = None,
     max_evals: int | None = None,
@@ -29,6 +34,8 @@ def color(
     Args:
         file: A DIMACS file, or a list of edges with the two ends of one on each line.
         colors: Use at most this many colours, and leave the fewest conflicting edges.
+        memberships: Two columns of a table, as in student,exam. Exams are then the vertices,
+            joined where they share a student.
         method: auto, or a general method such as annealing.
         time_limit: Search for this many seconds. By default until it stops improving.
         max_evals: Search for this many steps.
@@ -46,6 +53,7 @@ def color(
         result = combopt.color(
             reading.of(file),
             colors,
+            memberships=columns_in(memberships),
             method=method,
             time_limit=time_limit,
             max_evals=max_evals,

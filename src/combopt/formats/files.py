@@ -74,9 +74,7 @@ def read_table(
 
 
 def read_file(file: PathName) -> Table:
-    table = read_with(table_in, file)
-    table.source = source_of(file)
-    return table
+    return read_with(table_in, file)
 
 
 def input_file(data: Any) -> str | None:
@@ -96,7 +94,10 @@ def read_with(reader: Callable[[Source, Options], Content], file: PathName) -> C
         source, sheet = unpacked(Source.at(path), options.sheet)
         if is_text(source):
             source = in_utf8(source, options.encoding)
-        return reader(source, replace(options, sheet=sheet))
+        content = reader(source, replace(options, sheet=sheet))
+        if isinstance(content, Table):
+            content.source = source_of(path)
+        return content
     except FileNotFoundError:
         hint = "; download it first" if "://" in name else ""
         raise MissingFileError(f"cannot read {name!r}: there is no such file{hint}") from None

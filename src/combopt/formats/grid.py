@@ -17,18 +17,23 @@ KEEP_FOOTER = "footer=0 (--footer 0) keeps every row"
 
 def data_rows(records: Iterable[Record], width: int) -> Iterator[Record]:
     """The records below the header, each checked to have `width` cells."""
-    for line, cells in records:
-        if len(cells) != width:
-            if cells[0] == "#" or cells[0].startswith("# "):
-                continue
-            if len(cells) < width or not is_blank(cells[width:]):
-                raise ValueError(
-                    f"line {line} has {counted(len(cells), 'cell')} where others have {width}; "
-                    "look for a missing cell, or a separator inside a value that is not quoted, "
-                    f"or give {option('separator')} or {option('footer')}"
-                )
-            del cells[width:]
-        yield line, cells
+    for record in records:
+        line, cells = record
+        if len(cells) == width:
+            yield record
+        elif cells[0] != "#" and not cells[0].startswith("# "):
+            yield line, checked_cells(record, width)
+
+
+def checked_cells(record: Record, width: int) -> list[str]:
+    line, cells = record
+    if len(cells) < width or not is_blank(cells[width:]):
+        raise ValueError(
+            f"line {line} has {counted(len(cells), 'cell')} where others have {width}; "
+            "look for a missing cell, or a separator inside a value that is not quoted, "
+            f"or give {option('separator')} or {option('footer')}"
+        )
+    return cells[:width]
 
 
 def grid_table(
@@ -96,6 +101,7 @@ def named_table(
         row_labels=row_labels_among(names),
         notes=(*layout.notes, *notes),
         hints=layout.hints,
+        is_header_guessed=layout.is_guessed,
     )
 
 

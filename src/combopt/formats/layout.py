@@ -35,6 +35,7 @@ class Layout:
     notes: tuple[str, ...]
     hints: tuple[str, ...]
     """What to tell a user who asks for a column that is not there."""
+    is_guessed: bool
 
 
 def is_blank(cells: list[str]) -> bool:
@@ -114,7 +115,7 @@ def find_layout(
             below = span(unit, sample[at + 1 : start])
             notes.append(f"skipped {below}, with words such as units above numbers; {remedy}")
     hints = (f"{found}; {remedy}",) if header is None and notes else ()
-    return Layout(names, start, top.numeric, tuple(notes), hints)
+    return Layout(names, start, top.numeric, tuple(notes), hints, header is None)
 
 
 class _Top:

@@ -85,6 +85,7 @@ class Table:
         row_labels: Sequence[str] = (),
         notes: Sequence[str] = (),
         hints: Sequence[str] = (),
+        is_header_guessed: bool = False,
         matrix: NDArray[Any] | None = None,
     ) -> None:
         self.names, self._repeats = _distinct_names(names)
@@ -96,6 +97,7 @@ class Table:
         self.notes = (*notes, *self._repeats.values())
         self.hints = tuple(hints)
         """What else to tell a user who asks for a column that is not there."""
+        self.is_header_guessed = is_header_guessed
         self.matrix = matrix
         """The whole table, if it came as one array of finite numbers."""
         self.source: str | None = None

@@ -44,13 +44,15 @@ def why_not_a_predictor(table: Table, name: str) -> str | None:
         return reason
     column = table.column(name)
     if isinstance(column, Numbers):
-        return why_a_code(name, column)
+        return why_a_code(table, name)
     observed = np.count_nonzero(np.bincount(column.codes + 1)[1:])
     return "more levels than half the rows" if observed > table.n_rows / 2 else None
 
 
-def why_a_code(name: str, column: Numbers) -> str | None:
+def why_a_code(table: Table, name: str) -> str | None:
     """The reason, if a column's numbers name things and do not measure them."""
+    if not isinstance(column := table.column(name), Numbers):
+        return None
     if column.is_padded:
         return "codes with leading zeros"
     words = " ".join(_WORD.findall(name)).lower()

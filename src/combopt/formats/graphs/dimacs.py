@@ -76,6 +76,10 @@ def read_dimacs(text: str) -> Graph:
         )
     vertices = range(1, count + 1)
     edges = distinct_edges(ends - 1, vertices, locate)
+    if declared == 2 * len(rows) == 2 * len(edges) > 0:
+        # Several standard files do so. A file cut at exactly half would look the same.
+        note = f"Line {header} was taken to count each of the {len(edges):,} edges twice."
+        return Graph(edges, vertices, (note,))
     # Files that list each edge in both directions differ on which they count.
     if declared > len(rows):
         last = header + body.rstrip().count("\n")

@@ -2,17 +2,27 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Sequence
-from itertools import chain, combinations, islice
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, combinations, filterfalse, islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import spelling
 from combopt.formats.dialect import SEPARATORS, split
-from combopt.formats.graphs.graph import Graph, Locate, named_graph, numbered_graph
-from combopt.formats.grid import data_rows
-from combopt.formats.layout import Record, usual_width
+from combopt.formats.graphs.graph import (
+    LEADING_ZERO,
+    Graph,
+    Locate,
+    Lone,
+    named_graph,
+    numbered_graph,
+    whole_number,
+    with_isolated,
+)
+from combopt.formats.grid import checked_cells
+from combopt.formats.layout import Record, is_blank, usual_width
+from combopt.formats.options import Options, option
 from combopt.formats.table import Numbers, Table, tidy
 
 _SAMPLE = 200
@@ -22,9 +32,9 @@ _ATTRIBUTES = re.compile(r"[ \t](\{.*\}|# .*)$", re.M)
 _BRACKETED = re.compile(r"^[ \t]*[(\[]+([^()\[\]\n]*)[)\]]+,?[ \t]*$", re.M)
 _ARROW = re.compile(r"[ \t]+(?:--|->|<->)[ \t]+(.*?);?[ \t]*$", re.M)
 _NEIGHBOURS = re.compile(r"\s*[^\s:]+:(\s|$)")
+_ANY_SEPARATOR = re.compile(r"\S\s*[,;|\s]\s*\S")
 _SERIAL = re.compile(r"(\D+?)[ _]?(\d+|[a-z])")
 _ROW_NUMBERS = ("id", "index", "edge", "edge_id")
-_LEADING_ZERO = re.compile(r"0(?<![\d.]0)\d")
 _PLAIN_INTEGER = re.compile(r"\s*(0|[1-9][0-9]{0,14})\s*")
 _WEIGHT_NAME = re.compile(r"weight|cost|distance|length|count|value", re.IGNORECASE)
 _END_NAME = re.compile(
@@ -80,17 +90,9 @@ def _ignored(width: int, ends: Sequence[int]) -> list[str]:
     return [note] if width > 2 else []
 
 
-def _whole_number(name: str) -> int | None:
-    """The integer that a name can become without loss, as the postcode 01234 cannot."""
-    is_numeric = name[:1].isdigit() or name[:1] in "+-"
-    value = spelling.read_number(name, ".") if is_numeric and name[-1:].isdigit() else None
-    is_exact = value is not None and value.is_integer() and abs(value) < 2**53
-    return int(value or 0) if is_exact and not _LEADING_ZERO.match(name) else None
-
-
 def _graph_of_cells(cells: list[str], locate: Locate, notes: list[str]) -> Graph:
     spellings = {cell: tidy(cell) for cell in dict.fromkeys(cells)}
-    numbers = {cell: _whole_number(name) for cell, name in spellings.items()}
+    numbers = {cell: whole_number(name) for cell, name in spellings.items()}
     words = {spellings[cell] for cell, number in numbers.items() if number is None}
     if any(map(str.isdecimal, spellings.values())):  # then 1.000 may be a thousand
         words |= {name for name in spellings.values() if name.endswith(".000")}
@@ -113,12 +115,42 @@ def table_graph(table: Table) -> Graph:
         raise ValueError("a table of edges needs two columns, one for each end")
     ends = _named_ends(table.names) or usable[:2]
     notes = [*table.notes, *_ignored(len(usable), ends)]
-    one, other = (table.column(table.names[at]) for at in ends)
+    names = [table.names[at] for at in ends]
+    one, other = map(table.lenient_column, names)
     if isinstance(one, Numbers) and isinstance(other, Numbers):
-        return numbered_graph(np.column_stack([one.values, other.values]), table.locate, notes)
-    labels = [table.labels(table.names[at]) for at in ends]
-    names = [np.array([*column.levels, ""], object)[column.codes] for column in labels]
-    return _graph_of_cells(np.column_stack(names).ravel().tolist(), table.locate, notes)
+        pairs = np.column_stack([one.values, other.values])
+        if not (np.isnan(other.values).any() or one.is_padded or other.is_padded):
+            return numbered_graph(pairs, table.locate, notes)
+    labels = map(table.labels, names)
+    cells = [np.array([*column.levels, ""], object)[column.codes].tolist() for column in labels]
+    if (
+        table.is_header_guessed
+        and not _named_ends(table.names)
+        and {*names} & {*cells[0], *cells[1]}
+    ):
+        raise ValueError(
+            f"the column names {names[0]!r} and {names[1]!r} may be an edge; "
+            f"give {option('header')}, as false or as their line"
+        )
+    return _graph_of_rows(list(zip(*cells, strict=True)), table.locate, notes)
+
+
+def _graph_of_rows(rows: Sequence[Sequence[str]], locate: Locate, notes: list[str]) -> Graph:
+    """Each row holds two ends, or a vertex without edges."""
+    is_lone = [bool(row[0].strip()) and is_blank(list(row[1:])) for row in rows]
+    lone = [
+        # An empty cell or a short last line may also be what is left of an edge.
+        Lone(tidy(row[0]), at, len(row) > 1 or (at == len(rows) - 1 and sum(is_lone) == 1))
+        for at, row in enumerate(rows)
+        if is_lone[at]
+    ]
+    places = [at for at, alone in enumerate(is_lone) if not alone]
+    cells = [cell for at in places for cell in rows[at]]
+
+    def locate_edge(edge: int) -> str:
+        return locate(places[edge])
+
+    return with_isolated(_graph_of_cells(cells, locate_edge, notes), lone, locate)
 
 
 def _filled_columns(rows: list[list[str]], width: int) -> list[int]:
@@ -143,7 +175,17 @@ def _is_edge(
         return False
     last = [other[at] for other in later[len(later) // 2 :] for at in ends if at < len(other)]
     is_above_header = any(_named_ends(other, stems) for other in later[:5])
-    return not is_above_header and (numbers > 0 or not all(map(spelling.is_number, last)))
+    return not (is_above_header or _number_two_ends(cells, list(chain.from_iterable(later)))) and (
+        numbers > 0 or not all(map(spelling.is_number, last))
+    )
+
+
+def _number_two_ends(cells: list[str], vertices: list[str]) -> bool:
+    """Whether two names differ only as exam1 and exam2 do, and no vertex is named like them."""
+    one, other = (_SERIAL.fullmatch(cell.casefold()) for cell in cells)
+    if not (one and other and one[1] == other[1] and one[2] + other[2] in ("12", "ab")):
+        return False
+    return one[1] not in {_stem(vertex) for vertex in vertices}
 
 
 def _find_edges(sample: list[Record], width: int, stems: set[str]) -> tuple[int, list[int]]:
@@ -185,43 +227,85 @@ def _without_counts(pairs: NDArray[np.int64], notes: list[str]) -> NDArray[np.in
     if edges > highest + 1 or edges == vertices:
         notes.append("The first line counts the vertices and edges, and was skipped.")
         return pairs[1:]
-    notes.append("The first line was read as an edge; remove it if it counts vertices and edges.")
+    notes.append(
+        "The first line was read as an edge; if it counts them, give header=1 (--header 1)."
+    )
     return pairs
 
 
-def read_edge_list(text: str) -> Graph:
+def _lone_above(records: list[Record], first: int, has_header: bool) -> list[Record]:
+    """The vertices listed just above the first edge. One alone, or one set apart, is a title."""
+    above = reversed([record for record in records if record[0] < first])
+    run = list(takewhile(_is_lone, above))[::-1]
+    if has_header:
+        return run
+    has_others = len(run) > 1 or any(_is_lone(record) for record in records if record[0] > first)
+    is_title = bool(run) and (run[1][0] if len(run) > 1 else first) > run[0][0] + 1
+    return run[is_title:] if has_others else []
+
+
+def _is_lone(record: Record) -> bool:
+    return is_blank(record[1][1:])
+
+
+def read_edge_list(text: str, options: Options) -> Graph:
     lines = (text := _bare(text)).split("\n")
-    head = list(islice(filter(str.strip, lines), _SAMPLE))
+    if (above := int(options.header or 0) - 1) > 0:
+        lines[:above] = [""] * min(above, len(lines))
+    head = list(islice(filter(_ANY_SEPARATOR.search, lines), _SAMPLE))
     if 2 * sum(_NEIGHBOURS.match(line) is not None for line in head) > len(head):
         raise ValueError("it lists each vertex's neighbours; write one edge on each line")
     usual = (mark for mark in SEPARATORS if 2 * sum(mark in line for line in head) > len(head))
-    separator = next(usual, " ")
-    sample = list(islice(split(lines, separator), _SAMPLE))
+    separator = options.separator or next(usual, " ")
+    sample = list(islice(filterfalse(_is_lone, split(lines, separator)), _SAMPLE))
     stems = _vertex_stems(sample)
-    if not sample or (width := usual_width(sample)) < 2 or _named_ends(sample[-1][1], stems):
-        raise ValueError("it has no edges; write the two ends of one on each line")
+    if len(sample) <= bool(options.header) or _named_ends(sample[-1][1], stems):
+        raise ValueError(
+            f"it has no edges; write two ends on each line, or give {option('separator')}"
+        )
+    width = usual_width(sample)
     start, ends = _find_edges(sample, width, stems)
-    first = sample[start][0]
+    if options.header is not None:
+        start = int(sample[0][0] == options.header)
+        ends = (_named_ends(sample[0][1]) if start else None) or ends
+    top = list(
+        takewhile(lambda record: record[0] <= sample[-1][0] + _SAMPLE, split(lines, separator))
+    )
+    listed = _lone_above(top, sample[start][0], bool(start) or options.header is not None)
+    first = (listed or sample[start:])[0][0]
     notes = _ignored(len(_filled_columns([row for _, row in sample], width)), ends)
-    if start and not _named_ends(sample[start - 1][1], stems):
-        notes.append(f"The edges begin at line {first}; what is above was skipped.")
+    is_named = start and _named_ends(sample[start - 1][1], stems)
+    if first > top[0][0] and options.header is None and not is_named:
+        remedy = f"if it holds edges, give {option('header')} as false"
+        notes.append(f"The edges begin at line {first}, and what is above was skipped; {remedy}.")
+
+    def body() -> Iterator[Record]:
+        return split(lines[first - 1 :], separator, first=first)
 
     def locate(row: int) -> str:
-        return f"line {next(islice(split(lines, separator), start + row, None))[0]}"
+        return f"line {next(islice(body(), row + skipped, None))[0]}"
 
-    pairs = None
-    if not _LEADING_ZERO.search(text):
+    pairs, skipped = None, 0
+    if not LEADING_ZERO.search(text):
         kinds = [(f"f{at}", np.int64 if at in ends else "U1") for at in range(width)]
         with contextlib.suppress(ValueError):  # far faster than splitting, for plain integers
             delimiter = None if separator == " " else separator
-            rows = np.loadtxt(lines[first - 1 :], kinds, None, delimiter, ndmin=1)
-            pairs = np.column_stack([rows[f"f{at}"] for at in ends])
+            table = np.loadtxt(lines[first - 1 :], kinds, None, delimiter, ndmin=1)
+            pairs = np.column_stack([table[f"f{at}"] for at in ends])
     if pairs is None:
-        records = data_rows(islice(split(lines, separator), start, None), width)
-        cells = list(chain.from_iterable((row[ends[0]], row[ends[1]]) for _, row in records))
-        if not all(map(_PLAIN_INTEGER.fullmatch, cells)):
-            return _graph_of_cells(cells, locate, notes)
-        pairs = np.array(list(map(int, cells)), np.int64).reshape(-1, 2)
-    edges = _without_counts(pairs, notes)
-    start += len(pairs) - len(edges)
+        rows = [_ends_of(record, ends, width) for record in body()]
+        if not all(len(row) == 2 and all(map(_PLAIN_INTEGER.fullmatch, row)) for row in rows):
+            return _graph_of_rows(rows, locate, notes)
+        pairs = np.array(rows, np.int64)
+    edges = _without_counts(pairs, notes) if options.header is None else pairs
+    skipped = len(pairs) - len(edges)
     return numbered_graph(edges, locate, notes)
+
+
+def _ends_of(record: Record, ends: list[int], width: int) -> list[str]:
+    cells = record[1]
+    if len(cells) == 1:
+        return cells
+    if len(cells) != width:
+        cells = checked_cells(record, width)
+    return [cells[ends[0]], cells[ends[1]]]

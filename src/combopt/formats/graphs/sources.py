@@ -15,17 +15,26 @@ from combopt.formats.graphs.edge_lists import read_edge_list, table_graph
 from combopt.formats.graphs.graph import (
     MAX_VERTICES,
     Graph,
+    Locate,
+    Lone,
     distinct_edges,
     named_graph,
     numbered_graph,
+    with_isolated,
 )
+from combopt.formats.graphs.memberships import membership_graph
 from combopt.formats.options import Options, option
 from combopt.formats.source import Source
 from combopt.formats.sources import as_table, is_instance
+from combopt.formats.table import Table
 
 
-def as_graph(data: Any) -> Graph:
+def as_graph(data: Any, memberships: Any = None) -> Graph:
     """A graph from a path, a NetworkX graph, a sparse matrix, a table or pairs of vertices."""
+    if memberships is not None:
+        return membership_graph(data, memberships)
+    if isinstance(data, Table):
+        return table_graph(data)
     if isinstance(data, str | os.PathLike):
         return read_with(_read, data)
     if is_instance(data, "networkx", "Graph"):
@@ -55,7 +64,7 @@ def _edge(index: int) -> str:
 
 
 def _read(source: Source, options: Options) -> Graph:
-    if not is_text(source) or replace(options, encoding=None) != Options():
+    if not is_text(source):
         return table_graph(table_in(source, options))
     with source.open_text() as file:
         text = file.read()
@@ -64,8 +73,11 @@ def _read(source: Source, options: Options) -> Graph:
     if text.startswith("%%MatrixMarket"):
         raise ValueError("it is a Matrix Market file; pass scipy.io.mmread(path) instead")
     if source.suffix in dimacs.SUFFIXES or dimacs.is_dimacs(text):
+        options.allow("a DIMACS file", "encoding")
         return dimacs.read_dimacs(text)
-    return read_edge_list(text)
+    if replace(options, encoding=None, separator=None, header=None) != Options():
+        return table_graph(table_in(source, options))
+    return read_edge_list(text, options)
 
 
 def _from_table(data: Any) -> Graph:
@@ -100,23 +112,32 @@ def _from_sparse(matrix: Any) -> Graph:
     return Graph(edges, range(count))
 
 
-def _from_pairs(pairs: list[Any]) -> Graph:
+def _from_pairs(rows: list[Any]) -> Graph:
+    """Pairs of vertices, among which a tuple or list of one is a vertex without edges."""
+    is_lone = [isinstance(row, tuple | list) and len(row) == 1 for row in rows]
+    lone = [Lone(rows[at][0], at) for at, alone in enumerate(is_lone) if alone]
+    places = [at for at, alone in enumerate(is_lone) if not alone]
+    graph = _from_edges([rows[at] for at in places], lambda edge: _edge(places[edge]))
+    return with_isolated(graph, lone, _edge)
+
+
+def _from_edges(pairs: list[Any], locate: Locate) -> Graph:
     if all(isinstance(edge, tuple) and len(edge) == 3 for edge in pairs) and any(
         isinstance(edge[2], float | dict) for edge in pairs
     ):
         pairs = [edge[:2] for edge in pairs]  # with weights or attributes, as NetworkX lists them
     for at, pair in enumerate(pairs):
         if isinstance(pair, str | bytes) or not hasattr(pair, "__len__") or len(pair) != 2:
-            raise ValueError(f"edge {at} must be a pair of vertices, not {pair!r:.60}")
+            raise ValueError(f"{locate(at)} must be a pair of vertices, not {pair!r:.60}")
     ends = list(chain.from_iterable(pairs))
     if all(issubclass(kind, numbers.Real) for kind in set(map(type, ends))):
         values = np.array(ends)
         if values.dtype.kind in "iu" or (values.dtype.kind == "f" and not (values > 2**53).any()):
-            return numbered_graph(values.reshape(-1, 2), _edge)
+            return numbered_graph(values.reshape(-1, 2), locate)
     for at, end in enumerate(ends):
         if end is None or (isinstance(end, float) and np.isnan(end)):
-            raise ValueError(f"edge {at // 2} lacks an end")
+            raise ValueError(f"{locate(at // 2)} lacks an end")
     try:
-        return named_graph(ends, _edge)
+        return named_graph(ends, locate)
     except TypeError as error:
         raise TypeError(f"a vertex must be a number, a name or a tuple: {error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 
 from combopt.array_types import Floats, Int32s
 from combopt.engine.method import Method
-from combopt.formats.output import source_of
+from combopt.formats.files import input_file
 from combopt.problems.clustering import Clustering
 from combopt.runtime.checks import whole
 from combopt.solvers.budget import SolverBudget
@@ -89,8 +89,8 @@ def cluster(
                 f"k must be at most {usable:,}, the number of {rows}, not {counts[-1]}"
             )
         if is_several:
-            return _try_each(points, counts, budget, source_of(table))
-        return _solve(points, counts[0], budget, source_of(table))
+            return _try_each(points, counts, budget, input_file(table))
+        return _solve(points, counts[0], budget, input_file(table))
 
 
 def _try_each(

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from combopt.array_types import Floats
 from combopt.formats import Numbers, Table, as_column, as_table
-from combopt.formats.usability import by_reason, counts_rows, why_not_numbers
+from combopt.formats.carried import Carried
+from combopt.formats.usability import by_reason, counts_rows, why_a_code, why_not_numbers
 from combopt.report.wording import listed
 from combopt.runtime import checks
 
@@ -47,6 +48,7 @@ class Points:
     heaviest: float
     observations: int
     notes: tuple[str, ...]
+    carried: Carried
 
     @property
     def unit(self) -> float:
@@ -98,7 +100,7 @@ def _choose(table: Table, columns: Any, exclude: list[str], notes: list[str]) ->
     names = table.names if columns is None else _names(table, "columns", columns)
     names = [name for name in names if name not in exclude]
     if columns is None and table.matrix is None:
-        reasons = {name: why_not_numbers(table, name) for name in names}
+        reasons = {name: why_not_numbers(table, name) or why_a_code(table, name) for name in names}
         names = [name for name in names if not reasons[name]]
         notes += [f"Left out {listed(group)} ({why})." for why, group in by_reason(reasons).items()]
         counters = [name for name in names if counts_rows(_numbers(table, name))]
@@ -156,6 +158,11 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
         weights = table.require(weights, "column of weights")
         unused += [weights] * (columns is None)
     names = _choose(table, columns, unused, notes)
+    notes += [
+        f"{name} {note}."
+        for name in names
+        if table.matrix is None and (note := table.column(name).note)
+    ]
     masses = np.ones(table.n_rows) if weights is None else _weights(table, weights)
     heaviest, count = float(masses.max()), _observations(masses)
     masses = masses / heaviest
@@ -175,4 +182,12 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
         raise ValueError("the squares of these values are beyond a double's range; use scale=True")
     reach = math.ldexp(1.0, math.frexp(extent)[1])
     rows /= reach
-    return Points(Frame(names, origin, spread, reach), rows, masses, heaviest, count, tuple(notes))
+    return Points(
+        Frame(names, origin, spread, reach),
+        rows,
+        masses,
+        heaviest,
+        count,
+        tuple(notes),
+        Carried.of(table),
+    )

@@ -78,8 +78,9 @@ class Clusters(Solution):
         return {"row": np.arange(len(self.labels)), "cluster": self.labels}
 
     def write(self, path: PathName) -> None:
-        """Write the columns `row` and `cluster` as CSV. The input file is never overwritten."""
-        write_csv(path, self._columns(), source=self._source)
+        """Write `row`, `cluster` and the input's columns as CSV, but never over the input."""
+        own = self._columns()
+        write_csv(path, self._points.carried.beside(own, own["row"]), source=self._source)
 
     def _measures(self) -> dict[str, Any]:
         names = ("sum_of_squares", "explained", "calinski_harabasz")

@@ -1,12 +1,13 @@
 """Colouring a graph in one call."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from combopt.engine.method import Method
+from combopt.formats.files import input_file
 from combopt.formats.graphs import as_graph
-from combopt.formats.output import source_of
 from combopt.runtime.checks import whole
 from combopt.solvers.budget import SolverBudget
 from combopt.solvers.coloring.network import Cores
@@ -18,6 +19,7 @@ def color(
     graph: Any,
     colors: int | None = None,
     *,
+    memberships: Sequence[str] | None = None,
     method: str | Method = "auto",
     time_limit: float | None = None,
     max_evals: int | None = None,
@@ -35,6 +37,8 @@ def color(
         graph: A DIMACS file or edge list, pairs of vertices, a table of them, a NetworkX graph or
             a sparse adjacency matrix.
         colors: Use at most this many colours, and leave as few conflicting edges as can be.
+        memberships: Two columns of the table `graph`, such as `("student", "exam")`. The values of
+            the second are the vertices, joined where they share a value of the first.
         method: `"auto"` for the colouring solver, or any general method or its name.
         time_limit: Search for this many seconds, not counting compilation.
         max_evals: Search for this many steps. Unlike a time limit, it is repeatable.
@@ -55,7 +59,7 @@ def color(
         progress=progress,
     )
     with budget:
-        read = as_graph(graph)
+        read = as_graph(graph, memberships)
         found = np.zeros(len(read.vertices), np.int64)
         clique = np.arange(len(found))[:1]
         if len(read.edges) == 0:
@@ -85,6 +89,6 @@ def color(
         vertices=read.vertices,
         notes=read.notes,
         _graph=read,
-        _source=source_of(graph),
+        _source=input_file(graph),
         **budget.outcome("Tabu search with partition crossover", proven=bool(proven)),
     )

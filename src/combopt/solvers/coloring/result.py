@@ -46,14 +46,8 @@ class Colors(Solution):
 
     _title = "Colouring"
 
-    def _present(self) -> NDArray[np.intp]:
-        """The positions of the vertices that the input mentions."""
-        if self._graph.has_gaps:
-            return np.flatnonzero(np.bincount(self._graph.edges.ravel()))
-        return np.arange(len(self.colors))
-
     def _columns(self) -> dict[str, Any]:
-        present = self._present()
+        present = self._graph.mentioned()
         names = [self.vertices[at] for at in present.tolist()]
         return {"vertex": names, "color": self.colors[present]}
 
@@ -82,7 +76,7 @@ class Colors(Solution):
         return f"{counted(self.conflicts, 'conflict')} with {colors}, {standing}"
 
     def _findings(self) -> Iterator[Part]:
-        present = self._present()
+        present = self._graph.mentioned()
         vertices = "1 vertex" if len(present) == 1 else f"{len(present):,} vertices"
         yield (
             f"{self._headline()}. The graph has {vertices}, "
@@ -106,4 +100,4 @@ class Colors(Solution):
         """Draw the graph with any conflicts in red, or if it is large the classes' sizes."""
         from combopt.solvers.coloring.plots import plot_colors
 
-        return plot_colors(ax, self._graph, self.colors, self._present(), self._headline())
+        return plot_colors(ax, self._graph, self.colors, self._graph.mentioned(), self._headline())

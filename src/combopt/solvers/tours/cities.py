@@ -3,13 +3,14 @@
 import contextlib
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from combopt.array_types import Floats
 from combopt.formats import Labels, Numbers, Table, as_table, tsplib
+from combopt.formats.carried import Carried
 from combopt.formats.files import read_with, table_in
 from combopt.formats.options import Options
 from combopt.formats.source import Source
@@ -45,6 +46,7 @@ class Cities:
     notes: tuple[str, ...] = ()
     forbidden: float = np.inf
     """The finite length that stands for an infinite leg."""
+    carried: Carried = field(default_factory=Carried)
 
     def index(self, role: str, city: int | str | None) -> int | None:
         """The row of a city, given as a row or by its name."""
@@ -76,7 +78,8 @@ def read_cities(points: Any, distances: Any, columns: Any, metric: str) -> Citie
         data = _in_order_of_index(data)
     table = as_table(data)
     cities = _from_distances(table) if points is None else _from_table(table, columns, metric)
-    return replace(cities, notes=table.notes + cities.notes)
+    carried = Carried() if points is None else Carried.of(table)
+    return replace(cities, notes=table.notes + cities.notes, carried=carried)
 
 
 def _in_order_of_index(frame: Any) -> Any:

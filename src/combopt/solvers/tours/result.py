@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.formats.carried import Carried
 from combopt.formats.output import PathName, write_csv, write_text
 from combopt.formats.tsplib import tour_text
 from combopt.report.document import Picture
@@ -42,6 +43,7 @@ class Route(Solution):
     distance: str
     names: tuple[str, ...] | None
     source: str | None
+    _carried: Carried
     _sketch: Sketch
     _title = "Shortest route"
 
@@ -75,10 +77,10 @@ class Route(Solution):
         return {"city": self.tour, **names, "to_next": to_next}
 
     def write(self, path: PathName) -> None:
-        """Write `to_frame()` to a `.csv` file, or else a TSPLIB tour, which counts from 1."""
+        """Write `to_frame()` and the input's columns to a `.csv` file, or else a TSPLIB tour."""
         file = Path(os.fsdecode(path))
         if file.suffix.lower() == ".csv":
-            write_csv(path, self._columns(), source=self.source)
+            write_csv(path, self._carried.beside(self._columns(), self.tour), source=self.source)
         else:
             write_text(path, tour_text(self.tour, file.name, self._headline), source=self.source)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
-from combopt.formats.output import source_of
+from combopt.formats.files import input_file
 from combopt.methods.fast_annealing import FastAnnealing
 from combopt.methods.restarts import Restarts
 from combopt.methods.rmfif import RMFIF
@@ -103,8 +103,9 @@ def solve_tsp(
             closed=problem.closed,
             distance=places.description + ("" if problem.symmetric else ", not the same both ways"),
             names=places.names,
-            source=source_of(distances if cities is None else cities),
+            source=input_file(distances if cities is None else cities),
             notes=notes,
+            _carried=places.carried,
             _sketch=sketch(places),
             **budget.outcome(_EXACT if proven else _HEURISTIC, proven=proven),
         )
