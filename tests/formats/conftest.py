@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from combopt.formats import Numbers, as_table, text
+from combopt.formats import Numbers, as_table, read_table, text
 
 
 @pytest.fixture(scope="session")
@@ -26,9 +26,9 @@ def read(request, tmp_path_factory):
     """Read text as a file, once with each of the two parsers."""
     folder = tmp_path_factory.mktemp("files")
 
-    def read(content, name="table.txt"):
+    def read(content, name="table.txt", **options):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return as_table(folder / name)
+        return read_table(folder / name, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text, "LARGE_FILE_BYTES", 0 if request.param == "large" else math.inf)

@@ -1,4 +1,4 @@
-"""Finding where the table ends: the notes below it, and a last row of totals."""
+"""Finding where the table ends: the notes below it, and a row of totals."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -43,22 +43,25 @@ def count_footer(
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def ends_in_totals(convert: Callable[[int], Reading], first: int, numeric: Sequence[int]) -> bool:
-    """Whether most numbers in the last row are their columns' sums, and not by chance.
+def holds_totals(
+    row: int, convert: Callable[[int], Reading], first: int, numeric: Sequence[int]
+) -> bool:
+    """Whether most numbers in `row`, 0 or -1, are their columns' sums, and not by chance.
 
     `first` is the column in which a word such as Total would stand.
     """
-    columns = [column.values for column in map(convert, numeric) if isinstance(column, Numbers)]
+    found = (column for column in map(convert, numeric) if isinstance(column, Numbers))
+    columns = [column.values[:: 1 if row else -1] for column in found]
     columns = [values for values in columns if len(values) > 2 and abs(values[-1]) < np.inf]
-    is_called_so = bool(columns) and bool(_TOTAL.fullmatch(_last_label(convert(first))))
+    is_called_so = bool(columns) and bool(_TOTAL.fullmatch(_label(convert(first), row)))
     if not (is_called_so or any(map(_dwarfs_and_sums, columns))):
         return False
     return 2 * sum(map(_is_sum, columns)) >= len(columns)
 
 
-def _last_label(reading: Reading) -> str:
+def _label(reading: Reading, row: int) -> str:
     labels = reading.labels if isinstance(reading, Unreadable) else reading
-    return (*labels.levels, "")[labels.codes[-1]] if isinstance(labels, Labels) else ""
+    return (*labels.levels, "")[int(labels.codes[row])] if isinstance(labels, Labels) else ""
 
 
 def _largest(values: NDArray[np.float64]) -> float:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from combopt.formats.cells import Notation, Texts, read_cells, read_texts
-from combopt.formats.footers import count_footer, ends_in_totals
+from combopt.formats.footers import count_footer, holds_totals
 from combopt.formats.layout import Layout, Record, counted, is_blank, row_labels_among, span
 from combopt.formats.options import option
 from combopt.formats.table import Dates, Numbers, Reading, Table, Unreadable, tidy
@@ -84,36 +84,39 @@ def named_table(
 
     kept = [at for at, name in enumerate(layout.names) if name or not is_margin(at)]
     names = [tidy(layout.names[at]) or f"Unnamed: {index}" for index, at in enumerate(kept)]
-    has_totals = footer is None and bool(kept) and ends_in_totals(convert, kept[0], layout.numeric)
-    notes = (
-        [f"skipped {locate(n_rows - 1)}, which holds totals; {KEEP_FOOTER}"] if has_totals else []
-    )
+    ends = (-1, 0) if footer is None and kept else ()
+    total = next((row for row in ends if holds_totals(row, convert, kept[0], layout.numeric)), None)
+    notes = list(layout.notes)
+    if total is not None:
+        notes.append(f"skipped {locate(total % n_rows)}, which holds totals; {KEEP_FOOTER}")
 
     def read(index: int) -> Reading:
         reading = convert(kept[index])
-        return _without_last_row(reading, notation) if has_totals else reading
+        if total is None:
+            return reading
+        return _part(reading, slice(-1) if total else slice(1, None), notation)
 
     return Table(
         names,
-        n_rows - has_totals,
+        n_rows - (total is not None),
         read,
-        locate=locate,
+        locate=lambda row: locate(row + (total == 0)),
         row_labels=row_labels_among(names),
-        notes=(*layout.notes, *notes),
+        notes=notes,
         hints=layout.hints,
         is_header_guessed=layout.is_guessed,
     )
 
 
-def _without_last_row(reading: Reading, notation: Notation) -> Reading:
-    """Text is read afresh, since that row may be all that kept it from being numbers."""
+def _part(reading: Reading, rows: slice, notation: Notation) -> Reading:
+    """Text is read afresh, since a row left out may be all that kept it from being numbers."""
     column = reading.labels if isinstance(reading, Unreadable) else reading
     assert not isinstance(column, Dates) and column.written
-    written = functools.partial(_all_but_last, column.written)
+    written = functools.partial(_written_part, column.written, rows)
     if isinstance(column, Numbers) and not column.note:
-        return replace(column, values=column.values[:-1], written=written)
+        return replace(column, values=column.values[rows], written=written)
     return read_texts(written(), notation)
 
 
-def _all_but_last(written: Callable[[], Texts]) -> Texts:
-    return Texts.of(written().cells()[:-1])
+def _written_part(written: Callable[[], Texts], rows: slice) -> Texts:
+    return Texts.of(written().cells()[rows])

@@ -125,8 +125,9 @@ class _Top:
         self, sample: Sequence[Record], skipped: int, notation: Notation, unit: str, spaced: bool
     ) -> None:
         self.sample, self.notation, self.unit, self.spaced = sample, notation, unit, spaced
-        self.rows = rows = [list(map(str.strip, cells)) for _, cells in sample]
-        self.width = usual_width(sample[skipped:])
+        self.width = width = usual_width(sample[skipped:])
+        trimmed = (cells[:width] if is_blank(cells[width:]) else cells for _, cells in sample)
+        self.rows = rows = [list(map(str.strip, cells)) for cells in trimmed]
         full = [row for row in rows[skipped:] if len(row) == self.width]
         # Spreadsheets pad a title with empty cells to the width of the table.
         most_filled = max(map(n_filled, full))
@@ -154,7 +155,7 @@ class _Top:
         start = self._main_block(apart)
         first = self.first_full(self.past_comments(start), self.enough)
         while self._is_title(first, apart):
-            first = self.first_full(first + 1, 1)
+            first = self.first_full(first + 1, self.enough)
         above = self.rows[first - 1] if first else []
         if not self._is_data(first):
             # With no numbers to go by, only its shape shows that the line above is the header.
@@ -166,23 +167,36 @@ class _Top:
             above = self.rows[first - 1] if first else []
         if first > 1 and _RULE.fullmatch("".join(above)):
             return first - 2, first
-        is_remark = above and is_comment(above) and n_filled(self._unmarked(above)) != self.width
-        return (None if is_remark or not above else first - 1), first
+        if not above or n_filled(self._unmarked(above)) == self.width:
+            return (first - 1 if above else None), first
+        is_far_off = not self.width < 2 * len(above) < 4 * self.width
+        has_numbers = any(map(spelling.is_number, above))
+        is_title = is_comment(above) or (
+            is_far_off and (has_numbers or first in apart or above[-1].endswith(":"))
+        )
+        return (None if is_title else first - 1), first
 
     def _main_block(self, apart: set[int]) -> int:
         """Where a header follows a blank line, with far more data below it than above."""
+        is_data = (
+            [len(row) == self.width and self._has_numbers(row) for row in self.rows]
+            if apart
+            else []
+        )
         for at in sorted(apart, reverse=True):
             row = self._unmarked(self.rows[at])
-            if len(row) == self.width and len(self._words(row)) > 1 and not _are_units(row):
-                is_data = [len(row) == self.width and self._has_numbers(row) for row in self.rows]
-                start = self.past_units(at + 1)
-                if any(is_data[start : start + 1]) and sum(is_data[at:]) > 4 * sum(is_data[:at]):
-                    return at
-        return 0
+            if len(row) != self.width or sum(is_data[at:]) <= 4 * sum(is_data[:at]):
+                continue
+            is_header = len(self._words(row)) > 1 and not _are_units(row)
+            if is_header and any(is_data[self.past_units(at + 1) :][:1]):
+                return at
+        # Lines of prose are as wide as a spaced table by chance, but seldom the one next to it.
+        first = next(filter(self._is_data, range(len(self.rows))), 0) if self.spaced else 0
+        return first if first and len(self.rows[first - 1]) != self.width else 0
 
     def _is_title(self, at: int, apart: set[int]) -> bool:
         """Whether a row as wide as the table has the real names below it."""
-        below = self.first_full(at + 1, 1)
+        below = self.first_full(at + 1, self.enough)
         if below >= len(self.rows) - 1:
             return False
         row, names = self.rows[at], self.rows[below]
@@ -261,6 +275,8 @@ class _Top:
             and len(row) != width
         ):
             return (row + [""] * width)[:width]
+        if any(len(cells) == len(row) > width for _, cells in self.sample[at + 1 :]):
+            return row[:width]  # its last columns are empty, and most rows leave them off
         could_be_short = len(row) == width - 1 and (self.spaced or width > 2)
         if could_be_short and len({cells[0] for cells in body}) == len(body):
             return ["", *row]  # as R's write.table leaves it

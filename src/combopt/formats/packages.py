@@ -11,11 +11,11 @@ import numpy as np
 
 from combopt.formats import spelling
 from combopt.formats.arrays import category_labels, read_array, read_objects, spell
-from combopt.formats.cells import Notation, Texts
+from combopt.formats.cells import USUAL, Notation, Texts
 from combopt.formats.frames import pandas_table
 from combopt.formats.options import Options, option
 from combopt.formats.source import Source, choices, chosen, in_utf8
-from combopt.formats.table import Numbers, Reading, Table, spell_number, tidy
+from combopt.formats.table import Column, Numbers, Reading, Table, spell_number, tidy
 
 _LABELLED = {
     ".dta": ("Stata", "read_dta"),
@@ -60,7 +60,7 @@ def read_labelled(source: Source, options: Options) -> Table:
     return Table(names, len(columns[names[0]]) if names else 0, convert)
 
 
-def _labelled(column: Numbers, labels: Mapping[Any, str], notation: Notation) -> Reading:
+def _labelled(column: Numbers, labels: Mapping[Any, str], notation: Notation) -> Column:
     """A factor if every value has a label, unless the labels only spell the numbers."""
     if not labels:
         return column
@@ -114,7 +114,7 @@ def read_r(source: Source, options: Options) -> Table:
 
 
 def _r_classes() -> dict[Any, Any]:
-    """R stores a date as a number, which would pass for a measurement."""
+    """R stores these classes as plain numbers, which would pass for measurements."""
     import pandas as pd
     from rdata.conversion import DEFAULT_CLASS_MAP
 
@@ -123,7 +123,22 @@ def _r_classes() -> dict[Any, Any]:
             np.ma.filled(values.astype(float), np.nan), unit=unit
         )
 
-    return {**DEFAULT_CLASS_MAP, "Date": times("D"), "POSIXct": times("s")}
+    def long_integers(values: Any, _: Any) -> Any:
+        whole = np.asarray(values).astype(np.float64).view(np.int64)
+        return np.where(whole == np.iinfo(np.int64).min, np.nan, whole)
+
+    def labelled(values: Any, attributes: Any) -> Any:
+        if "labels" not in attributes or values.dtype.kind not in "fi":
+            return values
+        codes = attributes["labels"]
+        labels = dict(zip(codes.values.tolist(), codes[codes.dims[0]].values.tolist(), strict=True))
+        column = _labelled(Numbers(np.ma.filled(values.astype(float), np.nan)), labels, USUAL)
+        if isinstance(column, Numbers):
+            return values
+        return pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
+
+    own = {"integer64": long_integers, "haven_labelled": labelled}
+    return {**DEFAULT_CLASS_MAP, "Date": times("D"), "POSIXct": times("s"), **own}
 
 
 def read_arff(source: Source, options: Options) -> Table:

@@ -9,7 +9,7 @@ MISSING = NOT_A_NUMBER | _SPREADSHEET_ERRORS | {"N/A", "NULL", "<NA>", "\\N"}
 
 # Missing only among numbers: elsewhere "Na" is sodium, "-" a sign and "none" an answer.
 _MISSING_NUMBER = re.compile(
-    r"[-–—−.…:?*_]*|\\n|#(?:n/a|nv|[a-z/0]+[!?])|\.[a-z]|[\[(<]?(?:n[./]?a\.?|n\.d\.|nan|null|missing|unknown"
+    r"[-–—−.…:?*_]*|\\n|#(?:n/a|nv|[a-z/0]+[!?])|\.[a-z]|\((?-i:[A-Z])\)|[\[(<]?(?:n[./]?a\.?|n\.d\.|nan|null|missing|unknown"
     r"|no data|not (?:available|applicable|reported|recorded|evaluated))[\])>]?",
     re.IGNORECASE,
 )
