@@ -193,12 +193,14 @@ def test_whole_weights_scale_as_repeated_rows_do():
 
 
 @pytest.mark.parametrize("fill", [1e18, -1e30, 9.97e36])
-@pytest.mark.parametrize("scale", [False, True])
-def test_a_common_fill_value_costs_the_other_rows_no_digits(fill, scale):
-    result = cluster({"v": [0, 0.001, 1, 1.001, *[fill] * 5]}, 3, scale=scale, rng=0)
+@pytest.mark.parametrize(
+    ("scale", "method"), [(False, "auto"), (True, "auto"), (True, "exhaustive")]
+)
+def test_a_common_fill_value_costs_the_other_rows_no_digits(fill, scale, method):
+    result = cluster({"v": [0, 0.001, 1, 1.001, *[fill] * 5]}, 3, scale=scale, method=method, rng=0)
     assert result.labels.tolist() == [0, 0, 1, 1, 2, 2, 2, 2, 2]
     assert result.sum_of_squares * result.scales[0] ** 2 == pytest.approx(1e-6)
-    assert not result.proven
+    assert result.proven == (method == "exhaustive")
 
 
 def test_a_zero_by_underflow_is_no_proof():

@@ -45,7 +45,7 @@ class Clustering(Problem):
         target: float | None = None,
     ) -> None:
         self._rows = finite_matrix("points", points)
-        self._rows -= np.median(self._rows, axis=0)
+        self._rows -= lossless_origin(self._rows)
         given = np.ones(len(self._rows)) if weights is None else weights
         self._weights = finite_matrix("weights", given).ravel()
         if len(self._weights) != len(self._rows) or self._weights.min() <= 0:
@@ -70,6 +70,11 @@ class Clustering(Problem):
         return evaluate_once(self.incremental(), labels)
 
 
+def lossless_origin(rows: NDArray[Any]) -> NDArray[np.float64]:
+    """No value is smaller in size than its column's entry, so subtracting it costs none a digit."""
+    return np.asarray(np.clip(0.0, rows.min(axis=0), rows.max(axis=0)), float)
+
+
 @inline
 def _squared_distance(row: NDArray[np.float64], centre: NDArray[np.float64]) -> float:
     total = 0.0
@@ -87,11 +92,9 @@ def _summarise(scatter: Scatter, x: Point, groups: Groups) -> float:
             centres[label, axis] = 0
     for i in range(len(x)):
         sizes[x[i]] += weights[i]
+        share = weights[i] / sizes[x[i]]  # a running mean, which of equal rows is exact
         for axis in range(rows.shape[1]):
-            centres[x[i], axis] += weights[i] * rows[i, axis]
-    for label in range(len(sizes)):
-        for axis in range(rows.shape[1]):
-            centres[label, axis] /= sizes[label] if sizes[label] else 1.0
+            centres[x[i], axis] += share * (rows[i, axis] - centres[x[i], axis])
     total = 0.0
     for i in range(len(x)):
         total += weights[i] * _squared_distance(rows[i], centres[x[i]])

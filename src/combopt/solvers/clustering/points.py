@@ -11,6 +11,7 @@ from combopt.array_types import Floats
 from combopt.formats import Numbers, Table, as_column, as_table
 from combopt.formats.carried import Carried
 from combopt.formats.usability import by_reason, counts_rows, why_a_code, why_not_numbers
+from combopt.problems.clustering import lossless_origin
 from combopt.report.wording import listed
 from combopt.runtime import checks
 
@@ -169,8 +170,7 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
 
     values = _values(table, names)
     with np.errstate(over="ignore", invalid="ignore"):
-        # No value is smaller in size than this origin, so subtracting it costs none a digit.
-        origin = np.clip(0.0, values.min(axis=0), values.max(axis=0)).astype(float)
+        origin = lossless_origin(values)
         rows, spread = np.subtract(values, origin, order="C", dtype=float), np.ones(len(names))
         if scale:
             spread = np.array([_spread(column, masses, count, scale) for column in rows.T])
