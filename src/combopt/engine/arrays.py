@@ -11,16 +11,22 @@ from combopt.engine.callee import CALLEE
 from combopt.runtime.archive import Arrays
 
 
-def _walk(value: Any, path: str) -> Iterator[tuple[str, NDArray[Any]]]:
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """What nested tuples and lists hold, each under its dotted path."""
     value = unpacked(value)
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         for name, field in zip(getattr(value, "_fields", range(len(value))), value, strict=True):
-            yield from _walk(field, f"{path}.{name}")
-    elif isinstance(value, np.void):
-        yield from _walk(value.base, path)  # the array that the record is a view of
-    elif isinstance(value, np.ndarray) and value.flags.writeable and value.size:
-        is_addresses = value.dtype == CALLEE  # which are constant, and mean nothing elsewhere
-        yield from () if is_addresses else [(path, value)]
+            yield from leaves(field, f"{path}.{name}")
+    else:
+        yield path, value
+
+
+def _writable(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
+    for path, leaf in leaves(value, name):
+        array = leaf.base if isinstance(leaf, np.void) else leaf  # a record is a view of an array
+        is_writable = isinstance(array, np.ndarray) and array.flags.writeable and array.size
+        if is_writable and array.dtype != CALLEE:  # addresses are constant, and local
+            yield path, array
 
 
 def own_arrays(value: Any, name: str, twin: Any = ()) -> Arrays:
@@ -29,9 +35,9 @@ def own_arrays(value: Any, name: str, twin: Any = ()) -> Arrays:
     What is shared with `twin`, made in the same way for another run, is left out: it is data, such
     as a table of distances, and is never written to.
     """
-    theirs = dict(_walk(twin, name))
+    theirs = dict(_writable(twin, name))
     return {
         path: array
-        for path, array in _walk(value, name)
+        for path, array in _writable(value, name)
         if not (path in theirs and np.may_share_memory(array, theirs[path]))
     }

@@ -1,13 +1,12 @@
 """What a method is: frozen settings, and three compiled functions over a state of plain arrays."""
 
 import abc
-import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 from combopt.compiled import generic
 from combopt.engine.run import Run
 from combopt.engine.spaces.space import Space
-from combopt.runtime.describe import describe
+from combopt.runtime.describe import call_that_makes, describe
 
 # Neighbourhoods are priced in batches of this many moves, which stay in the fastest cache.
 SCAN_BATCH = 256
@@ -61,13 +60,7 @@ class Method(abc.ABC):
         return True
 
     def __repr__(self) -> str:
-        """The call that makes this value, without the settings left at their defaults."""
-        fields: Any = dataclasses.fields(self) if dataclasses.is_dataclass(self) else ()
-        values = [(field, getattr(self, field.name)) for field in fields]
-        given = [
-            f"{field.name}={_shown(value)}" for field, value in values if value != field.default
-        ]
-        return f"{type(self).__name__}({', '.join(given)})"
+        return call_that_makes(self, _shown, by_name=True)
 
     @abc.abstractmethod
     def prepare(self, setting: Setting) -> Plan:

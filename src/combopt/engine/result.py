@@ -1,6 +1,5 @@
 """What a search found."""
 
-import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from combopt.report.document import Picture
 from combopt.report.page import Grid, Part
 from combopt.report.printed import Printed
 from combopt.report.trace import plot_descents, plot_generations, plot_trace
-from combopt.report.wording import jsonable
+from combopt.report.wording import public_fields
 from combopt.runtime.checks import one_of
 
 if TYPE_CHECKING:
@@ -121,13 +120,7 @@ class Result(Printed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as values that JSON can hold; `None` stands for NaN."""
-        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return fields | {
-            "x": None if self.x is None else self.x.tolist(),
-            "value": jsonable(self.value),
-            "history": self.history.to_dict(),
-            "found": self.found,
-        }
+        return public_fields(self) | {"found": self.found}
 
     def plot(self, ax: "Axes | None" = None, *, by: str = "evaluation") -> "Axes":
         """Draw the values tried and the best so far against evaluations, with any temperature.

@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from combopt.compiled import inline
+from combopt.compiled import implements, inline
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.driver import NEVER
-from combopt.engine.method import SCAN_BATCH, Setting
+from combopt.engine.method import SCAN_BATCH, Setting, propose
 from combopt.engine.run import Run, hold, step_along_held
 from combopt.engine.spaces.space import count_neighbours
 from combopt.methods.scan import SCAN, open_scan, post_neighbours
@@ -47,8 +47,8 @@ def begin_descent(descent: Descent, state: Record) -> None:
     state.held_length = 0
 
 
-@inline
-def propose_descent(descent: Descent, space: Any, run: Run) -> None:
+@implements(propose, Descent)
+def _propose(descent: Descent, space: Any, run: Run) -> None:
     scan, changes = descent.scan, descent.progress.next_changes
     if changes:
         base, shuffled = count_neighbours(space), not descent.steepest

@@ -8,13 +8,7 @@ from combopt.compiled.memory import copy_into
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import MOVES, POINTS, STEPPED, Run, jump_to
-from combopt.methods.descent import (
-    Descent,
-    begin_descent,
-    new_descent,
-    observe_descent,
-    propose_descent,
-)
+from combopt.methods.descent import Descent, begin_descent, new_descent, observe_descent
 from combopt.methods.local_search import LocalSearch
 
 _PROGRESS = layout(integers="row rows descending")
@@ -63,11 +57,9 @@ def _reset(method: Polishing, space: Any, run: Run) -> None:
 @implements(propose, Polishing)
 def _propose(method: Polishing, space: Any, run: Run) -> None:
     if method.progress.descending:
-        propose_descent(method.descent, space, run)
+        propose(method.descent, space, run)
     elif method.progress.rows:
-        run.state.batch_kind = (
-            MOVES  # an empty batch, so that `observe` sees where the descent ended
-        )
+        run.state.batch_kind = MOVES  # empty, so that `observe` sees where the descent ended
     else:
         propose(method.inner, space, run)
 

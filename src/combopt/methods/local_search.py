@@ -10,13 +10,7 @@ from combopt.compiled.records import Record, layout, record
 from combopt.engine.driver import NEVER
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import Run, jump_to
-from combopt.methods.descent import (
-    Descent,
-    begin_descent,
-    new_descent,
-    observe_descent,
-    propose_descent,
-)
+from combopt.methods.descent import Descent, begin_descent, new_descent, observe_descent
 from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_departure
 from combopt.runtime.checks import one_of, whole
 
@@ -126,7 +120,7 @@ def _reset(method: Descents, space: Any, run: Run) -> None:
 @implements(propose, Descents)
 def _propose(method: Descents, space: Any, run: Run) -> None:
     if method.progress.descending:
-        propose_descent(method.descent, space, run)
+        propose(method.descent, space, run)
         return
     if method.kicks and run.state.stage > 0:
         offer(method.anchor, run)

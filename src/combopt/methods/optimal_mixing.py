@@ -16,13 +16,7 @@ from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, jump_to, jump_to_best, post, post_starts
 from combopt.engine.spaces.bits import Bits
 from combopt.engine.spaces.box import require_box
-from combopt.methods.descent import (
-    Descent,
-    begin_descent,
-    new_descent,
-    observe_descent,
-    propose_descent,
-)
+from combopt.methods.descent import Descent, begin_descent, new_descent, observe_descent
 from combopt.methods.linkage import Linkage, build_tree, new_linkage
 from combopt.methods.population import sort_by_value
 
@@ -148,7 +142,7 @@ def _propose(pyramid: Pyramid, space: Any, run: Run) -> None:
     if progress.phase == _STARTING:
         post_starts(space, run, pyramid.descent.batch)
     elif progress.phase == _DESCENDING:
-        propose_descent(pyramid.descent, space, run)
+        propose(pyramid.descent, space, run)
     else:
         while row < pyramid.descent.batch and progress.cluster < progress.clusters:
             copy_into(run.points[row], run.current)

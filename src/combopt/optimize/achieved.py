@@ -7,28 +7,15 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from combopt.engine import driver
 from combopt.engine.memo import refill
 from combopt.engine.runner import LOG_ROWS
 from combopt.optimize.job import Job
-from combopt.runtime.archive import Archive, Arrays
+from combopt.runtime.archive import Archive, Arrays, read_table, table_arrays
 
 _COUNTS = ("evaluations", "failures", "improved_at", "trace_stride", "trace_at")
 _TALLIES = ("cache_hits", "infeasible", "idle")
-
-
-def _columns(name: str, table: NDArray[np.void]) -> Arrays:
-    return {f"{name}.{field}": table[field] for field in table.dtype.names or ()}
-
-
-def _table(name: str, arrays: Arrays, kind: np.dtype[np.void]) -> NDArray[np.void]:
-    fields = kind.names or ()
-    table = np.zeros(len(arrays[f"{name}.{fields[0]}"]), kind)
-    for field in fields:
-        table[field] = arrays[f"{name}.{field}"]
-    return table
 
 
 def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
@@ -39,10 +26,10 @@ def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
     ended = job.method_has_ended
     entries |= {"ended": ended, "enumerated": ended and job.request.method.complete}
     arrays = {"x": job.x, "value": np.array(job.request.sign * job.value)}
-    arrays |= _columns("improvements", log.improvements[: state["improvement_rows"]])
-    arrays |= _columns("trace", log.trace[: state["trace_rows"]])
+    arrays |= table_arrays("improvements", log.improvements[: state["improvement_rows"]])
+    arrays |= table_arrays("trace", log.trace[: state["trace_rows"]])
     if box and box.tally["cached"]:
-        arrays |= _columns("cache", box.slots[box.slots["key"] != 0])
+        arrays |= table_arrays("cache", box.slots[box.slots["key"] != 0])
     return entries, arrays
 
 
@@ -74,13 +61,13 @@ def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
         ("improvements", log.improvements, "improvement_rows"),
         ("trace", log.trace, "trace_rows"),
     ):
-        table = _table(name, arrays, rows.dtype)
+        table = read_table(name, arrays, rows.dtype)
         rows[: len(table)], state[count] = table, len(table)
     if box:
         for name in _TALLIES:
             box.tally[name] = entries[name]
         if "cache.key" in arrays and box.tally["capacity"]:
-            cached = _table("cache", arrays, box.slots.dtype)[: box.tally["capacity"]]
+            cached = read_table("cache", arrays, box.slots.dtype)[: box.tally["capacity"]]
             refill(box.slots, cached)
             box.tally["cached"] = len(cached)
     # The end of some other method is no reason to call an enumeration complete.

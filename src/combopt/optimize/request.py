@@ -61,17 +61,17 @@ class Request:
     space: Space
     method: Any
     sign: float
-    open_ended: bool
+    open_ended: bool = False
     costly: bool
-    max_evals: int | None
-    patience: int | None
-    target: float | None
-    x0: Any
-    constraint: Callable[..., Any] | None
-    improve: Any
-    cache: bool | int | None
-    batch: int | None
-    rng: Any
+    max_evals: int | None = None
+    patience: int | None = None
+    target: float | None = None
+    x0: Any = None
+    constraint: Callable[..., Any] | None = None
+    improve: Any = None
+    cache: bool | int | None = None
+    batch: int | None = None
+    rng: Any = None
     tolerance: float = 0.0  # by how much a value may miss the target through rounding
 
     def __post_init__(self) -> None:

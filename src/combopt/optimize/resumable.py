@@ -7,13 +7,13 @@ Without, the method starts again from the best point, with what is left of the b
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from combopt.engine import driver
-from combopt.engine.arrays import own_arrays
+from combopt.engine.arrays import leaves, own_arrays
 from combopt.engine.hook import Operator
 from combopt.engine.objective import Point
 from combopt.engine.spaces.space import Space
@@ -40,14 +40,6 @@ class _Origin(NamedTuple):
     starts: tuple[Point, ...] = ()
 
 
-def _generators(value: Any) -> Iterator[np.random.Generator]:
-    if isinstance(value, tuple | list):
-        for part in value:
-            yield from _generators(part)
-    elif isinstance(value, Operator) and value.generator is not None:
-        yield value.generator
-
-
 class ResumableJob(Job):
     def __init__(
         self,
@@ -67,7 +59,11 @@ class ResumableJob(Job):
         super().__init__(remainder, objective, budget)
         self.request, self.state["max_evals"] = request, request.max_evals or driver.NEVER
         self._checkpoint, self._witnesses, self._origin = checkpoint, witnesses, origin
-        self._generators = list(_generators(self.plan.keep_alive))
+        self._generators = [
+            leaf.generator
+            for _, leaf in leaves(self.plan.keep_alive)
+            if isinstance(leaf, Operator) and leaf.generator is not None
+        ]
         self._memory = own_arrays(self.plan.state, "snapshot.method")
         self._memory |= own_arrays(self.compiled_space, "snapshot.space")
         self._memory |= own_arrays(self.run, "snapshot.run")

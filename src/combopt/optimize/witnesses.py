@@ -5,12 +5,12 @@ checkpoint keeps a few points with their values, and they are evaluated again.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from combopt.engine.arrays import leaves
 from combopt.engine.blackbox import violation_of
 from combopt.engine.callee import as_number, is_compiled
 from combopt.engine.objective import Point
@@ -95,7 +95,8 @@ class Witnesses:
     def entries(self) -> dict[str, str]:
         """The name counts only for a noisy objective, and the data only within one release."""
         ours = self._problem and type(self._problem).__module__.startswith("combopt.")
-        data = _arrays_in(self._problem) if ours else ()
+        parts = leaves([*vars(self._problem).values()] if ours else [])
+        data = [leaf for _, leaf in parts if isinstance(leaf, np.ndarray)]
         return {"name": describe(self._objective), "data": digest(data)}
 
     def hear(self, checkpoint: Checkpoint, name: str, point: Callable[[Any], Point]) -> None:
@@ -132,14 +133,6 @@ class Witnesses:
                     )
                 if is_noisy:
                     break
-
-
-def _arrays_in(value: Any) -> Iterator[NDArray[Any]]:
-    if isinstance(value, np.ndarray):
-        yield value
-    elif isinstance(value, tuple | Problem):
-        for part in value if isinstance(value, tuple) else vars(value).values():
-            yield from _arrays_in(part)
 
 
 def _retry(

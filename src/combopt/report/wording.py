@@ -1,5 +1,6 @@
 """Small helpers for sentences, and a result's numbers as JSON."""
 
+import dataclasses
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -33,8 +34,16 @@ def span(interval: tuple[float, float]) -> str:
     return f"{figure(low)} to {figure(high)}" if low < math.inf and high > 0 else ""
 
 
+def public_fields(result: Any) -> dict[str, Any]:
+    """The public fields of a dataclass, as JSON can hold them."""
+    names = [field.name for field in dataclasses.fields(result) if field.name[0] != "_"]
+    return {name: jsonable(getattr(result, name)) for name in names}
+
+
 def jsonable(value: Any) -> Any:
     """Return `value` as JSON can hold it, with `None` for a number that is not finite."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):

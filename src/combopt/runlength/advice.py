@@ -1,13 +1,12 @@
 """Choosing a cut-off that holds up on fresh runs."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from combopt.report.page import figure
-from combopt.report.wording import counted, jsonable, span
+from combopt.report.wording import counted, public_fields, span
 from combopt.runlength.measures import Measure, resolve_measure
 from combopt.runlength.resampling import central_range, coarse, resampled
 from combopt.runlength.tally import Tally
@@ -86,4 +85,4 @@ class Advice:
     __repr__ = summary
 
     def to_dict(self) -> Any:
-        return jsonable(dataclasses.asdict(self))
+        return public_fields(self)

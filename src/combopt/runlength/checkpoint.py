@@ -10,13 +10,14 @@ import numpy as np
 
 from combopt.optimize.witnesses import Witnesses
 from combopt.runlength.experiment import Experiment, Outcome
-from combopt.runtime.archive import Arrays
+from combopt.runtime.archive import Arrays, read_table, table_arrays
 from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
 from combopt.runtime.describe import describe
 
-_COLUMNS = {"series": "i8", "seed": "i8", "value": "f8", "found_at": "i8", "evaluations": "i8"}
-_ROW = np.dtype(list(_COLUMNS.items()))
+_ROW = np.dtype(
+    [("series", "i8"), ("seed", "i8"), ("value", "f8"), ("found_at", "i8"), ("evaluations", "i8")]
+)
 
 
 def _title(experiment: Experiment) -> str:
@@ -71,9 +72,7 @@ class RunsCheckpoint:
                         + (f"not {ours}" if ours else "which this one lacks")
                     )
             self._series = {name: at for at, name in enumerate(header["series"])}
-            self._saved = np.zeros(len(arrays["runs.seed"]), _ROW)
-            for column in _COLUMNS:
-                self._saved[column] = arrays[f"runs.{column}"]
+            self._saved = read_table("runs", arrays, _ROW)
             self.notes = list(header["notes"])
             if not checkpoint.is_from_this_release and len(self._saved):
                 self.notes.append(
@@ -108,7 +107,7 @@ class RunsCheckpoint:
             "series": list(self._series),
             "notes": self.notes,
         }
-        arrays = {f"runs.{column}": self._saved[column] for column in _COLUMNS}
+        arrays = table_arrays("runs", self._saved)
         for name, witnesses in self._witnesses.items():
             entries[name] = witnesses.entries()
             arrays |= witnesses.arrays(name)

@@ -66,14 +66,10 @@ class Experiment:
         return Request(
             **self._arguments,
             method=self.method,
-            open_ended=False,
             max_evals=self.max_evals,
-            patience=None,
-            x0=None,
             constraint=self.constraint,
             improve=self.improve,
             cache=self.cache,
-            batch=None,
             rng=seed,
         )
 

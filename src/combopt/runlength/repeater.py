@@ -5,22 +5,17 @@ once, and everything that it can write to is put back before each new seed.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from combopt.compiled.packed import unpacked
 from combopt.compiled.random import first_position
-from combopt.engine.arrays import own_arrays
+from combopt.engine.arrays import leaves, own_arrays
 from combopt.engine.driver import NEVER
 from combopt.optimize.job import Job
 
 
-def _same(first: Any, second: Any) -> bool:
-    first, second = unpacked(first), unpacked(second)
-    if isinstance(first, tuple):
-        return all(map(_same, first, second))
-    return np.asarray(first).tobytes() == np.asarray(second).tobytes()
+def _start_of(job: Job) -> list[bytes]:
+    return [np.asarray(leaf).tobytes() for _, leaf in leaves((job.plan.state, job.run.starts))]
 
 
 class Repeater:
@@ -30,8 +25,7 @@ class Repeater:
         self._new_job = new_job
         job, twin = new_job(0), new_job(1)
         # Users' operators and stratified starts take the seed as they are set up.
-        reusable = _same((job.plan.state, job.run.starts), (twin.plan.state, twin.run.starts))
-        self._job = job if reusable else None
+        self._job = job if _start_of(job) == _start_of(twin) else None
         job.state["trace_at"] = NEVER
         # The log, which comes last, is emptied by its counters.
         own = own_arrays(job.arguments[:-1], "", twin.arguments[:-1]).values()

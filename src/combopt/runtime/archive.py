@@ -29,6 +29,16 @@ class NewerFormat(ValueError):
     pass
 
 
+def table_arrays(name: str, table: NDArray[np.void]) -> Arrays:
+    """A table is stored by column, so that a later release can add some."""
+    return {f"{name}.{field}": table[field] for field in table.dtype.names or ()}
+
+
+def read_table(name: str, arrays: Arrays, kind: np.dtype[np.void]) -> NDArray[np.void]:
+    columns = [arrays[f"{name}.{field}"] for field in kind.names or ()]
+    return np.asarray(np.rec.fromarrays(columns, kind), kind)
+
+
 def write_archive(file: Path, header: dict[str, Any], arrays: Arrays) -> None:
     header = {"format": FORMAT, "version": VERSION, **header, "arrays": list(arrays)}
     with (

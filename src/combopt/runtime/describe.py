@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,19 @@ def digest(arrays: Iterable[ArrayLike]) -> str:
         total.update(repr(array.shape).encode())
         total.update(np.ascontiguousarray(array, "<f8" if array.dtype.kind == "f" else "<i8").data)
     return total.hexdigest()[:16]
+
+
+def call_that_makes(value: Any, written: Callable[[Any], str], *, by_name: bool = False) -> str:
+    """A dataclass as a call, without the arguments that are at their defaults."""
+    given = []
+    for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
+        text, is_required = (
+            written(getattr(value, field.name)),
+            field.default is dataclasses.MISSING,
+        )
+        if field.init and (is_required or text != written(field.default)):
+            given.append(text if is_required and not by_name else f"{field.name}={text}")
+    return f"{type(value).__name__}({', '.join(given)})"
 
 
 def describe(value: Any) -> str:
@@ -38,12 +51,5 @@ def describe(value: Any) -> str:
     if isinstance(value, functools.partial):
         return describe(value.func)
     if dataclasses.is_dataclass(value) and not callable(value):
-        given = [
-            f"{field.name}={text}"
-            for field in dataclasses.fields(value)
-            if field.init
-            for text in [describe(getattr(value, field.name))]
-            if text != describe(field.default)
-        ]
-        return f"{type(value).__name__}({', '.join(given)})"
+        return call_that_makes(value, describe, by_name=True)
     return str(getattr(value, "__name__", type(value).__name__))

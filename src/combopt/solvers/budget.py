@@ -32,7 +32,7 @@ _MOST_WORKERS = 256
 class SolverBudget(Budget):
     """Checks the options that all solvers take, and records the progress of their search.
 
-        with SolverBudget("length", method=method, ...) as budget:
+        with SolverBudget("length", method, ...) as budget:
             cities = read(...)
             if budget.general is not None:
                 tour = budget.run_general(Tour(cities)).x
@@ -52,7 +52,6 @@ class SolverBudget(Budget):
     def __init__(
         self,
         quantity: str,
-        *,
         method: str | Method,
         time_limit: float | None,
         max_evals: int | None,

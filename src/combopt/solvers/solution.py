@@ -1,6 +1,5 @@
 """What the results of all ready solvers have in common."""
 
-import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from combopt.engine.history import History
 from combopt.engine.result import STOPS
 from combopt.report.page import Bullets, Part
 from combopt.report.printed import Printed
-from combopt.report.wording import counted, jsonable
+from combopt.report.wording import counted, public_fields
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,9 +61,4 @@ class Solution(Printed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as values that JSON can hold."""
-        names = [field.name for field in dataclasses.fields(self) if field.name[0] != "_"]
-        values = {name: getattr(self, name) for name in names}
-        return {
-            name: value.to_dict() if hasattr(value, "to_dict") else jsonable(value)
-            for name, value in values.items()
-        }
+        return public_fields(self)

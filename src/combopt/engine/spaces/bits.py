@@ -36,10 +36,6 @@ class Bits(Box):
         n = whole("n", self.n, most=MAX_LENGTH)
         vars(self).update(n=n, density=number("density", self.density, 0, 1))
 
-    def __repr__(self) -> str:
-        density = "" if self.density == 0.5 else f", density={self.density:g}"
-        return f"Bits({self.n}{density})"
-
     @property
     def length(self) -> int:
         return self.n

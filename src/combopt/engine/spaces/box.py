@@ -60,15 +60,6 @@ def paired_bounds(low: NDArray[Any], high: NDArray[Any]) -> tuple[tuple[Any, ...
     return tuple(low.tolist()), tuple(high.tolist())
 
 
-def brief(values: tuple[Any, ...]) -> str:
-    """Write a list of bounds on part of a line."""
-    if len(values) > 3 and len(set(values)) == 1:
-        return f"[{values[0]}] * {len(values)}"
-    if len(values) > 8:
-        return f"[{', '.join(map(str, values[:6]))}, ... {len(values)} in all]"
-    return str(list(values))
-
-
 def latin_hypercube(count: int, length: int, rng: np.random.Generator) -> NDArray[np.float64]:
     """Points of the unit cube with, in each coordinate, one in each of `count` equal intervals."""
     strata = rng.permuted(np.tile(np.arange(count), (length, 1)), axis=1).T

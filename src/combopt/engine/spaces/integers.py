@@ -14,7 +14,7 @@ from combopt.compiled.records import Record
 from combopt.engine.objective import Move, Point
 from combopt.engine.spaces import box
 from combopt.engine.spaces import space as operations
-from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, Box, brief, coordinates, paired_bounds
+from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, Box, coordinates, paired_bounds
 
 _MOST_CHOICES = 1_000_000
 _SAFE = 2**51
@@ -92,9 +92,6 @@ class Integers(_Grid):
         bounds = paired_bounds(_integers("low", low), _integers("high", high))
         vars(self).update(low=bounds[0], high=bounds[1])
 
-    def __repr__(self) -> str:
-        return f"Integers({brief(self.low)}, {brief(self.high)})"
-
     @functools.cached_property
     def _lattice(self) -> Lattice:
         low, high = np.array(self.low, np.int64), np.array(self.high, np.int64)
@@ -114,9 +111,6 @@ class Choices(_Grid):
         if array.min() < 1 or array.max() > _MOST_CHOICES:
             raise ValueError(f"counts must be from 1 to {_MOST_CHOICES:,}, not {counts!r}")
         vars(self).update(counts=tuple(array.tolist()))
-
-    def __repr__(self) -> str:
-        return f"Choices({brief(self.counts)})"
 
     @functools.cached_property
     def _lattice(self) -> Lattice:
@@ -194,7 +188,7 @@ def _change_gene(space: Lattice, stream: Record, x: Point, i: int, change: Move)
 
 
 @implements(operations.random_change, Lattice)
-def _random_change(space: Lattice, stream: Record, x: Point, change: Move) -> None:
+def random_change(space: Lattice, stream: Record, x: Point, change: Move) -> None:
     operations.change_gene(space, stream, x, space.free[below(stream, len(space.free))], change)
 
 
@@ -205,12 +199,12 @@ def _apply_move(space: Lattice, x: Point, move: Move) -> None:
 
 
 @implements(operations.compatible, Lattice)
-def _compatible(space: Lattice, x: Point, move: Move) -> bool:
+def compatible(space: Lattice, x: Point, move: Move) -> bool:
     return operations.rises(move, 0, 2)
 
 
 @implements(operations.first_point, Lattice)
-def _first_point(space: Lattice, x: Point) -> None:
+def first_point(space: Lattice, x: Point) -> None:
     for i in range(len(x)):
         x[i] = space.low[i]
 

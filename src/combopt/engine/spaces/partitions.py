@@ -52,9 +52,6 @@ class Partitions(Space):
         groups = None if self.groups is None else whole("groups", self.groups, most=n)
         vars(self).update(n=n, groups=groups)
 
-    def __repr__(self) -> str:
-        return f"Partitions({self.n}{f', groups={self.groups}' if self.groups else ''})"
-
     @property
     def length(self) -> int:
         return self.n

@@ -50,10 +50,6 @@ class Permutations(Space):
         moves = tuple(sorted({one_of("moves", kind, _KINDS) for kind in given}, key=_KINDS.index))
         vars(self).update(n=whole("n", self.n, most=MAX_LENGTH), moves=moves)
 
-    def __repr__(self) -> str:
-        moves = "" if self.moves == _KINDS else f", moves={self.moves}"
-        return f"Permutations({self.n}{moves})"
-
     @property
     def length(self) -> int:
         return self.n

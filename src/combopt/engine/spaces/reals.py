@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from combopt.compiled import implements
 from combopt.compiled.memory import float_of, word_of
-from combopt.compiled.random import below, uniform
+from combopt.compiled.random import uniform
 from combopt.compiled.records import Record
 from combopt.engine.objective import Move, Point
-from combopt.engine.spaces import box
+from combopt.engine.spaces import box, integers
 from combopt.engine.spaces import space as operations
-from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, Box, brief, coordinates, paired_bounds
+from combopt.engine.spaces.box import CLIP, MIRROR, WRAP, Box, coordinates, paired_bounds
 
 # A coordinate's neighbours lie 4⁻¹, 4⁻², … of its span away, to either side.
 _SCALES = 16
@@ -44,9 +44,6 @@ class Reals(Box):
         if min(bounds[0]) < -_LARGEST or max(bounds[1]) > _LARGEST:
             raise ValueError(f"low and high must lie within ±{_LARGEST}")
         vars(self).update(low=bounds[0], high=bounds[1])
-
-    def __repr__(self) -> str:
-        return f"Reals({brief(self.low)}, {brief(self.high)})"
 
     @functools.cached_property
     def _bounds(self) -> CompiledReals:
@@ -125,27 +122,17 @@ def _change_gene(space: CompiledReals, stream: Record, x: Point, i: int, change:
     change[0], change[1] = i, word_of(box.displaced(space, x, i, step, MIRROR))
 
 
-@implements(operations.random_change, CompiledReals)
-def _random_change(space: CompiledReals, stream: Record, x: Point, change: Move) -> None:
-    operations.change_gene(space, stream, x, space.free[below(stream, len(space.free))], change)
-
-
 @implements(operations.apply_move, CompiledReals)
 def _apply_move(space: CompiledReals, x: Point, move: Move) -> None:
     for at in range(0, len(move), 2):
         x[move[at]] = float_of(move[at + 1])
 
 
-@implements(operations.compatible, CompiledReals)
-def _compatible(space: CompiledReals, x: Point, move: Move) -> bool:
-    return operations.rises(move, 0, 2)
-
-
-@implements(operations.first_point, CompiledReals)
-def _only_point(space: CompiledReals, x: Point) -> None:
-    # A box is enumerated only if all its bounds are equal.
-    for i in range(len(x)):
-        x[i] = space.low[i]
+# Lists of changes and the lowest corner are as for integers. A box is enumerated only if that
+# corner is its one point.
+implements(operations.random_change, CompiledReals)(integers.random_change)
+implements(operations.compatible, CompiledReals)(integers.compatible)
+implements(operations.first_point, CompiledReals)(integers.first_point)
 
 
 @implements(operations.next_point, CompiledReals)

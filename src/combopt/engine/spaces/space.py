@@ -16,11 +16,23 @@ from combopt.compiled import generic, implements, routine
 from combopt.compiled.random import below
 from combopt.compiled.records import Record
 from combopt.engine.objective import Move, Point
+from combopt.runtime.describe import call_that_makes
 
 MAX_LENGTH = 10_000_000
 
 CROSSOVERS = ("uniform", "one_point", "blocks", "blend", "order", "groups")
 UNIFORM, ONE_POINT, BLOCKS, BLEND = range(4)
+
+
+def _written(argument: Any) -> str:
+    """A list of bounds is kept to part of a line."""
+    if not isinstance(argument, tuple) or isinstance(argument[0], str):
+        return f"{argument:g}" if isinstance(argument, float) else repr(argument)
+    if len(argument) > 3 and len(set(argument)) == 1:
+        return f"[{argument[0]}] * {len(argument)}"
+    if len(argument) > 8:
+        return f"[{', '.join(map(str, argument[:6]))}, ... {len(argument)} in all]"
+    return str(list(argument))
 
 
 class Space(abc.ABC):
@@ -44,6 +56,9 @@ class Space(abc.ABC):
     @abc.abstractmethod
     def most_neighbours(self) -> int:
         """An upper bound on `count_neighbours`."""
+
+    def __repr__(self) -> str:
+        return call_that_makes(self, _written)
 
     @property
     def parts(self) -> int:

@@ -38,9 +38,6 @@ class Subsets(Space):
         n = whole("n", self.n, most=MAX_LENGTH)
         vars(self).update(n=n, k=whole("k", self.k, least=0, most=n))
 
-    def __repr__(self) -> str:
-        return f"Subsets({self.n}, {self.k})"
-
     @property
     def length(self) -> int:
         return self.k

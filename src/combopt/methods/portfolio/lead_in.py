@@ -7,18 +7,18 @@ from combopt.compiled import implements
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import POINT_BATCH, Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import Run
-from combopt.methods.exhaustive import Enumeration, Exhaustive
+from combopt.methods.exhaustive import Exhaustive
 from combopt.methods.portfolio.portfolio import Portfolio
-from combopt.methods.portfolio.turns import Turns, effort
+from combopt.methods.portfolio.turns import effort, new_lineup
 
 _MOST_LEAD = 10_000
-_PROGRESS = layout(integers="lead listing")
+_PROGRESS = layout(integers="player")
 
 
 class Phases(NamedTuple):
-    search: Turns
-    enumeration: Enumeration
+    lineup: Any  # the search, and the enumeration
     progress: Record
+    lead: int
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,29 +30,22 @@ class PortfolioThenExhaustive(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         plan, enumeration = Portfolio().prepare(setting), Exhaustive().prepare(setting).state
-        progress = record(_PROGRESS, lead=min(setting.space.size // 4, _MOST_LEAD))
-        state = Phases(plan.state, enumeration, progress)
+        progress, lead = record(_PROGRESS), min(setting.space.size // 4, _MOST_LEAD)
+        state = Phases(new_lineup([plan.state, enumeration], progress), progress, lead)
         return plan._replace(state=state, points=max(plan.points, POINT_BATCH))
 
 
 @implements(reset, Phases)
 def _reset(method: Phases, space: Any, run: Run) -> None:
-    reset(method.search, space, run)
-    reset(method.enumeration, space, run)
+    reset(method.lineup, space, run)
 
 
 @implements(propose, Phases)
 def _propose(method: Phases, space: Any, run: Run) -> None:
-    method.progress.listing = effort(run.state) >= method.progress.lead
-    if method.progress.listing:
-        propose(method.enumeration, space, run)
-    else:
-        propose(method.search, space, run)
+    method.progress.player = effort(run.state) >= method.lead
+    propose(method.lineup, space, run)
 
 
 @implements(observe, Phases)
 def _observe(method: Phases, space: Any, run: Run) -> None:
-    if method.progress.listing:
-        observe(method.enumeration, space, run)
-    else:
-        observe(method.search, space, run)
+    observe(method.lineup, space, run)

@@ -45,24 +45,47 @@ class Player(NamedTuple):
     follows: bool = False  # whether it moves to a best point that another has found
 
 
-class Nobody(NamedTuple):
-    """An empty place in the lineup."""
-
-    unused: int = 0
-
-
 class Lineup(NamedTuple):
-    """The searches. Being of different classes, they cannot be indexed."""
+    """The searches as a linked list: being of different classes, they cannot be indexed."""
 
     first: Any
-    second: Any = Nobody()
-    third: Any = Nobody()
-    fourth: Any = Nobody()
-    fifth: Any = Nobody()
+    rest: Any  # a `Lineup`, or the last search
+    place: int  # of `first`
+    progress: Record  # its `player` is the place of the search whose turn it is
+
+
+def new_lineup(states: list[Any], progress: Record) -> Any:
+    """One state that stands for whichever of `states` has the turn."""
+    lineup = states[-1]
+    for place in reversed(range(len(states) - 1)):
+        lineup = Lineup(states[place], lineup, place, progress)
+    return lineup
+
+
+@implements(reset, Lineup)
+def _reset_all(lineup: Lineup, space: Any, run: Run) -> None:
+    reset(lineup.first, space, run)
+    reset(lineup.rest, space, run)
+
+
+@implements(propose, Lineup)
+def _let_propose(lineup: Lineup, space: Any, run: Run) -> None:
+    if lineup.progress.player == lineup.place:
+        propose(lineup.first, space, run)
+    else:
+        propose(lineup.rest, space, run)
+
+
+@implements(observe, Lineup)
+def _let_observe(lineup: Lineup, space: Any, run: Run) -> None:
+    if lineup.progress.player == lineup.place:
+        observe(lineup.first, space, run)
+    else:
+        observe(lineup.rest, space, run)
 
 
 class Turns(NamedTuple):
-    lineup: Lineup
+    lineup: Any
     best: Anchor
     progress: Record
     accounts: NDArray[np.void]
@@ -72,13 +95,14 @@ class Turns(NamedTuple):
 
 
 def new_turns(space: Space, players: list[Player], best: Anchor, filling: Filling) -> Turns:
-    lineup = Lineup(*(player.state for player in players))
+    progress = record(_PROGRESS)
+    lineup = new_lineup([player.state for player in players], progress)
     accounts = np.zeros(len(players), _ACCOUNT)
     for name in ("share", "delay", "follows"):
         accounts[name] = [getattr(player, name) for player in players]
     currents: Point = np.zeros((len(players), space.length), space.dtype)
     shortest = max(0.3 * space.length, 20.0, 3.0 * filling.batch)
-    return Turns(lineup, best, record(_PROGRESS), accounts, currents, filling, shortest)
+    return Turns(lineup, best, progress, accounts, currents, filling, shortest)
 
 
 @inline
@@ -99,48 +123,9 @@ def return_to(best: Anchor, run: Run) -> None:
     _stand_at(run, best.x, best.progress.value)
 
 
-@implements(reset, Nobody)
-@implements(propose, Nobody)
-@implements(observe, Nobody)
-def _do_nothing(nobody: Nobody, space: Any, run: Run) -> None:
-    pass
-
-
-@inline
-def _let_propose(lineup: Lineup, player: int, space: Any, run: Run) -> None:
-    if player == 0:
-        propose(lineup.first, space, run)
-    elif player == 1:
-        propose(lineup.second, space, run)
-    elif player == 2:
-        propose(lineup.third, space, run)
-    elif player == 3:
-        propose(lineup.fourth, space, run)
-    else:
-        propose(lineup.fifth, space, run)
-
-
-@inline
-def _let_observe(lineup: Lineup, player: int, space: Any, run: Run) -> None:
-    if player == 0:
-        observe(lineup.first, space, run)
-    elif player == 1:
-        observe(lineup.second, space, run)
-    elif player == 2:
-        observe(lineup.third, space, run)
-    elif player == 3:
-        observe(lineup.fourth, space, run)
-    else:
-        observe(lineup.fifth, space, run)
-
-
 @implements(reset, Turns)
 def _reset(turns: Turns, space: Any, run: Run) -> None:
-    reset(turns.lineup.first, space, run)
-    reset(turns.lineup.second, space, run)
-    reset(turns.lineup.third, space, run)
-    reset(turns.lineup.fourth, space, run)
-    reset(turns.lineup.fifth, space, run)
+    reset(turns.lineup, space, run)
     drop_anchor(turns.best)
     for account in turns.accounts:
         account.due, account.credit, account.value = account.delay, 0, math.inf
@@ -186,7 +171,7 @@ def _propose(turns: Turns, space: Any, run: Run) -> None:
         progress.changing = True
         post(state, MOVES, 0)  # the current point can change only after a batch
     else:
-        _let_propose(turns.lineup, progress.player, space, run)
+        propose(turns.lineup, space, run)
         if turns.filling.batch > 1:
             fill(turns.filling, space, run)
 
@@ -243,7 +228,7 @@ def _observe(turns: Turns, space: Any, run: Run) -> None:
             restore(filling, run)
         first = run.prices[0] if run.state.batch_kind == MOVES else run.values[0]
         progress.constrained |= PENALTY <= first < math.inf
-        _let_observe(turns.lineup, progress.player, space, run)
+        observe(turns.lineup, space, run)
         if filling.batch > 1:
             harvest(filling, space, run)
         if run.state.finished:

@@ -71,14 +71,7 @@ def cluster(
         raise ValueError("target needs a single k")
     counts = sorted({whole("k", count) for count in given})
     budget = SolverBudget(
-        "sum of squares",
-        method=method,
-        time_limit=time_limit,
-        max_evals=max_evals,
-        target=target,
-        rng=rng,
-        workers=workers,
-        progress=progress,
+        "sum of squares", method, time_limit, max_evals, target, rng, workers, progress
     )
     budget.target += _ROUNDING * max(budget.target, 0)
     with budget:

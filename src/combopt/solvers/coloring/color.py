@@ -50,13 +50,13 @@ def color(
     allowed = None if colors is None else whole("colors", colors)
     budget = SolverBudget(
         "count" if allowed is None else "conflicts",
-        method=method,
-        time_limit=time_limit,
-        max_evals=max_evals,
-        target=target,
-        rng=rng,
-        workers=workers,
-        progress=progress,
+        method,
+        time_limit,
+        max_evals,
+        target,
+        rng,
+        workers,
+        progress,
     )
     with budget:
         read = as_graph(graph, memberships)

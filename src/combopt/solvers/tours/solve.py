@@ -66,14 +66,7 @@ def solve_tsp(
         progress: Whether to show progress; by default on a terminal only.
     """
     with SolverBudget(
-        "length",
-        method=method,
-        time_limit=time_limit,
-        max_evals=max_evals,
-        target=target,
-        rng=rng,
-        workers=workers,
-        progress=progress,
+        "length", method, time_limit, max_evals, target, rng, workers, progress
     ) as budget:
         if math.isfinite(budget.target):
             budget.target += 1e-13 * abs(budget.target)  # the caller summed in another order
