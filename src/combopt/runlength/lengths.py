@@ -278,9 +278,13 @@ class RunLengths(Printed):
 
     def plot(self, cutoff: int | None = None, *, ax: "Axes | None" = None) -> "Axes":
         """Draw reliability against evaluations, with and without restarts at `cutoff`."""
-        from combopt.runlength.plots import plot_restarts
+        from combopt.runlength.plots import plot_reliability
 
-        return plot_restarts(self, cutoff, ax)
+        curves = [(f"one run of {self.cutoff:,}: mean cost {figure(self.mean())}", self)]
+        if cutoff is not None or len(self.successes):
+            cut = self.restarted_at(self.best_cutoff() if cutoff is None else cutoff)
+            curves.append((f"restart after {cut.cutoff:,}: mean cost {figure(cut.mean())}", cut))
+        return plot_reliability(ax, curves)
 
     def plot_cutoffs(self, measures: Sequence[str | float] = _COSTS) -> "Figure":
         """Draw each measure against the cut-off, marking the recommended one and the plain one."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,19 +14,17 @@ from matplotlib.ticker import PercentFormatter
 from combopt.array_types import Floats
 from combopt.report.page import figure, printable
 from combopt.report.trace import axes_or_new
-from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import Measure, resolve_measure
-
-if TYPE_CHECKING:
-    from combopt.runlength.study import Study
 
 _POINTS = 1000
 _MOST_LABELLED_CELLS = 150
 
 
-def _reliability(ax: Axes | None, curves: Sequence[tuple[str, RunLengths]], end: int) -> Axes:
+def plot_reliability(ax: Axes | None, curves: Sequence[tuple[str, Any]]) -> Axes:
+    """Each curve is a label and a `RunLengths`."""
     ax = axes_or_new(ax)
     first = min((runs.successes[0] for _, runs in curves if len(runs.successes)), default=1)
+    end = max(runs.cutoff for _, runs in curves)
     spent = np.unique(np.geomspace(max(first // 2, 1), max(end, 2), _POINTS).round())
     lines = [ax.step(spent, runs.cdf(spent), where="post")[0] for _, runs in curves]
     ax.set(xlabel="evaluations", ylabel="reliability", xscale="log", ylim=(-0.02, 1.02))
@@ -36,20 +34,8 @@ def _reliability(ax: Axes | None, curves: Sequence[tuple[str, RunLengths]], end:
     return ax
 
 
-def plot_restarts(runs: RunLengths, cutoff: int | None, ax: Axes | None) -> Axes:
-    curves = [(f"one run of {runs.cutoff:,}: mean cost {figure(runs.mean())}", runs)]
-    if cutoff is not None or len(runs.successes):
-        cut = runs.restarted_at(runs.best_cutoff() if cutoff is None else cutoff)
-        curves.append((f"restart after {cut.cutoff:,}: mean cost {figure(cut.mean())}", cut))
-    return _reliability(ax, curves, runs.cutoff)
-
-
-def plot_study(study: "Study", ax: Axes | None) -> Axes:
-    curves = [(name, study[name]) for name in study.ranking]
-    return _reliability(ax, curves, max(runs.cutoff for runs in study.values()))
-
-
-def plot_cutoffs(runs: RunLengths, measures: Sequence[str | float]) -> Figure:
+def plot_cutoffs(runs: Any, measures: Sequence[str | float]) -> Figure:
+    """`runs` is a `RunLengths`."""
     if not measures:
         raise ValueError("measures is empty; name at least one")
     marks = [(runs.best_cutoff(name), runs.best_cutoff(name, plain=True)) for name in measures]

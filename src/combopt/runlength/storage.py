@@ -2,14 +2,16 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from types import NoneType
-from typing import Any
+from typing import Any, TypeVar
 
-from combopt.formats.output import write_text
+from combopt.formats.output import PathName, write_text
 from combopt.report.wording import jsonable
 from combopt.runlength.lengths import RunLengths
-from combopt.runlength.study import Study
+
+Made = TypeVar("Made")
 
 _FORMAT, _VERSION = "combopt study", 1
 _FIELDS: dict[str, tuple[type, ...]] = {
@@ -25,7 +27,7 @@ _FIELDS: dict[str, tuple[type, ...]] = {
 _RUN_FIELDS = {"successes", "runs", "cutoff", "early_failures"}
 
 
-def is_study(path: str | os.PathLike[str]) -> bool:
+def is_study(path: PathName) -> bool:
     """Whether the file begins like a study, sound or not."""
     file = Path(path).expanduser()
     if not file.is_file():
@@ -35,7 +37,7 @@ def is_study(path: str | os.PathLike[str]) -> bool:
     return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and _FORMAT.encode() in start
 
 
-def check_destination(path: str | os.PathLike[str]) -> Path:
+def check_destination(path: PathName) -> Path:
     """Return where a study would be written, if that can be done without losing anything."""
     file = Path(path).expanduser().resolve()
     if not file.parent.is_dir():
@@ -45,16 +47,17 @@ def check_destination(path: str | os.PathLike[str]) -> Path:
     return file
 
 
-def save_study(study: Study, path: str | os.PathLike[str]) -> None:
+def write_study(path: PathName, fields: dict[str, Any]) -> None:
     file = check_destination(path)
     content = {"format": _FORMAT, "version": _VERSION}
-    content |= {name: jsonable(getattr(study, name)) for name in _FIELDS}
-    content["methods"] = {name: runs.arguments() for name, runs in study.items()}
+    content |= {name: jsonable(fields[name]) for name in _FIELDS}
+    content["methods"] = {name: runs.arguments() for name, runs in fields["methods"].items()}
     lines = ",\n".join(f"  {json.dumps(key)}: {json.dumps(item)}" for key, item in content.items())
     write_text(file, f"{{\n{lines}\n}}\n")
 
 
-def load_study(path: str | os.PathLike[str]) -> Study:
+def read_study(path: PathName, make: Callable[..., Made]) -> Made:
+    """Call `make` with the file's fields."""
     name = os.fspath(path)
     try:
         content = json.loads(Path(path).expanduser().read_bytes())
@@ -69,12 +72,12 @@ def load_study(path: str | os.PathLike[str]) -> Study:
             "upgrade combopt"
         )
     try:
-        return _study_of(content)
+        return make(**_fields_of(content))
     except (ValueError, TypeError, OverflowError) as error:
         raise ValueError(f"{name!r} is damaged: {error}") from None
 
 
-def _study_of(content: dict[str, Any]) -> Study:
+def _fields_of(content: dict[str, Any]) -> dict[str, Any]:
     if content.get("version") != _VERSION:
         raise ValueError("it has no valid version")
     for name, kinds in (_FIELDS | {"methods": (dict,)}).items():
@@ -88,4 +91,4 @@ def _study_of(content: dict[str, Any]) -> Study:
         if not isinstance(arguments, dict) or arguments.keys() != _RUN_FIELDS:
             raise ValueError(f"method {name!r} must have just {', '.join(sorted(_RUN_FIELDS))}")
         methods[name] = RunLengths(**arguments)
-    return Study(methods, **{name: content[name] for name in _FIELDS})
+    return {name: content[name] for name in _FIELDS} | {"methods": methods}

@@ -14,6 +14,7 @@ from combopt.runlength.advice import RULE
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import resolve_measure
 from combopt.runlength.resampling import p_value
+from combopt.runlength.storage import read_study, write_study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -207,19 +208,15 @@ class Study(Printed, Mapping[str, RunLengths]):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the study as JSON. Only another study is ever overwritten."""
-        from combopt.runlength.storage import save_study
-
-        save_study(self, path)
+        write_study(path, vars(self))
 
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Study":
         """Read what `save` wrote."""
-        from combopt.runlength.storage import load_study
-
-        return load_study(path)
+        return read_study(path, Study)
 
     def plot(self, *, ax: "Axes | None" = None) -> "Axes":
         """Draw each method's reliability against evaluations."""
-        from combopt.runlength.plots import plot_study
+        from combopt.runlength.plots import plot_reliability
 
-        return plot_study(self, ax)
+        return plot_reliability(ax, [(name, self[name]) for name in self.ranking])

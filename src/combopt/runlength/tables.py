@@ -13,7 +13,7 @@ from combopt.formats import Numbers, Table, as_table
 from combopt.report.wording import counted
 from combopt.runlength.lengths import MAX_CUTOFF, RunLengths
 from combopt.runlength.measures import resolve_measure
-from combopt.runlength.storage import is_study, load_study
+from combopt.runlength.storage import is_study
 from combopt.runlength.study import Study
 from combopt.runtime.checks import whole
 
@@ -55,7 +55,7 @@ def read_runs(
     if isinstance(data, str | os.PathLike) and is_study(data):
         if evaluations or success or method:
             raise ValueError("a saved study has no columns; leave out the options that name them")
-        return _revised(load_study(data), cutoff, measure)
+        return _revised(Study.load(data), cutoff, measure)
     table = as_table(data)
     lengths_name = _required(table, "evaluations", evaluations)
     solved = _verdicts(table, _required(table, "success", success))
