@@ -23,7 +23,9 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 def _writable(value: Any, name: str) -> Iterator[tuple[str, NDArray[Any]]]:
     for path, leaf in leaves(value, name):
-        array = leaf.base if isinstance(leaf, np.void) else leaf  # a record is a view of an array
+        array: Any = (
+            leaf.base if isinstance(leaf, np.void) else leaf
+        )  # a record is a view of an array
         is_writable = isinstance(array, np.ndarray) and array.flags.writeable and array.size
         if is_writable and array.dtype != CALLEE:  # addresses are constant, and local
             yield path, array

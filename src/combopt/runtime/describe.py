@@ -26,12 +26,10 @@ def call_that_makes(value: Any, written: Callable[[Any], str], *, by_name: bool 
     """A dataclass as a call, without the arguments that are at their defaults."""
     given = []
     for field in dataclasses.fields(value) if dataclasses.is_dataclass(value) else ():
-        text, is_required = (
-            written(getattr(value, field.name)),
-            field.default is dataclasses.MISSING,
-        )
-        if field.init and (is_required or text != written(field.default)):
-            given.append(text if is_required and not by_name else f"{field.name}={text}")
+        argument, is_required = getattr(value, field.name), field.default is dataclasses.MISSING
+        if field.init and (is_required or describe(argument) != describe(field.default)):
+            name = "" if is_required and not by_name else f"{field.name}="
+            given.append(name + written(argument))
     return f"{type(value).__name__}({', '.join(given)})"
 
 

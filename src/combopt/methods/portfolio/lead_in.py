@@ -30,7 +30,7 @@ class PortfolioThenExhaustive(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         plan, enumeration = Portfolio().prepare(setting), Exhaustive().prepare(setting).state
-        progress, lead = record(_PROGRESS), min(setting.space.size // 4, _MOST_LEAD)
+        progress, lead = record(_PROGRESS), int(min(setting.space.size // 4, _MOST_LEAD))
         state = Phases(new_lineup([plan.state, enumeration], progress), progress, lead)
         return plan._replace(state=state, points=max(plan.points, POINT_BATCH))
 
