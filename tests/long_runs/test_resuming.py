@@ -24,7 +24,7 @@ from combopt.methods.names import METHOD_NAMES
 from combopt.runtime import checkpoint as checkpoints
 
 HERE = Path(__file__).parent
-WITNESSES = 2
+FOR_FINGERPRINT = 2
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_every_method_resumes_without_repeating_a_call(file, method, space):
     assert interrupt(file, after, **options).evaluations == after
     assert outcome(minimize(rest, checkpoint=file, **options)) == outcome(unbroken)
     assert rest.points[after - unbroken.evaluations :] == whole.points[after:]
-    assert len(rest.points) <= unbroken.evaluations - after + WITNESSES
+    assert len(rest.points) <= unbroken.evaluations - after + FOR_FINGERPRINT
 
 
 def flip(x, rng):
@@ -91,7 +91,7 @@ OPTIONS = [
 
 
 @settings(max_examples=40)
-@given(st.sampled_from(OPTIONS), st.lists(st.integers(WITNESSES, 70), min_size=1, max_size=4))
+@given(st.sampled_from(OPTIONS), st.lists(st.integers(FOR_FINGERPRINT, 70), min_size=1, max_size=4))
 def test_any_interruptions_of_any_options_change_nothing(tmp_path_factory, options, stops):
     file = tmp_path_factory.mktemp("any") / "run.ckpt"
     options = {"space": Bits(12), "max_evals": 300, "rng": 1} | options
@@ -139,7 +139,7 @@ def test_the_seed_is_the_files_and_limits_can_be_raised(file):
     first, rest = minimize(rugged, max_evals=100, checkpoint=file, **options), Recorder()
     longer = minimize(rest, max_evals=300, checkpoint=file, **options)
     assert outcome(longer) == outcome(minimize(rugged, max_evals=300, rng=first.seed, **options))
-    assert len(rest.points) == 200 + WITNESSES
+    assert len(rest.points) == 200 + FOR_FINGERPRINT
     assert longer.seconds > first.seconds
 
 
@@ -310,7 +310,7 @@ def test_another_release_keeps_all_that_was_paid_for(file, monkeypatch, method):
     assert file.with_name("run.ckpt.old").read_bytes() == before
     assert list(result.history)[: len(part.history)] == list(part.history)
     assert result.value == min(first.values + rest.values)
-    assert len(set(first.points) & set(rest.points)) <= WITNESSES
+    assert len(set(first.points) & set(rest.points)) <= FOR_FINGERPRINT
     assert result.evaluations == len(set(first.points + rest.points)) <= 200
 
 
@@ -339,7 +339,7 @@ def test_auto_with_a_budget_that_now_covers_the_space_keeps_its_cache(file):
     with pytest.warns(UserWarning, match="with other limits"):
         result = minimize(recorder, Bits(8), max_evals=256, checkpoint=file)
     assert result.proven and result.value == min(recorder.values)
-    assert len(recorder.points) == 256 + WITNESSES
+    assert len(recorder.points) == 256 + FOR_FINGERPRINT
 
 
 def test_a_finished_run_is_the_same_in_another_release(file, monkeypatch):
@@ -358,7 +358,7 @@ def test_a_file_of_format_version_1_resumes(file):
     result = minimize(recorder, Bits(5), method="exhaustive", cache=True, checkpoint=file)
     assert (result.x.tolist(), result.value, result.proven) == ([0, 1, 1, 0, 1], 0, True)
     assert (result.evaluations, result.seed, result.history[-1]) == (32, 7, (14, 0))
-    assert len(recorder.points) == 12 + WITNESSES
+    assert len(recorder.points) == 12 + FOR_FINGERPRINT
 
 
 def test_a_tour_with_one_other_distance_is_another_problem(tmp_path):

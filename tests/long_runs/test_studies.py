@@ -13,7 +13,7 @@ from searching import Recorder, outcome
 from combopt import RMFIF, Bits, compare, minimize, problems, tune
 
 STUDY = {"methods": ["tabu", "annealing"], "space": Bits(12), "runs": 20, "max_evals": 60, "rng": 0}
-FOR_WITNESSES = 8
+FOR_FINGERPRINT = 8
 
 
 def signalling(after, function):
@@ -33,7 +33,7 @@ def test_ctrl_c_in_a_study_loses_only_the_run_in_hand(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         compare(signalling(1000, parts), checkpoint=file, **STUDY)
     assert outcome(compare(parts, checkpoint=file, **STUDY | {"rng": None})) == outcome(unbroken)
-    assert len(parts.points) <= len(whole.points) + 60 + FOR_WITNESSES + 2
+    assert len(parts.points) <= len(whole.points) + 60 + FOR_FINGERPRINT + 2
 
 
 @pytest.mark.parametrize("on_executor", [False, True])
@@ -90,7 +90,7 @@ def test_a_tuning_resumes_in_any_round(tmp_path, method):
         with pytest.raises(KeyboardInterrupt):
             tune(signalling(int(share * len(whole.points)), parts), checkpoint=file, **call)
     assert tune(parts, checkpoint=file, **call).to_dict() == unbroken.to_dict()
-    assert len(parts.points) <= len(whole.points) + FOR_WITNESSES + 2 * (64 + 2)
+    assert len(parts.points) <= len(whole.points) + FOR_FINGERPRINT + 2 * (64 + 2)
 
 
 def test_a_tuning_over_several_problems_checks_each(tmp_path):

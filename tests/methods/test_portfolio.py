@@ -16,8 +16,8 @@ from combopt.compiled import kernel
 from combopt.compiled.random import new_stream
 from combopt.engine.blackbox import new_black_box
 from combopt.engine.runner import Runner
+from combopt.engine.spaces.features import NOTHING, feature_swaps, measure_features
 from combopt.engine.spaces.space import apply_move, random_change, sample, survey
-from combopt.engine.spaces.traits import NOTHING, measure_traits, trades
 from combopt.methods.linkage import build_tree, new_linkage
 
 
@@ -200,7 +200,7 @@ def make_a_change(space, stream, before, after, change, view, out):
     for i in range(len(before)):
         after[i] = before[i]
     apply_move(space, after, change)
-    return trades(space, before, change, view, out)
+    return feature_swaps(space, before, change, view, out)
 
 
 def adjacent(x):
@@ -212,15 +212,15 @@ def together(x):
 
 
 @pytest.mark.parametrize(
-    ("space", "traits_of"),
+    ("space", "features_of"),
     [(combopt.Permutations(9), adjacent), (combopt.Choices([3] * 9), together)],
 )
-def test_a_change_trades_just_the_traits_in_which_the_points_differ(space, traits_of):
+def test_a_change_swaps_just_the_features_in_which_the_points_differ(space, features_of):
     before, after, change = np.zeros((3, 9), np.int64)
     change, stream = change[: space.change_width], new_stream(0)
-    out = np.zeros((measure_traits(space)[2] + 1, 2), np.int64)
+    out = np.zeros((measure_features(space)[2] + 1, 2), np.int64)
     for _ in range(500):
         count = make_a_change(space.compiled(), stream, before, after, change, 1, out)
         gained, lost = (set(side) - {NOTHING} for side in out[:count].T)
-        assert gained - lost == traits_of(after) - traits_of(before)
-        assert lost - gained == traits_of(before) - traits_of(after)
+        assert gained - lost == features_of(after) - features_of(before)
+        assert lost - gained == features_of(before) - features_of(after)

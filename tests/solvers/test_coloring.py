@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import combopt
 from combopt import color
-from combopt.solvers.coloring.network import Cores
-from combopt.solvers.coloring.tabu import new_walker, walk
+from combopt.solvers.coloring.cores import Cores
+from combopt.solvers.coloring.tabu import new_tabucol, walk
 
 matplotlib.use("agg")
 PETERSEN = [(v, (v + 1) % 5) for v in range(5)]
@@ -92,11 +92,11 @@ def test_the_best_known_counts_are_reached(shared, name, count):
 @pytest.mark.parametrize(("n", "density", "k"), [(60, 0.5, 2), (100, 0.9, 20), (600, 0.05, 3)])
 def test_the_conflict_table_stays_true_over_a_long_walk(n, density, k):
     cores = Cores(random_edges(n, density), n)
-    walker = new_walker(cores.whole, k, 0)
-    walker.colors[:] = 0
-    walk(walker, 128, 5000, 0, np.zeros(1, np.int64))
-    assert walker.tally["conflicts"] == conflicts(walker.colors, cores.edges)
-    assert walker.tally["fewest"] == conflicts(walker.best, cores.edges) > 0
+    tabucol = new_tabucol(cores.whole, k, 0)
+    tabucol.colors[:] = 0
+    walk(tabucol, 128, 5000, 0, np.zeros(1, np.int64))
+    assert tabucol.tally["conflicts"] == conflicts(tabucol.colors, cores.edges)
+    assert tabucol.tally["fewest"] == conflicts(tabucol.best, cores.edges) > 0
 
 
 def test_workers_do_not_change_the_answer():

@@ -11,7 +11,7 @@ from scipy.spatial import distance_matrix
 
 import combopt
 from combopt import solve_tsp
-from combopt.solvers.tours import search, solve, workshop
+from combopt.solvers.tours import population, search, solve
 from combopt.solvers.tours.neighbours import NEAREST, OUTLYING, build_tree, search_tree
 
 POINTS = np.random.default_rng(0).random((700, 2))
@@ -90,26 +90,28 @@ def test_the_search_finds_what_dynamic_programming_proves(kind, shape, monkeypat
 @given(st.sampled_from(KINDS), st.integers(20, 150), st.sampled_from(SHAPES), st.integers(0, 999))
 def test_kicks_and_crossings_keep_tours_whole_and_their_lengths_right(kind, n, shape, seed):
     arguments, matrix = task(kind, n, seed)
-    record, shifts = workshop.Workshop._record, []
+    record, shifts = population.PopulationOperators._record, []
 
-    def audit(shop, population, evaluations):
+    def audit(operators, population, evaluations):
         for tour, claimed in zip(population.tours, population.lengths, strict=True):
-            assert sorted(tour) == list(range(shop.n))
-            true = length(matrix, shop.network.route_of_nodes(tour), shop.network.problem.closed)
+            assert sorted(tour) == list(range(operators.n))
+            true = length(
+                matrix, operators.reduction.route_of_nodes(tour), operators.reduction.problem.closed
+            )
             if true < 1e17:
                 shifts.append(true - claimed)
-        record(shop, population, evaluations)
+        record(operators, population, evaluations)
 
     def run(self):
-        self._shop.founded(2, depth=1, stray=0.9)
-        first = self._shop.champion_length
-        self._kick_champion(100)
-        assert self._shop.champion_length <= first
+        self._operators.initial_population(2, depth=1, stray=0.9)
+        first = self._operators.incumbent_length
+        self._kick_incumbent(100)
+        assert self._operators.incumbent_length <= first
         self._round(4)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(workshop.Workshop, "_record", audit)
-        patch.setattr(search.Search, "run", run)
+        patch.setattr(population.PopulationOperators, "_record", audit)
+        patch.setattr(search.TourSearch, "run", run)
         check(solve_tsp(**arguments, **shape, rng=seed, workers=1), matrix, shape)
     assert np.ptp(shifts or [0]) < 1e-6  # one-way distances are searched less a constant
 
@@ -200,13 +202,13 @@ def test_a_time_limit_leaves_a_whole_tour(seconds):
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    cross = workshop.Workshop.cross
+    cross = population.PopulationOperators.cross
 
-    def interrupted(shop, population):
+    def interrupted(operators, population):
         signal.raise_signal(signal.SIGINT)
-        return cross(shop, population)
+        return cross(operators, population)
 
-    monkeypatch.setattr(workshop.Workshop, "cross", interrupted)
+    monkeypatch.setattr(population.PopulationOperators, "cross", interrupted)
     route = solve_tsp(POINTS, time_limit=600)
     assert route.stop_reason == "interrupted"
     check(route, distance_matrix(POINTS, POINTS), {})

@@ -14,12 +14,12 @@ from combopt.compiled import implements, inline, kernel, routine
 from combopt.compiled.calls import release_gil
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.callee import COMPILED_BOOLEAN, Callee, as_number, call, is_compiled
-from combopt.engine.driver import FINISHED, NEVER, STALLED, assess, spell_out
+from combopt.engine.driver import FINISHED, NEVER, STALLED, assess, write_candidate
 from combopt.engine.hook import Hook, apply_hook, new_hook
-from combopt.engine.memo import find_slot, forget, new_slots
 from combopt.engine.objective import Point
 from combopt.engine.run import PENALTY, POINTS, Run
 from combopt.engine.spaces.space import Space, standardise
+from combopt.engine.value_cache import find_slot, forget, new_slots
 
 _TALLY = layout(
     integers="""
@@ -38,7 +38,7 @@ class BlackBox(NamedTuple):
     constraint: Record
     improve: Hook
     tally: Record
-    x: Point  # the candidate in hand
+    x: Point  # the candidate being assessed
     words: NDArray[np.int64]  # the same memory
     slots: NDArray[np.void]
 
@@ -107,19 +107,19 @@ def new_black_box(
 
 
 @inline
-def _take_in_hand(box: BlackBox, space: Any, run: Run, row: int) -> None:
+def _load_candidate(box: BlackBox, space: Any, run: Run, row: int) -> None:
     state = run.state
     if box.improve.callee.kind and state.batch_kind == POINTS:
         step = state.steps + row - state.cursor
         if step >= box.tally.improved_until:  # once, however often the candidate is looked at
             apply_hook(state, box.improve, run.points[row])
             box.tally.improved_until = step + 1
-    spell_out(space, run, row, box.x)
+    write_candidate(space, run, row, box.x)
     standardise(space, box.x)
 
 
 @routine
-def _pass_over(tally: Record, state: Record) -> None:
+def _count_idle(tally: Record, state: Record) -> None:
     tally.idle += 1
     if tally.idle >= tally.idle_limit:
         state.stop = STALLED
@@ -128,7 +128,7 @@ def _pass_over(tally: Record, state: Record) -> None:
 @implements(assess, BlackBox)
 def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]:
     state, tally = run.state, box.tally
-    _take_in_hand(box, space, run, row)
+    _load_candidate(box, space, run, row)
 
     slot, key, check = box.slots[0], 0, 0
     if tally.capacity:
@@ -139,7 +139,7 @@ def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]
         slot = box.slots[at]
         if slot.key:
             tally.cache_hits += 1
-            _pass_over(tally, state)
+            _count_idle(tally, state)
             return slot.value, False
 
     if box.constraint.kind:
@@ -153,9 +153,9 @@ def _assess(box: BlackBox, space: Any, run: Run, row: int) -> tuple[float, bool]
             state.failures += math.isnan(violation)
             if violation < tally.least_violation:
                 tally.least_violation, tally.idle = violation, 0
-            _pass_over(tally, state)
+            _count_idle(tally, state)
             return PENALTY * (1 + 1e50 * violation), False
-        spell_out(space, run, row, box.x)  # a compiled constraint may have written to it
+        write_candidate(space, run, row, box.x)  # a compiled constraint may have written to it
         standardise(space, box.x)
 
     tally.calling = _OBJECTIVE
@@ -174,7 +174,7 @@ def look_ahead(box: BlackBox, space: Any, run: Run, rows: int, points: Point) ->
     """Write the uncached ones of the batch's next `rows` candidates, and return their number."""
     count = 0
     for row in range(run.state.cursor, run.state.cursor + rows):
-        _take_in_hand(box, space, run, row)
+        _load_candidate(box, space, run, row)
         if box.tally.capacity == 0 or box.slots[find_slot(box.slots, box.words)[0]].key == 0:
             for i in range(len(box.x)):
                 points[count, i] = box.x[i]

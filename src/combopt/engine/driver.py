@@ -55,7 +55,7 @@ def _assess_incrementally(objective: Any, space: Any, run: Run, row: int) -> tup
 
 
 @inline
-def spell_out(space: Any, run: Run, row: int, x: Point) -> None:
+def write_candidate(space: Any, run: Run, row: int, x: Point) -> None:
     """Write the point that a row of the batch stands for."""
     if run.state.batch_kind == MOVES:
         copy_into(x, run.current)
@@ -77,7 +77,7 @@ def _luby(index: int) -> int:
 
 
 @inline
-def _keep_books(state: Record, log: Log, value: float) -> bool:
+def _log_evaluation(state: Record, log: Log, value: float) -> bool:
     """Log an evaluation that set a record, is due in the trace or may be the last.
 
     Return whether Python should have a turn.
@@ -144,8 +144,8 @@ def drive(method: Any, space: Any, objective: Any, run: Run, log: Log, quota: in
                 state.evaluations += 1
                 if value < state.best_value or state.evaluations >= state.next_stop:
                     if value < state.best_value:
-                        spell_out(space, run, row, log.best)
-                    if _keep_books(state, log, value):
+                        write_candidate(space, run, row, log.best)
+                    if _log_evaluation(state, log, value):
                         quota = 0
                         break
             if state.stop != RUNNING:

@@ -8,11 +8,11 @@ each of the four functions below with `combopt.compiled.implements`, and return 
     def _price(objective, x, move):
         ...
 
-A search has a *current point*, of which the objective may keep a digest (a swept Gram matrix, a
+A search has a *current point*, of which the objective may keep a summary (a swept Gram matrix, a
 table of conflicts). The driver calls each function from one place, and promises that
 
 - `jump` comes before the first `price` or `take`, and only `jump` and `take` change the current
-  point. `evaluate` can come at any time, and must leave the digest valid;
+  point. `evaluate` can come at any time, and must leave the summary valid;
 - `take` gets a move that was priced since the last change, though not always the latest one priced,
   and never one priced at infinity;
 - `jump` can get any point of the space, even one whose value is infinite. It is often the point
@@ -23,7 +23,7 @@ A move is a contiguous `int64` array of one or more *changes*, whose form each s
 For `Bits` a change is one number, so a move lists the distinct positions that flip: one, unless the
 user asks for a wider neighbourhood.
 
-An objective that keeps no digest can leave out `take` and `jump`.
+An objective that keeps no summary can leave out `take` and `jump`.
 
 Lower is better. Infinity marks a point that is not allowed, and NaN one that failed. Each call of
 `evaluate` or `price` counts as one evaluation. An objective that wants more than the single best
@@ -54,13 +54,13 @@ def price(objective: Any, x: Point, move: Move) -> float:
 
 @generic
 def take(objective: Any, x: Point, move: Move) -> None:
-    """Update the digest for `move`. The current point `x` is still the one before the move."""
+    """Update the summary for `move`. The current point `x` is still the one before the move."""
     raise NotImplementedError
 
 
 @generic
 def jump(objective: Any, x: Point) -> None:
-    """Make the digest describe `x`, the new current point."""
+    """Make the summary describe `x`, the new current point."""
     raise NotImplementedError
 
 
@@ -70,7 +70,7 @@ def _take_nothing(objective: Any, x: Point, move: Move) -> None:
 
 
 @implements(jump, tuple)
-def _keep_no_digest(objective: Any, x: Point) -> None:
+def _keep_nothing(objective: Any, x: Point) -> None:
     pass
 
 

@@ -17,7 +17,7 @@ from combopt.runtime.checks import number, one_of, positive
 _PROGRESS = layout(floats="start")
 
 
-class Flight(NamedTuple):
+class FastAnnealingState(NamedTuple):
     cauchy: Cauchy
     progress: Record
     temperature: float  # NaN to take it from the first difference of values
@@ -61,7 +61,7 @@ class FastAnnealing(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         space = require_box(setting.space, "FastAnnealing adds steps to coordinates")
-        state = Flight(
+        state = FastAnnealingState(
             new_cauchy(space, self.width, self.correction),
             record(_PROGRESS),
             math.nan if self.temperature is None else float(self.temperature),
@@ -72,13 +72,13 @@ class FastAnnealing(Method):
         return Plan(state, points=max(setting.starts, setting.batch))
 
 
-@implements(reset, Flight)
-def _reset(method: Flight, space: Any, run: Run) -> None:
+@implements(reset, FastAnnealingState)
+def _reset(method: FastAnnealingState, space: Any, run: Run) -> None:
     method.progress.start = method.temperature
 
 
-@implements(propose, Flight)
-def _propose(method: Flight, space: Any, run: Run) -> None:
+@implements(propose, FastAnnealingState)
+def _propose(method: FastAnnealingState, space: Any, run: Run) -> None:
     if not run.state.current_value < math.inf:  # no start yet, or only failed ones
         post_starts(space, run, max(1, len(run.starts) - run.state.starts_used))
         return
@@ -89,7 +89,7 @@ def _propose(method: Flight, space: Any, run: Run) -> None:
 
 
 @inline
-def _accepts(method: Flight, state: Record, stream: Record, value: float) -> bool:
+def _accepts(method: FastAnnealingState, state: Record, stream: Record, value: float) -> bool:
     rise = value - state.current_value
     if value == state.current_value:
         return bool(uniform(stream) < 0.5)
@@ -103,8 +103,8 @@ def _accepts(method: Flight, state: Record, stream: Record, value: float) -> boo
     return bool(uniform(stream) < 0.5 - math.atan(rise / state.temperature) / math.pi)
 
 
-@implements(observe, Flight)
-def _observe(method: Flight, space: Any, run: Run) -> None:
+@implements(observe, FastAnnealingState)
+def _observe(method: FastAnnealingState, space: Any, run: Run) -> None:
     state = run.state
     if not state.current_value < math.inf:
         jump_to_best(run)

@@ -14,7 +14,7 @@ from combopt.methods.local_search import LocalSearch
 _PROGRESS = layout(integers="row rows descending")
 
 
-class Polishing(NamedTuple):
+class HybridState(NamedTuple):
     inner: Any
     descent: Descent
     progress: Record
@@ -44,18 +44,18 @@ class Hybrid(Method):
         plan, local = self.method.prepare(setting), self.improve
         require_population(self.method, plan)
         descent = new_descent(setting, local.strategy == "steepest", local.radius, local.max_steps)
-        state = Polishing(plan.state, descent, record(_PROGRESS))
+        state = HybridState(plan.state, descent, record(_PROGRESS))
         return plan._replace(state=state, moves=descent.batch, radius=descent.radius)
 
 
-@implements(reset, Polishing)
-def _reset(method: Polishing, space: Any, run: Run) -> None:
+@implements(reset, HybridState)
+def _reset(method: HybridState, space: Any, run: Run) -> None:
     reset(method.inner, space, run)
     method.progress.rows = method.progress.descending = 0
 
 
-@implements(propose, Polishing)
-def _propose(method: Polishing, space: Any, run: Run) -> None:
+@implements(propose, HybridState)
+def _propose(method: HybridState, space: Any, run: Run) -> None:
     if method.progress.descending:
         propose(method.descent, space, run)
     elif method.progress.rows:
@@ -64,8 +64,8 @@ def _propose(method: Polishing, space: Any, run: Run) -> None:
         propose(method.inner, space, run)
 
 
-@implements(observe, Polishing)
-def _observe(method: Polishing, space: Any, run: Run) -> None:
+@implements(observe, HybridState)
+def _observe(method: HybridState, space: Any, run: Run) -> None:
     state, progress = run.state, method.progress
     if state.batch_kind == POINTS:
         progress.row, progress.rows = 0, state.batch_size

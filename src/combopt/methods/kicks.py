@@ -17,7 +17,7 @@ _PROGRESS = layout(integers="failures", floats="value")
 _WEAKEST, _STRONGEST = 2, 30
 
 
-class Anchor(NamedTuple):
+class Incumbent(NamedTuple):
     """The point that kicks start from."""
 
     x: Point
@@ -26,39 +26,39 @@ class Anchor(NamedTuple):
     strongest: int
 
 
-def new_anchor(space: Space, strength: int | None) -> Anchor:
+def new_incumbent(space: Space, strength: int | None) -> Incumbent:
     """Kicks make `strength` changes, or by default more of them the longer they fail."""
     strongest = min(max(space.length // 2, _WEAKEST + 1), _STRONGEST)
     x: Point = np.zeros(space.length, space.dtype)
-    return Anchor(x, record(_PROGRESS), strength or _WEAKEST, strength or strongest)
+    return Incumbent(x, record(_PROGRESS), strength or _WEAKEST, strength or strongest)
 
 
 @inline
-def drop_anchor(anchor: Anchor) -> None:
-    anchor.progress.value = math.inf
-    anchor.progress.failures = 0
+def clear_incumbent(incumbent: Incumbent) -> None:
+    incumbent.progress.value = math.inf
+    incumbent.progress.failures = 0
 
 
 @inline
-def offer(anchor: Anchor, run: Run) -> None:
-    """Move the anchor to the current point if that is no worse. Ties let it cross plateaus."""
-    value, progress = run.state.current_value, anchor.progress
+def offer(incumbent: Incumbent, run: Run) -> None:
+    """Move the incumbent to the current point if that is no worse. Ties let it cross plateaus."""
+    value, progress = run.state.current_value, incumbent.progress
     if value < progress.value - run.state.tolerance:
         progress.failures = 0
     if value <= progress.value + run.state.tolerance:
         progress.value = min(value, progress.value)
-        copy_into(anchor.x, run.current)
+        copy_into(incumbent.x, run.current)
 
 
 @routine
-def post_departure(anchor: Anchor, space: Any, run: Run) -> None:
-    """Post the kicked anchor, or a start point if there is no anchor or the caller has more."""
+def post_kick_or_start(incumbent: Incumbent, space: Any, run: Run) -> None:
+    """Post the kicked incumbent, or a start point if there is none or the caller has more."""
     x = run.points[0]
-    if anchor.progress.value == math.inf or run.state.starts_used < len(run.starts):
+    if incumbent.progress.value == math.inf or run.state.starts_used < len(run.starts):
         draw_start(space, run, x)
     else:
-        anchor.progress.failures += 1
-        extra = min(anchor.progress.failures, anchor.strongest - anchor.weakest)
-        copy_into(x, anchor.x)
-        kick(space, run.stream, x, anchor.weakest + below(run.stream, extra + 1), run.moves[0])
+        incumbent.progress.failures += 1
+        extra = min(incumbent.progress.failures, incumbent.strongest - incumbent.weakest)
+        copy_into(x, incumbent.x)
+        kick(space, run.stream, x, incumbent.weakest + below(run.stream, extra + 1), run.moves[0])
     post(run.state, POINTS, 1)

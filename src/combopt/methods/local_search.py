@@ -11,7 +11,13 @@ from combopt.engine.driver import NEVER
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import Run, jump_to
 from combopt.methods.descent import Descent, begin_descent, new_descent, observe_descent
-from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_departure
+from combopt.methods.kicks import (
+    Incumbent,
+    clear_incumbent,
+    new_incumbent,
+    offer,
+    post_kick_or_start,
+)
 from combopt.runtime.checks import one_of, whole
 
 _PROGRESS = layout(integers="descending")
@@ -22,7 +28,7 @@ _MOST_STRATIFIED_ENTRIES = 20_000_000
 
 class Descents(NamedTuple):
     descent: Descent
-    anchor: Anchor
+    incumbent: Incumbent
     progress: Record
     kicks: bool
     starts: int
@@ -40,10 +46,15 @@ class _Descending(Method):
         whole("radius", self.radius, most=_MAX_RADIUS)
 
     def _plan(
-        self, setting: Setting, anchor: Anchor, kicks: bool, starts: int, max_steps: int | None
+        self,
+        setting: Setting,
+        incumbent: Incumbent,
+        kicks: bool,
+        starts: int,
+        max_steps: int | None,
     ) -> Plan:
         descent = new_descent(setting, self.strategy == "steepest", self.radius, max_steps)
-        state = Descents(descent, anchor, record(_PROGRESS), kicks, starts)
+        state = Descents(descent, incumbent, record(_PROGRESS), kicks, starts)
         return Plan(state, moves=descent.batch, radius=descent.radius)
 
 
@@ -78,9 +89,9 @@ class LocalSearch(_Descending):
         return self.starts is not None
 
     def prepare(self, setting: Setting) -> Plan:
-        anchor = new_anchor(setting.space, None)
+        incumbent = new_incumbent(setting.space, None)
         starts = max(int(self.starts or NEVER), setting.starts)
-        plan = self._plan(setting, anchor, False, starts, self.max_steps)
+        plan = self._plan(setting, incumbent, False, starts, self.max_steps)
         if self.sampling == "random":
             return plan
         most = max(_STRATA, _MOST_STRATIFIED_ENTRIES // max(setting.space.length, 1))
@@ -107,14 +118,14 @@ class IteratedLocalSearch(_Descending):
             whole("kick", self.kick, most=1_000_000)
 
     def prepare(self, setting: Setting) -> Plan:
-        anchor = new_anchor(setting.space, self.kick and int(self.kick))
-        return self._plan(setting, anchor, True, NEVER, None)
+        incumbent = new_incumbent(setting.space, self.kick and int(self.kick))
+        return self._plan(setting, incumbent, True, NEVER, None)
 
 
 @implements(reset, Descents)
 def _reset(method: Descents, space: Any, run: Run) -> None:
     method.progress.descending = False
-    drop_anchor(method.anchor)
+    clear_incumbent(method.incumbent)
 
 
 @implements(propose, Descents)
@@ -123,9 +134,9 @@ def _propose(method: Descents, space: Any, run: Run) -> None:
         propose(method.descent, space, run)
         return
     if method.kicks and run.state.stage > 0:
-        offer(method.anchor, run)
+        offer(method.incumbent, run)
     run.state.stage += 1
-    post_departure(method.anchor, space, run)
+    post_kick_or_start(method.incumbent, space, run)
 
 
 @implements(observe, Descents)

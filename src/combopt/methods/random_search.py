@@ -8,7 +8,7 @@ from combopt.engine.method import POINT_BATCH, Method, Plan, Setting, observe, p
 from combopt.engine.run import Run, post_starts
 
 
-class Shooting(NamedTuple):
+class RandomSearchState(NamedTuple):
     batch: int
 
 
@@ -20,15 +20,15 @@ class RandomSearch(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         batch = max(POINT_BATCH, setting.batch)
-        return Plan(Shooting(batch), points=batch, population=True)
+        return Plan(RandomSearchState(batch), points=batch, population=True)
 
 
-@implements(propose, Shooting)
-def _propose(method: Shooting, space: Any, run: Run) -> None:
+@implements(propose, RandomSearchState)
+def _propose(method: RandomSearchState, space: Any, run: Run) -> None:
     post_starts(space, run, method.batch)
 
 
-@implements(reset, Shooting)
-@implements(observe, Shooting)
-def _remember_nothing(method: Shooting, space: Any, run: Run) -> None:
+@implements(reset, RandomSearchState)
+@implements(observe, RandomSearchState)
+def _remember_nothing(method: RandomSearchState, space: Any, run: Run) -> None:
     pass

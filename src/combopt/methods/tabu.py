@@ -13,7 +13,13 @@ from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import SCAN_BATCH, Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import POINTS, Run, hold, jump_to, step_along_held
 from combopt.engine.spaces.space import count_neighbours, touched
-from combopt.methods.kicks import Anchor, drop_anchor, new_anchor, offer, post_departure
+from combopt.methods.kicks import (
+    Incumbent,
+    clear_incumbent,
+    new_incumbent,
+    offer,
+    post_kick_or_start,
+)
 from combopt.methods.scan import SCAN, open_scan, post_neighbours
 from combopt.runtime.checks import whole
 
@@ -22,7 +28,7 @@ _PROGRESS = layout(integers="clock idle", floats="walk_best")
 
 class TabuWalk(NamedTuple):
     scan: Record
-    anchor: Anchor
+    incumbent: Incumbent
     progress: Record
     free_at: NDArray[np.int64]  # when each part of the point may move again
     tenure: int
@@ -65,7 +71,7 @@ class Tabu(Method):
         tenure = int(self.tenure or min(max(space.length // 6, 1), 7))
         state = TabuWalk(
             record(SCAN),
-            new_anchor(space, None),
+            new_incumbent(space, None),
             record(_PROGRESS),
             np.zeros(space.parts, np.int64),
             tenure,
@@ -78,7 +84,7 @@ class Tabu(Method):
 
 @implements(reset, TabuWalk)
 def _reset(method: TabuWalk, space: Any, run: Run) -> None:
-    drop_anchor(method.anchor)
+    clear_incumbent(method.incumbent)
     method.progress.idle = method.stall
     method.scan.remaining = 0
 
@@ -87,10 +93,10 @@ def _reset(method: TabuWalk, space: Any, run: Run) -> None:
 def _propose(method: TabuWalk, space: Any, run: Run) -> None:
     scan = method.scan
     if scan.remaining == 0:
-        offer(method.anchor, run)
+        offer(method.incumbent, run)
         if method.progress.idle >= method.stall:
             run.state.stage += 1
-            post_departure(method.anchor, space, run)
+            post_kick_or_start(method.incumbent, space, run)
             return
         count = count_neighbours(space)
         open_scan(scan, run.stream, count, 1, count > method.candidates)
@@ -108,7 +114,7 @@ def _observe(method: TabuWalk, space: Any, run: Run) -> None:
         progress.idle, progress.walk_best = 0, state.current_value
         return
 
-    aspiration = method.anchor.progress.value - state.tolerance
+    aspiration = method.incumbent.progress.value - state.tolerance
     for row in range(state.batch_size):
         if run.prices[row] < state.held_value:
             one, other = touched(space, run.current, run.moves[row])

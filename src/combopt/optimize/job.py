@@ -14,7 +14,7 @@ from combopt.engine.problem import Problem
 from combopt.engine.result import Result
 from combopt.engine.runner import Runner
 from combopt.methods.hybrid import require_population
-from combopt.optimize.deferred import Desk, Pending
+from combopt.optimize.evaluation_queue import EvaluationQueue, Pending
 from combopt.optimize.request import Request, function_of
 from combopt.runtime.budget import Budget
 
@@ -22,12 +22,12 @@ _ABSENT = Callee("", None, np.zeros(0))
 
 
 class Job(Runner):
-    """A run of a `Request`, on a function, a `Desk` that stands for one, or a `Problem`."""
+    """A run of a `Request`, on a function, an `EvaluationQueue` or a `Problem`."""
 
     def __init__(self, request: Request, objective: Callable[..., Any], budget: Budget) -> None:
         self.request, self.budget = request, budget
-        self.waiting = False  # for a value from the desk
-        self.desk = objective if isinstance(objective, Desk) else None
+        self.waiting = False  # for a value from the queue
+        self.queue = objective if isinstance(objective, EvaluationQueue) else None
         self.problem = objective if isinstance(objective, Problem) else None
         self.box: BlackBox | None = None
         self._callees: tuple[Callee, ...] = (_ABSENT, _ABSENT, _ABSENT)
@@ -40,7 +40,7 @@ class Job(Runner):
                 request.space,
                 function,
                 sign=request.sign,
-                constraint=self.desk.violation if self.desk and constraint else constraint,
+                constraint=self.queue.violation if self.queue and constraint else constraint,
                 improve=request.improve,
                 capacity=request.capacity,
                 idle_limit=request.idle_limit,
@@ -60,7 +60,7 @@ class Job(Runner):
         )
         if request.improve is not None:
             require_population(request.method, self.plan)
-        if self.desk:  # compile this too before any clock starts
+        if self.queue:  # compile this too before any clock starts
             look_ahead(compiled, self.compiled_space, self.run, 0, self.run.points)
 
     def advance(self, quota: int) -> None:
@@ -69,11 +69,11 @@ class Job(Runner):
             with self._callees[0].lock, self._callees[1].lock:
                 super().advance(quota)
         except Pending:
-            if self.desk is None or self.box is None:
+            if self.queue is None or self.box is None:
                 raise
             self.waiting = True
-        if self.waiting and self.desk and self.box:
-            self.desk.restock(self, self.box)
+        if self.waiting and self.queue and self.box:
+            self.queue.submit_batch(self, self.box)
 
     @property
     def method_has_ended(self) -> bool:
@@ -104,10 +104,10 @@ class Job(Runner):
         history, surplus = history_of(self, request.sign), 0
         if x is not None and self.problem and self.box is None:
             value = self.problem(x)  # without the rounding errors of many updates
-        if self.desk and reason in ("target", "callback"):
-            surplus = self.desk.begun()
-        elif self.desk and with_arrivals:
-            for point, answer in self.desk.arrived(request.space.dtype):
+        if self.queue and reason in ("target", "callback"):
+            surplus = self.queue.begun()
+        elif self.queue and with_arrivals:
+            for point, answer in self.queue.arrived(request.space.dtype):
                 evaluations, failures = evaluations + 1, failures + math.isnan(answer)
                 if request.sign * answer < value:
                     x, value = point, request.sign * answer

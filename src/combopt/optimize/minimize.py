@@ -15,7 +15,7 @@ from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
 from combopt.formats.output import PathName
 from combopt.methods.local_search import LocalSearch
-from combopt.optimize.deferred import Desk
+from combopt.optimize.evaluation_queue import EvaluationQueue
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request, arguments_for, function_of
 from combopt.optimize.resumable import start_or_resume
@@ -133,7 +133,7 @@ def _optimize(
                     example: Point = np.zeros(request.space.length, request.space.dtype)
                     function = Callee("the objective", function, example).without_gil
                 scheduler = Scheduler(function, budget, workers, executor, "the objective")
-                stand_in = Desk(
+                stand_in = EvaluationQueue(
                     stack.enter_context(scheduler).submit, request.constraint, wait=True
                 )
                 stack.callback(stand_in.close)

@@ -8,11 +8,11 @@ import numpy as np
 
 from combopt.engine.callee import is_compiled
 from combopt.engine.driver import NEVER
-from combopt.engine.memo import DEFAULT_CAPACITY
 from combopt.engine.method import Method
 from combopt.engine.objective import Point
 from combopt.engine.problem import Problem
 from combopt.engine.spaces.space import Space
+from combopt.engine.value_cache import DEFAULT_CAPACITY
 from combopt.methods.exhaustive import Exhaustive
 from combopt.methods.hybrid import Hybrid
 from combopt.methods.local_search import LocalSearch

@@ -17,11 +17,11 @@ from combopt.engine.arrays import leaves, own_arrays
 from combopt.engine.hook import Operator
 from combopt.engine.objective import Point
 from combopt.engine.spaces.space import Space
-from combopt.optimize.achieved import achieved_by, restore_achieved, with_arrivals
-from combopt.optimize.deferred import Desk
+from combopt.optimize.checkpoint import lasting_state, restore_lasting_state, with_arrivals
+from combopt.optimize.evaluation_queue import EvaluationQueue
+from combopt.optimize.fingerprint import Fingerprint
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request
-from combopt.optimize.witnesses import Witnesses
 from combopt.runtime.archive import Arrays
 from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
@@ -47,7 +47,7 @@ class ResumableJob(Job):
         objective: Callable[..., Any],
         checkpoint: Checkpoint,
         budget: Budget,
-        witnesses: Witnesses,
+        fingerprint: Fingerprint,
         origin: _Origin,
     ) -> None:
         remainder = copy.copy(request)
@@ -58,7 +58,7 @@ class ResumableJob(Job):
             )
         super().__init__(remainder, objective, budget)
         self.request, self.state["max_evals"] = request, request.max_evals or driver.NEVER
-        self._checkpoint, self._witnesses, self._origin = checkpoint, witnesses, origin
+        self._checkpoint, self._fingerprint, self._origin = checkpoint, fingerprint, origin
         self._generators = [
             leaf.generator
             for _, leaf in leaves(self.plan.keep_alive)
@@ -75,8 +75,8 @@ class ResumableJob(Job):
 
     def advance(self, quota: int) -> None:
         self._has_run = True
-        if self._witnesses.are_wanted(self):
-            self._witnesses.step(self, super().advance)
+        if self._fingerprint.needs_points(self):
+            self._fingerprint.step(self, super().advance)
         else:
             affordable = _LONGEST_SLICE * self.evaluations / max(self.budget.seconds, 1e-9)
             super().advance(max(1, int(min(quota, affordable))) if self.evaluations else quota)
@@ -92,11 +92,11 @@ class ResumableJob(Job):
             self._checkpoint.save()
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
-        entries, arrays = achieved_by(self)
-        self._witnesses.see_best(self)
-        arrays |= self._witnesses.arrays("witnesses")
-        desk = None if self.stop_reason == "target" else self.desk  # later values are surplus
-        arrived = desk.arrived(self.request.space.dtype) if desk else []
+        entries, arrays = lasting_state(self)
+        self._fingerprint.note_best(self)
+        arrays |= self._fingerprint.arrays("witnesses")
+        queue = None if self.stop_reason == "target" else self.queue  # later values are surplus
+        arrived = queue.arrived(self.request.space.dtype) if queue else []
         arrays["arrived.points"] = np.array([x for x, _ in arrived])
         arrays["arrived.values"] = np.array([value for _, value in arrived])
         arrays["snapshot.starts"] = np.array(self._origin.starts)
@@ -106,7 +106,7 @@ class ResumableJob(Job):
             "generators": [generator.bit_generator.state for generator in self._generators],
             "box": {name: repr(self.box.tally[name].item()) for name in _BOX_STATE if self.box},
         }
-        entries |= {"witnesses": self._witnesses.entries(), "snapshot": snapshot}
+        entries |= {"witnesses": self._fingerprint.entries(), "snapshot": snapshot}
         return entries, arrays | self._memory
 
     def layout(self) -> list[str]:
@@ -133,17 +133,17 @@ def start_or_resume(
     checkpoint: Checkpoint,
     budget: Budget,
 ) -> ResumableJob:
-    """Make the job. `stand_in` is `objective` itself, or the `Desk` that evaluates it."""
-    evaluate = stand_in.evaluate if isinstance(stand_in, Desk) else None
-    witnesses, space = Witnesses(objective, request.constraint, evaluate), request.space
+    """Make the job. `stand_in` is `objective`, or the `EvaluationQueue` that evaluates it."""
+    evaluate = stand_in.evaluate if isinstance(stand_in, EvaluationQueue) else None
+    fingerprint, space = Fingerprint(objective, request.constraint, evaluate), request.space
 
     def new_job(origin: _Origin) -> ResumableJob:
-        return ResumableJob(request, stand_in, checkpoint, budget, witnesses, origin)
+        return ResumableJob(request, stand_in, checkpoint, budget, fingerprint, origin)
 
     if checkpoint.saved is None:
         return new_job(_Origin())
 
-    witnesses.hear(checkpoint, "witnesses", space.point)
+    fingerprint.verify(checkpoint, "witnesses", space.point)
     if checkpoint.is_from_this_release and (job := _go_on_exactly(new_job, checkpoint, space)):
         return job
     with checkpoint.reading():
@@ -152,7 +152,7 @@ def start_or_resume(
         origin = _Origin(int(header["evaluations"]), (space.point(arrays["x"]),) if found else ())
     job = new_job(origin)
     with checkpoint.reading():
-        restore_achieved(job, header, arrays)
+        restore_lasting_state(job, header, arrays)
     if job.evaluations and job.stop_reason == "running":
         checkpoint.set_aside(
             f"Its best point, history, cache and count of {job.evaluations:,} evaluations carry "
@@ -175,7 +175,7 @@ def _go_on_exactly(
         if snapshot["layout"] != job.layout():
             return None
         job.restore_snapshot(snapshot, arrays)
-        restore_achieved(job, header, arrays)
-        if job.desk:
-            job.desk.prepay(map(space.point, arrays["arrived.points"]), arrays["arrived.values"])
+        restore_lasting_state(job, header, arrays)
+        if job.queue:
+            job.queue.preload(map(space.point, arrays["arrived.points"]), arrays["arrived.values"])
     return job

@@ -12,7 +12,7 @@ from combopt.engine.objective import Point
 from combopt.engine.result import Result
 from combopt.engine.spaces.space import Space
 from combopt.methods.local_search import LocalSearch
-from combopt.optimize.deferred import Desk
+from combopt.optimize.evaluation_queue import EvaluationQueue
 from combopt.optimize.job import Job
 from combopt.optimize.request import Request
 from combopt.runtime.budget import Budget
@@ -62,10 +62,10 @@ class Search:
         self._space = space
         self._unasked: list[tuple[Point, Future[float]]] = []
         self._asked: dict[bytes, list[Future[float]]] = {}
-        self._job = Job(request, Desk(self._order, constraint, wait=False), Budget())
+        self._job = Job(request, EvaluationQueue(self._submit, constraint, wait=False), Budget())
         self._job.budget.restart()
 
-    def _order(self, points: Sequence[Point]) -> list[Future[float]]:
+    def _submit(self, points: Sequence[Point]) -> list[Future[float]]:
         futures: list[Future[float]] = [Future() for _ in points]
         self._unasked += zip(points, futures, strict=True)
         return futures

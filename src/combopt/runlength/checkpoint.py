@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from combopt.optimize.witnesses import Witnesses
-from combopt.runlength.experiment import Experiment, Outcome
+from combopt.optimize.fingerprint import Fingerprint
+from combopt.runlength.experiment import Experiment, RunOutcome
 from combopt.runtime.archive import Arrays, read_table, table_arrays
 from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
@@ -48,17 +48,19 @@ class RunsCheckpoint:
                 "method": None,
             }
         )
-        self._witnesses = {
-            f"witnesses.{at}": Witnesses(each.objective, each.constraint)
+        self._fingerprints = {
+            f"witnesses.{at}": Fingerprint(each.objective, each.constraint)
             for at, each in enumerate(problems)
         }
         if checkpoint.saved is not None:
             self._load(*checkpoint.saved)
-        for (name, witnesses), experiment in zip(self._witnesses.items(), problems, strict=True):
+        for (name, fingerprint), experiment in zip(
+            self._fingerprints.items(), problems, strict=True
+        ):
             if checkpoint.saved is None:
-                witnesses.gather(experiment.new_job(0))
+                fingerprint.gather(experiment.new_job(0))
             else:
-                witnesses.hear(checkpoint, name, experiment.space.point)
+                fingerprint.verify(checkpoint, name, experiment.space.point)
         self._earlier = self._saved[np.argsort(self._saved["series"], kind="stable")]
         checkpoint.keep(self._contents, budget)
 
@@ -83,13 +85,13 @@ class RunsCheckpoint:
     def series(self, label: str, experiment: Experiment) -> int:
         return self._series.setdefault(f"{label}: {_title(experiment)}", len(self._series))
 
-    def outcomes(self, series: int, seeds: Sequence[int]) -> list[Outcome | None]:
+    def outcomes(self, series: int, seeds: Sequence[int]) -> list[RunOutcome | None]:
         """For each seed, the outcome that the file held at the start, if any."""
         first, last = np.searchsorted(self._earlier["series"], [series, series + 1])
-        known = {row[1]: Outcome(*row[2:]) for row in self._earlier[first:last].tolist()}
+        known = {row[1]: RunOutcome(*row[2:]) for row in self._earlier[first:last].tolist()}
         return [known.get(seed) for seed in seeds]
 
-    def add(self, series: int, seed: int, outcome: Outcome) -> None:
+    def add(self, series: int, seed: int, outcome: RunOutcome) -> None:
         self._unsaved.append((series, seed, *outcome))
         self._is_behind = True
 
@@ -108,7 +110,7 @@ class RunsCheckpoint:
             "notes": self.notes,
         }
         arrays = table_arrays("runs", self._saved)
-        for name, witnesses in self._witnesses.items():
-            entries[name] = witnesses.entries()
-            arrays |= witnesses.arrays(name)
+        for name, fingerprint in self._fingerprints.items():
+            entries[name] = fingerprint.entries()
+            arrays |= fingerprint.arrays(name)
         return entries, arrays

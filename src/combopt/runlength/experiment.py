@@ -25,7 +25,7 @@ def _calls_python(value: Any) -> bool:
     return callable(value) and not is_compiled(value)
 
 
-class Outcome(NamedTuple):
+class RunOutcome(NamedTuple):
     value: float  # with the sign that makes lower better
     found_at: int
     evaluations: int
@@ -88,15 +88,15 @@ class Experiment:
         margin = self.request.tolerance + _ROUNDING * abs(value)
         return value + margin if math.isfinite(value) else value
 
-    def outcome(self, job: Job) -> Outcome:
+    def outcome(self, job: Job) -> RunOutcome:
         value, evaluations = job.value, job.evaluations
         if self.target is not None or value == math.inf:
-            return Outcome(value, evaluations, evaluations)
+            return RunOutcome(value, evaluations, evaluations)
         records = job.log.improvements[: job.state["improvement_rows"]]
         first = np.argmax(records["value"] <= self._near(value))
-        return Outcome(value, int(records["evaluation"][first]), evaluations)
+        return RunOutcome(value, int(records["evaluation"][first]), evaluations)
 
-    def run_lengths(self, outcomes: Sequence[Outcome], best: float) -> RunLengths:
+    def run_lengths(self, outcomes: Sequence[RunOutcome], best: float) -> RunLengths:
         """Judge `outcomes` by the target, or if there is none by `best`, the lowest value known."""
         values, found_at, evaluations = np.array(outcomes).T
         level = self._near(best) if self.request.target is None else self.request.target

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from combopt.engine.method import Method
-from combopt.runlength.experiment import Experiment, Outcome
+from combopt.runlength.experiment import Experiment, RunOutcome
 from combopt.runlength.lengths import RunLengths
 from combopt.runlength.measures import Measure
 from combopt.runlength.runs import Batch, RunMaker
@@ -27,7 +27,7 @@ class Candidate:
     experiments: list[Experiment]
     free: bool  # whether its runs show what any shorter cut-off would do
     repeats: int  # short runs are cheap, and get this many times as many
-    outcomes: list[list[Outcome]] = field(default_factory=list)
+    outcomes: list[list[RunOutcome]] = field(default_factory=list)
     dropped: bool = False
 
 
@@ -39,7 +39,7 @@ class Race:
         for candidate in candidates:
             candidate.outcomes = [[] for _ in self.best_values]
 
-    def outcomes_of(self, batches: Sequence[Batch], stage: str) -> list[list[Outcome]]:
+    def outcomes_of(self, batches: Sequence[Batch], stage: str) -> list[list[RunOutcome]]:
         columns = self._maker.make(batches, stage)
         if self._maker.budget.stop_reason:
             raise KeyboardInterrupt

@@ -12,7 +12,7 @@ import numpy as np
 
 from combopt.formats.output import PathName
 from combopt.runlength.checkpoint import RunsCheckpoint
-from combopt.runlength.experiment import Experiment, Outcome
+from combopt.runlength.experiment import Experiment, RunOutcome
 from combopt.runlength.repeater import Repeater
 from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
@@ -53,7 +53,7 @@ class _Worker:
         experiment = self._experiments[number].cut_off_at(cutoff)
         return experiment, Repeater(experiment.new_job)
 
-    def __call__(self, run: tuple[Any, ...]) -> Outcome | None:
+    def __call__(self, run: tuple[Any, ...]) -> RunOutcome | None:
         if not hasattr(self._own, "set_up"):
             self._own.set_up = functools.lru_cache(_IN_TURN)(self._set_up)
         number, cutoff, seed = run[:3]
@@ -62,7 +62,7 @@ class _Worker:
         return None if self._budget.halt[0] else experiment.outcome(job)
 
 
-def _in_turns(columns: list[list[Outcome | None]]) -> Iterator[tuple[int, int]]:
+def _in_turns(columns: list[list[RunOutcome | None]]) -> Iterator[tuple[int, int]]:
     """The batch and place of each missing outcome, a few of one batch at a time."""
     turns = []
     for batch, column in enumerate(columns):
@@ -116,10 +116,10 @@ class RunMaker(contextlib.ExitStack):
         self.enter_context(self._scheduler)
         self.enter_context(self.budget.progress)
 
-    def make(self, batches: Sequence[Batch], stage: str) -> list[list[Outcome]]:
+    def make(self, batches: Sequence[Batch], stage: str) -> list[list[RunOutcome]]:
         """Each batch's outcomes; after Ctrl-C, up to the first gap: the rest favour short runs."""
         saved, seeds, series = self._saved, [], []
-        columns: list[list[Outcome | None]] = []
+        columns: list[list[RunOutcome | None]] = []
         for label, experiment, runs, first, cutoff in batches:
             shortened = experiment.cut_off_at(cutoff)
             shortened.new_job(0)  # any complaint and any compilation come before the first run

@@ -21,7 +21,7 @@ except ImportError:
 
 _PREFIX = "combopt "
 _CONNECT_SECONDS = 10
-_SURVEY_SECONDS = _TIDYING_SECONDS = 1.0
+_POLL_SECONDS = _TIDYING_SECONDS = 1.0
 # A worker counts as frozen after this long without a heartbeat, and twice the longest call so far:
 # a call that holds the GIL silences its worker too.
 _SILENT_SECONDS = 5.0
@@ -49,7 +49,7 @@ class _PayloadPlugin(distributed.WorkerPlugin):  # type: ignore[misc]
 
 def _call(argument: bytes, plugin: str) -> Any:
     """In a worker, which the payload may reach later than its first call."""
-    worker, until = distributed.get_worker(), time.monotonic() + _SURVEY_SECONDS
+    worker, until = distributed.get_worker(), time.monotonic() + _POLL_SECONDS
     while (holder := worker.plugins.get(plugin)) is None:
         if time.monotonic() > until:
             raise distributed.Reschedule  # which drops the task if its job has ended
@@ -57,20 +57,20 @@ def _call(argument: bytes, plugin: str) -> Any:
     return holder.payload.load()(cloudpickle.loads(argument))
 
 
-class _Survey(NamedTuple):
+class _ClusterState(NamedTuple):
     threads: int
     responsive: list[str] | None  # the workers to use, if not all
     stranded: set[Any]  # the keys of tasks that wait for the others
 
 
-def _survey(silence: float, dask_scheduler: Any) -> _Survey:
+def _cluster_state(silence: float, dask_scheduler: Any) -> _ClusterState:
     """On the scheduler."""
     workers = dask_scheduler.workers.values()
     silent = {worker for worker in workers if time.time() - worker.last_seen > silence}
     responsive = [worker for worker in workers if worker not in silent]
     held = [task for worker in silent for task in (*worker.processing, *worker.has_what)]
     held += dask_scheduler.unrunnable  # the workers that they were meant for have left
-    return _Survey(
+    return _ClusterState(
         max(sum(worker.nthreads for worker in responsive), 1),
         [worker.address for worker in responsive] if silent and responsive else None,
         {task.key for task in held} if responsive else set(),
@@ -93,7 +93,7 @@ class DaskBackend:
         plugin = _PayloadPlugin(payload.pickled())
         for name in client.run_on_scheduler(_orphans):
             self._start(client.unregister_worker_plugin, name)
-        self._state: _Survey = client.run_on_scheduler(_survey, _SILENT_SECONDS)
+        self._state: _ClusterState = client.run_on_scheduler(_cluster_state, _SILENT_SECONDS)
         self._delivery = self._start(client.register_plugin, plugin, self._plugin)
         self._watcher = self._start(self._watch)
 
@@ -107,9 +107,9 @@ class DaskBackend:
 
     async def _watch(self) -> None:
         while True:
-            await asyncio.sleep(_SURVEY_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
             silence = _SILENT_SECONDS + 2 * self._longest_call
-            self._state = await self._client.run_on_scheduler(_survey, silence)
+            self._state = await self._client.run_on_scheduler(_cluster_state, silence)
 
     @property
     def width(self) -> int:
@@ -131,7 +131,7 @@ class DaskBackend:
         try:
             while True:
                 done, _ = await asyncio.wait(
-                    attempts, timeout=_SURVEY_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                    attempts, timeout=_POLL_SECONDS, return_when=asyncio.FIRST_COMPLETED
                 )
                 if done:
                     if len(attempts) == 1:

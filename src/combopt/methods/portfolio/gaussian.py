@@ -19,9 +19,9 @@ from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import POINTS, Run, jump_to_best, post
 from combopt.engine.spaces.box import MIRROR, Box, displaced
-from combopt.methods.kicks import Anchor
+from combopt.methods.kicks import Incumbent
 from combopt.methods.population import sort_by_value
-from combopt.methods.portfolio.filling import generation_size
+from combopt.methods.portfolio.padding import generation_size
 
 _PROGRESS = layout(integers="size fresh stale", floats="step mass record earlier_record")
 _MOST_DOUBLINGS = 3  # of the generation, one at each fresh start
@@ -29,7 +29,7 @@ _FIRST_STEP = 0.2
 
 
 class Gaussian(NamedTuple):
-    best: Anchor
+    best: Incumbent
     progress: Record
     spans: Floats
     centre: Point  # the mean is `centre` + `remainder`, so that huge integers lose nothing
@@ -44,7 +44,7 @@ class Gaussian(NamedTuple):
     resolution: float  # samples that differ by less are alike
 
 
-def new_gaussian(space: Box, batch: int, best: Anchor) -> Gaussian:
+def new_gaussian(space: Box, batch: int, best: Incumbent) -> Gaussian:
     n = space.length
     least_size = generation_size(4 + int(3 * math.log(n)), batch)
     most = least_size << _MOST_DOUBLINGS

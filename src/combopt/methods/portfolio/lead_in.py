@@ -9,14 +9,14 @@ from combopt.engine.method import POINT_BATCH, Method, Plan, Setting, observe, p
 from combopt.engine.run import Run
 from combopt.methods.exhaustive import Exhaustive
 from combopt.methods.portfolio.portfolio import Portfolio
-from combopt.methods.portfolio.turns import effort, new_lineup
+from combopt.methods.portfolio.turns import cost, new_arm_list
 
 _MOST_LEAD = 10_000
-_PROGRESS = layout(integers="player")
+_PROGRESS = layout(integers="arm")
 
 
 class Phases(NamedTuple):
-    lineup: Any  # the search, and the enumeration
+    arm_list: Any  # the search, and the enumeration
     progress: Record
     lead: int
 
@@ -31,21 +31,21 @@ class PortfolioThenExhaustive(Method):
     def prepare(self, setting: Setting) -> Plan:
         plan, enumeration = Portfolio().prepare(setting), Exhaustive().prepare(setting).state
         progress, lead = record(_PROGRESS), int(min(setting.space.size // 4, _MOST_LEAD))
-        state = Phases(new_lineup([plan.state, enumeration], progress), progress, lead)
+        state = Phases(new_arm_list([plan.state, enumeration], progress), progress, lead)
         return plan._replace(state=state, points=max(plan.points, POINT_BATCH))
 
 
 @implements(reset, Phases)
 def _reset(method: Phases, space: Any, run: Run) -> None:
-    reset(method.lineup, space, run)
+    reset(method.arm_list, space, run)
 
 
 @implements(propose, Phases)
 def _propose(method: Phases, space: Any, run: Run) -> None:
-    method.progress.player = effort(run.state) >= method.lead
-    propose(method.lineup, space, run)
+    method.progress.arm = cost(run.state) >= method.lead
+    propose(method.arm_list, space, run)
 
 
 @implements(observe, Phases)
 def _observe(method: Phases, space: Any, run: Run) -> None:
-    observe(method.lineup, space, run)
+    observe(method.arm_list, space, run)

@@ -11,7 +11,7 @@ from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import observe, propose, reset
 from combopt.engine.run import POINTS, Run, jump_to_best, post
 from combopt.engine.spaces.bits import Bits
-from combopt.methods.portfolio.filling import generation_size
+from combopt.methods.portfolio.padding import generation_size
 
 _PROGRESS = layout(floats="rate")
 

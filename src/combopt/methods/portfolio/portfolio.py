@@ -8,16 +8,16 @@ from combopt.engine.method import Method, Plan, Setting
 from combopt.engine.spaces.bits import Bits
 from combopt.engine.spaces.integers import Choices, Integers
 from combopt.engine.spaces.reals import Reals
-from combopt.methods.kicks import new_anchor
+from combopt.methods.kicks import new_incumbent
 from combopt.methods.optimal_mixing import MOST_ENTRIES, new_pyramid
 from combopt.methods.portfolio.exchange import new_exchange
-from combopt.methods.portfolio.filling import new_filling
 from combopt.methods.portfolio.gaussian import new_gaussian
+from combopt.methods.portfolio.group_testing import new_group_testing
 from combopt.methods.portfolio.marginals import new_marginals
+from combopt.methods.portfolio.padding import new_padding
 from combopt.methods.portfolio.screening import new_screening
-from combopt.methods.portfolio.sifting import new_sifting
 from combopt.methods.portfolio.surrogate import MOST_CHANGES
-from combopt.methods.portfolio.turns import Player, new_turns
+from combopt.methods.portfolio.turns import Arm, new_turns
 
 _MOST_GAUSSIAN_ENTRIES = 200
 
@@ -33,25 +33,25 @@ class Portfolio(Method):
 
     def prepare(self, setting: Setting) -> Plan:
         space, n, batch = setting.space, setting.space.length, setting.batch
-        best, filling = new_anchor(space, None), new_filling(setting)
-        stepwise = setting._replace(batch=batch - filling.merges)
+        best, padding = new_incumbent(space, None), new_padding(setting)
+        stepwise = setting._replace(batch=batch - padding.merges)
         rows = max(setting.starts, batch)
         walk = new_screening(stepwise, best)
-        players = [Player(walk, share=1.0, delay=0.3 * n, follows=True)]
+        arms = [Arm(walk, share=1.0, delay=0.3 * n, follows=True)]
         if isinstance(space, Bits):
             marginals = new_marginals(space, batch)
-            players.append(Player(new_sifting(stepwise), share=0.3, delay=0, follows=True))
-            players.append(Player(marginals, share=0.25, delay=3 * n))
+            arms.append(Arm(new_group_testing(stepwise), share=0.3, delay=0, follows=True))
+            arms.append(Arm(marginals, share=0.25, delay=3 * n))
             rows = max(rows, marginals.size)
         if isinstance(space, Bits | Choices) and n <= MOST_ENTRIES:
             # On short points a population pays off early.
             share = max(0.45 if isinstance(space, Bits) else 0.15, 16 / space.most_neighbours)
-            players.append(Player(new_pyramid(stepwise), share, delay=2 * space.most_neighbours))
+            arms.append(Arm(new_pyramid(stepwise), share, delay=2 * space.most_neighbours))
         if isinstance(space, Bits):
-            players.append(Player(new_exchange(stepwise), share=4.0, delay=math.inf, follows=True))
+            arms.append(Arm(new_exchange(stepwise), share=4.0, delay=math.inf, follows=True))
         if isinstance(space, Integers | Reals) and n <= _MOST_GAUSSIAN_ENTRIES:
             law = new_gaussian(space, batch, best)
-            players.append(Player(law, share=6.0, delay=10 * n))
+            arms.append(Arm(law, share=6.0, delay=10 * n))
             rows = max(rows, len(law.order))
-        turns = packed(new_turns(space, players, best, filling))
+        turns = packed(new_turns(space, arms, best, padding))
         return Plan(turns, points=rows + batch - 1, moves=batch, radius=MOST_CHANGES)

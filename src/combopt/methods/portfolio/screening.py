@@ -18,21 +18,28 @@ from combopt.engine.method import Setting, observe, propose, reset
 from combopt.engine.objective import Move, Point
 from combopt.engine.run import MOVES, PENALTY, STAYED, Run, hold, post, step_along_held
 from combopt.engine.spaces.bits import Bits
+from combopt.engine.spaces.features import CHANGE_CLASSES, change_class
 from combopt.engine.spaces.integers import Integers
 from combopt.engine.spaces.permutations import Permutations
 from combopt.engine.spaces.reals import Reals
 from combopt.engine.spaces.space import count_neighbours, neighbour, random_change, touched
-from combopt.engine.spaces.traits import FAMILIES, family
-from combopt.methods.kicks import Anchor
+from combopt.methods.kicks import Incumbent
+from combopt.methods.portfolio.calibration import (
+    Calibration,
+    cell_of,
+    clear_calibration,
+    count_trial,
+    new_calibration,
+    relative_success,
+)
 from combopt.methods.portfolio.couplings import MOST_BITS, new_couplings
-from combopt.methods.portfolio.odds import Odds, cell_of, clear_odds, new_odds, promise, tally
 from combopt.methods.portfolio.surrogate import clear, extend, follow, guess, learn
-from combopt.methods.portfolio.turns import effort, return_to
+from combopt.methods.portfolio.turns import cost, return_to
 from combopt.methods.portfolio.weights import new_weights
 from combopt.methods.scan import SCAN, next_index, open_scan
 
-# Lengths are efforts, except that `idle` counts the moves drawn since the last improvement.
-# `wasted` is the effort since then, and `hot` the least temperature at which a cycle starts.
+# Lengths are costs, except that `idle` counts the moves drawn since the last improvement.
+# `wasted` is the cost since then, and `hot` the least temperature at which a cycle starts.
 _CYCLE = layout(
     integers="idle refused",
     floats="temperature cooling_rate hot length done spent wasted proposed_at start_value",
@@ -46,8 +53,8 @@ _TIE_COST = 0.2  # a step along a plateau wastes less than a failure
 
 class Screening(NamedTuple):
     model: Any
-    odds: Odds
-    best: Anchor
+    calibration: Calibration
+    best: Incumbent
     scan: Record
     cycle: Record
     trials: NDArray[np.void]  # by row of the batch
@@ -58,12 +65,12 @@ class Screening(NamedTuple):
     longer_share: float  # of the moves drawn, those with several changes
 
 
-def new_screening(setting: Setting, best: Anchor) -> Screening:
+def new_screening(setting: Setting, best: Incumbent) -> Screening:
     space = setting.space
     coupled = isinstance(space, Bits) and space.n <= MOST_BITS
     return Screening(
         new_couplings(space.length) if coupled else new_weights(space),
-        new_odds(),
+        new_calibration(),
         best,
         record(SCAN),
         record(_CYCLE),
@@ -79,7 +86,7 @@ def new_screening(setting: Setting, best: Anchor) -> Screening:
 @implements(reset, Screening)
 def _reset(walk: Screening, space: Any, run: Run) -> None:
     clear(walk.model)
-    clear_odds(walk.odds)
+    clear_calibration(walk.calibration)
     for part in range(len(walk.moved_at)):
         walk.moved_at[part] = -math.inf
     cycle = walk.cycle
@@ -124,7 +131,7 @@ def _propose(walk: Screening, space: Any, run: Run) -> None:
     cycle, state, x = walk.cycle, run.state, run.current
     if state.motion != STAYED:
         follow(walk.model, x)
-    cooling, cycle.proposed_at = cycle.done < cycle.length, effort(state)
+    cooling, cycle.proposed_at = cycle.done < cycle.length, cost(state)
     if not cooling and _has_settled(walk, space, len(x)):
         post(state, MOVES, 0)  # for `observe` to begin a cycle
         return
@@ -137,15 +144,15 @@ def _propose(walk: Screening, space: Any, run: Run) -> None:
             continue  # the moves of a batch have one length
         cycle.idle += 1
         move, trial = run.moves[row, : changes * walk.width], walk.trials[row]
-        trial.kind = family(space, x, move) if changes == 1 else FAMILIES + changes - 2
+        trial.kind = change_class(space, x, move) if changes == 1 else CHANGE_CLASSES + changes - 2
         trial.guess, staleness = guess(walk.model, space, x, move, trial.kind)
         forced, falls = refused > _MOST_REFUSALS, trial.guess < -1e-6 * cycle.hot
         if not (forced or falls) and _is_tabu(walk, space, x, move, cooling):
             continue
         # The Metropolis rule, drawn beforehand. A hopeless move is spared the logarithm.
         trial.allowance = -heat * math.log(uniform(run.stream)) if trial.guess < 9 * heat else heat
-        trial.cell = cell_of(walk.odds, trial.kind, staleness, trial.guess, trial.allowance)
-        if forced or uniform(run.stream) < 0.9 * promise(walk.odds, trial.cell):
+        trial.cell = cell_of(walk.calibration, trial.kind, staleness, trial.guess, trial.allowance)
+        if forced or uniform(run.stream) < 0.9 * relative_success(walk.calibration, trial.cell):
             row, refused, cycle.refused, state.move_length = row + 1, 0, refused, len(move)
     post(state, MOVES, row)
 
@@ -170,7 +177,7 @@ def _begin_cycle(walk: Screening, run: Run) -> None:
 
 
 @inline
-def _gauge(cycle: Record, rise: float) -> None:
+def _set_first_temperature(cycle: Record, rise: float) -> None:
     """The first descent sets the first temperature, at about the lowest decile of its rises."""
     if cycle.hot == 0:
         cycle.hot = rise
@@ -184,7 +191,7 @@ def _observe(walk: Screening, space: Any, run: Run) -> None:
     if state.batch_size == 0:
         _begin_cycle(walk, run)
         return
-    chosen, least, spent = -1, math.inf, effort(state) - cycle.proposed_at
+    chosen, least, spent = -1, math.inf, cost(state) - cycle.proposed_at
     for row in range(state.batch_size):
         trial, value = walk.trials[row], run.prices[row]
         rise = value - state.current_value
@@ -195,12 +202,14 @@ def _observe(walk: Screening, space: Any, run: Run) -> None:
         usable = max(abs(value), abs(state.current_value)) < PENALTY
         if spent >= 1 and (usable or value == math.inf):  # free candidates waste nothing
             success = 0.8 if rise == 0 else 1.0 * accepted
-            tally(walk.odds, trial.cell, success, abs(rise - trial.guess) if usable else 0.0)
+            count_trial(
+                walk.calibration, trial.cell, success, abs(rise - trial.guess) if usable else 0.0
+            )
         if usable:
             move = run.moves[row, : state.move_length]
             learn(walk.model, space, run.current, move, trial.kind, rise)
             if rise > 0:
-                _gauge(cycle, rise)
+                _set_first_temperature(cycle, rise)
     if spent >= 1 or run.prices[0] >= PENALTY:  # an answer from the cache earns no more refusals
         cycle.refused = 0
     if chosen >= 0:

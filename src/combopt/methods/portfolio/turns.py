@@ -1,7 +1,8 @@
 """Sharing a run among searches. Those that have lately improved the best point get more turns.
 
-Each search is written as a method of its own, and finds its current point as it left it. All can
-read the best point so far. One that has nothing to try sets `finished`, which ends its turn.
+As in a bandit problem, each search is an *arm*. It is written as a method of its own, and finds its
+current point as it left it. All can read the best point so far. One that has nothing to try sets
+`finished`, which ends its turn.
 """
 
 import math
@@ -17,18 +18,18 @@ from combopt.engine.method import observe, propose, reset
 from combopt.engine.objective import Point
 from combopt.engine.run import JUMPED, MOVES, PENALTY, STAYED, Run, jump_to_best, post, post_starts
 from combopt.engine.spaces.space import Space
-from combopt.methods.kicks import Anchor, drop_anchor, offer
-from combopt.methods.portfolio.filling import Filling, fill, harvest, restore
+from combopt.methods.kicks import Incumbent, clear_incumbent, offer
+from combopt.methods.portfolio.padding import Padding, adopt_improvements, pad, restore
 
 # `gained_at` is the last candidate that was evaluated or gave a better point.
 _PROGRESS = layout(
-    integers="player starting changing constrained barred sleeps evaluations gained_at",
+    integers="arm starting changing constrained barred sleeps evaluations gained_at",
     floats="began ends best_before usual_gain",
 )
 # A search is `due` at a time that each of its turns puts off. `value` is that of its current point.
-_ACCOUNT = layout(integers="follows", floats="share delay due credit value best_seen")
-_FREE_CANDIDATE = 1 / 64  # the effort of one that is cached or infeasible
-# A search's share of the effort grows by this times the square of its credit, which is below 1.
+_ARM_STATE = layout(integers="follows", floats="share delay due credit value best_seen")
+_FREE_CANDIDATE = 1 / 64  # the cost of one that is cached or infeasible
+# A search's share of the cost grows by this times the square of its credit, which is below 1.
 _REWARD = 60.0
 # How far a turn moves credits: up after a gain, and down after none or after another's gain.
 _RISING, _FADING = 0.3, 0.1
@@ -38,75 +39,75 @@ _MOST_BARRED = 128
 _EVALUATIONS_PER_SLEEP = 32
 
 
-class Player(NamedTuple):
+class Arm(NamedTuple):
     state: Any
-    share: float  # of the effort, relative to the others', while none gains
-    delay: float  # the effort that a share of 1 gets before this one first plays; see `_is_barred`
+    share: float  # of the cost, relative to the others', while none gains
+    delay: float  # the cost that a share of 1 gets before this one first runs; see `_is_barred`
     follows: bool = False  # whether it moves to a best point that another has found
 
 
-class Lineup(NamedTuple):
+class ArmList(NamedTuple):
     """The searches as a linked list: being of different classes, they cannot be indexed."""
 
     first: Any
-    rest: Any  # a `Lineup`, or the last search
+    rest: Any  # a `ArmList`, or the last search
     place: int  # of `first`
-    progress: Record  # its `player` is the place of the search whose turn it is
+    progress: Record  # its `arm` is the place of the search whose turn it is
 
 
-def new_lineup(states: list[Any], progress: Record) -> Any:
+def new_arm_list(states: list[Any], progress: Record) -> Any:
     """One state that stands for whichever of `states` has the turn."""
-    lineup = states[-1]
+    arm_list = states[-1]
     for place in reversed(range(len(states) - 1)):
-        lineup = Lineup(states[place], lineup, place, progress)
-    return lineup
+        arm_list = ArmList(states[place], arm_list, place, progress)
+    return arm_list
 
 
-@implements(reset, Lineup)
-def _reset_all(lineup: Lineup, space: Any, run: Run) -> None:
-    reset(lineup.first, space, run)
-    reset(lineup.rest, space, run)
+@implements(reset, ArmList)
+def _reset_all(arm_list: ArmList, space: Any, run: Run) -> None:
+    reset(arm_list.first, space, run)
+    reset(arm_list.rest, space, run)
 
 
-@implements(propose, Lineup)
-def _let_propose(lineup: Lineup, space: Any, run: Run) -> None:
-    if lineup.progress.player == lineup.place:
-        propose(lineup.first, space, run)
+@implements(propose, ArmList)
+def _let_propose(arm_list: ArmList, space: Any, run: Run) -> None:
+    if arm_list.progress.arm == arm_list.place:
+        propose(arm_list.first, space, run)
     else:
-        propose(lineup.rest, space, run)
+        propose(arm_list.rest, space, run)
 
 
-@implements(observe, Lineup)
-def _let_observe(lineup: Lineup, space: Any, run: Run) -> None:
-    if lineup.progress.player == lineup.place:
-        observe(lineup.first, space, run)
+@implements(observe, ArmList)
+def _let_observe(arm_list: ArmList, space: Any, run: Run) -> None:
+    if arm_list.progress.arm == arm_list.place:
+        observe(arm_list.first, space, run)
     else:
-        observe(lineup.rest, space, run)
+        observe(arm_list.rest, space, run)
 
 
 class Turns(NamedTuple):
-    lineup: Any
-    best: Anchor
+    arm_list: Any
+    best: Incumbent
     progress: Record
-    accounts: NDArray[np.void]
+    arm_states: NDArray[np.void]
     currents: Point  # where each search stands while it waits
-    filling: Filling
+    padding: Padding
     shortest: float  # of the turns
 
 
-def new_turns(space: Space, players: list[Player], best: Anchor, filling: Filling) -> Turns:
+def new_turns(space: Space, arms: list[Arm], best: Incumbent, padding: Padding) -> Turns:
     progress = record(_PROGRESS)
-    lineup = new_lineup([player.state for player in players], progress)
-    accounts = np.zeros(len(players), _ACCOUNT)
+    arm_list = new_arm_list([arm.state for arm in arms], progress)
+    arm_states = np.zeros(len(arms), _ARM_STATE)
     for name in ("share", "delay", "follows"):
-        accounts[name] = [getattr(player, name) for player in players]
-    currents: Point = np.zeros((len(players), space.length), space.dtype)
-    shortest = max(0.3 * space.length, 20.0, 3.0 * filling.batch)
-    return Turns(lineup, best, progress, accounts, currents, filling, shortest)
+        arm_states[name] = [getattr(arm, name) for arm in arms]
+    currents: Point = np.zeros((len(arms), space.length), space.dtype)
+    shortest = max(0.3 * space.length, 20.0, 3.0 * padding.batch)
+    return Turns(arm_list, best, progress, arm_states, currents, padding, shortest)
 
 
 @inline
-def effort(state: Record) -> float:
+def cost(state: Record) -> float:
     """The evaluations so far, and a little for other candidates so that they too pass the time."""
     return float(state.evaluations + _FREE_CANDIDATE * (state.steps - state.evaluations))
 
@@ -118,19 +119,19 @@ def _stand_at(run: Run, x: Point, value: float) -> None:
 
 
 @inline
-def return_to(best: Anchor, run: Run) -> None:
+def return_to(best: Incumbent, run: Run) -> None:
     """Make the best point the current one. Only `observe` may."""
     _stand_at(run, best.x, best.progress.value)
 
 
 @implements(reset, Turns)
 def _reset(turns: Turns, space: Any, run: Run) -> None:
-    reset(turns.lineup, space, run)
-    drop_anchor(turns.best)
-    for account in turns.accounts:
-        account.due, account.credit, account.value = account.delay, 0, math.inf
+    reset(turns.arm_list, space, run)
+    clear_incumbent(turns.best)
+    for arm_state in turns.arm_states:
+        arm_state.due, arm_state.credit, arm_state.value = arm_state.delay, 0, math.inf
     progress = turns.progress
-    progress.player = progress.changing = progress.ends = progress.usual_gain = 0
+    progress.arm = progress.changing = progress.ends = progress.usual_gain = 0
     progress.constrained = progress.barred = progress.sleeps = 0
 
 
@@ -146,12 +147,12 @@ def _is_barred(turns: Turns, run: Run) -> bool:
         progress.evaluations, progress.gained_at = state.evaluations, state.steps
     if not progress.constrained or state.steps < progress.gained_at + _MOST_BARRED:
         return False
-    spare = turns.accounts[-1]
+    spare = turns.arm_states[-1]
     is_useful = _EVALUATIONS_PER_SLEEP * (progress.sleeps - 2) <= state.evaluations
     if spare.delay < math.inf or not is_useful:
         return False
     if turns.best.progress.value < PENALTY:
-        spare.due = min(spare.due, turns.accounts[progress.player].due)
+        spare.due = min(spare.due, turns.arm_states[progress.arm].due)
     progress.gained_at = state.steps
     return True
 
@@ -165,74 +166,74 @@ def _propose(turns: Turns, space: Any, run: Run) -> None:
         offer(best, run)
     progress.starting = best.progress.value == math.inf
     if progress.starting:
-        post_starts(space, run, max(turns.filling.batch, len(run.starts) - state.starts_used))
+        post_starts(space, run, max(turns.padding.batch, len(run.starts) - state.starts_used))
         progress.began = math.nan  # no turn is open
-    elif len(turns.accounts) > 1 and effort(state) >= progress.ends:
+    elif len(turns.arm_states) > 1 and cost(state) >= progress.ends:
         progress.changing = True
         post(state, MOVES, 0)  # the current point can change only after a batch
     else:
-        propose(turns.lineup, space, run)
-        if turns.filling.batch > 1:
-            fill(turns.filling, space, run)
+        propose(turns.arm_list, space, run)
+        if turns.padding.batch > 1:
+            pad(turns.padding, space, run)
 
 
 @inline
 def _close_turn(turns: Turns, run: Run) -> None:
     """Score the turn's gain from 0 to 1 against other recent ones, and put off the next turn."""
-    progress, account, best = turns.progress, turns.accounts[turns.progress.player], turns.best
+    progress, arm_state, best = turns.progress, turns.arm_states[turns.progress.arm], turns.best
     gain, score = min(progress.best_before - best.progress.value, 1e300), 0.0
     if gain > run.state.tolerance:
         usual = progress.usual_gain if progress.usual_gain else gain
         score, progress.usual_gain = gain / (gain + usual), math.sqrt(gain) * math.sqrt(usual)
-        for other in turns.accounts:
+        for other in turns.arm_states:
             other.credit *= 1 - _FADING
-    account.credit += (_RISING if score else _FADING) * (score - account.credit)
-    spent = max(effort(run.state) - progress.began, 0.0 if progress.barred else turns.shortest)
-    account.due += spent / (account.share + _REWARD * account.credit**2)
-    account.value, account.best_seen = run.state.current_value, best.progress.value
-    copy_into(turns.currents[progress.player], run.current)
+    arm_state.credit += (_RISING if score else _FADING) * (score - arm_state.credit)
+    spent = max(cost(run.state) - progress.began, 0.0 if progress.barred else turns.shortest)
+    arm_state.due += spent / (arm_state.share + _REWARD * arm_state.credit**2)
+    arm_state.value, arm_state.best_seen = run.state.current_value, best.progress.value
+    copy_into(turns.currents[progress.arm], run.current)
 
 
 @inline
 def _open_turn(turns: Turns, run: Run) -> None:
-    progress, accounts, record_value = turns.progress, turns.accounts, turns.best.progress.value
-    for player in range(len(accounts)):
-        if accounts[player].due < accounts[progress.player].due:
-            progress.player = player
-    account = accounts[progress.player]
-    if account.value == math.inf or (account.follows and record_value < account.best_seen):
+    progress, arm_states, record_value = turns.progress, turns.arm_states, turns.best.progress.value
+    for arm in range(len(arm_states)):
+        if arm_states[arm].due < arm_states[progress.arm].due:
+            progress.arm = arm
+    arm_state = arm_states[progress.arm]
+    if arm_state.value == math.inf or (arm_state.follows and record_value < arm_state.best_seen):
         return_to(turns.best, run)
     else:
-        _stand_at(run, turns.currents[progress.player], account.value)
+        _stand_at(run, turns.currents[progress.arm], arm_state.value)
     run.state.held_length = 0  # the move that is held is another search's
     # The opening turn has time to try every entry.
     least = 1.1 * len(run.current) if math.isnan(progress.began) else turns.shortest
-    progress.began, progress.best_before = effort(run.state), record_value
+    progress.began, progress.best_before = cost(run.state), record_value
     progress.ends = progress.began + max(least, _TURN_GROWTH * progress.began)
     progress.changing = progress.barred = False
 
 
 @implements(observe, Turns)
 def _observe(turns: Turns, space: Any, run: Run) -> None:
-    progress, filling = turns.progress, turns.filling
+    progress, padding = turns.progress, turns.padding
     if progress.starting:
         jump_to_best(run)
-        copy_into(filling.merged, run.current)
+        copy_into(padding.merged, run.current)
     elif progress.changing:
         if not math.isnan(progress.began):
             _close_turn(turns, run)
         _open_turn(turns, run)
-        copy_into(filling.merged, run.current)
+        copy_into(padding.merged, run.current)
     else:
-        if filling.batch > 1:
-            restore(filling, run)
+        if padding.batch > 1:
+            restore(padding, run)
         first = run.prices[0] if run.state.batch_kind == MOVES else run.values[0]
         progress.constrained |= PENALTY <= first < math.inf
-        observe(turns.lineup, space, run)
-        if filling.batch > 1:
-            harvest(filling, space, run)
+        observe(turns.arm_list, space, run)
+        if padding.batch > 1:
+            adopt_improvements(padding, space, run)
         if run.state.finished:
             run.state.finished = progress.ends = 0
-            if turns.accounts[progress.player].delay == math.inf:
-                turns.accounts[progress.player].due = math.inf
+            if turns.arm_states[progress.arm].delay == math.inf:
+                turns.arm_states[progress.arm].due = math.inf
                 progress.sleeps += 1

@@ -1,4 +1,4 @@
-"""A surrogate for any space: each trait has a weight, and a move gains some and loses others.
+"""A surrogate for any space: each feature has a weight, and a move gains some and loses others.
 
 A Kalman filter without covariances updates the weights, and lets them drift as the search moves on.
 """
@@ -11,33 +11,33 @@ from numpy.typing import NDArray
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point
+from combopt.engine.spaces.features import NOTHING, FeatureSwaps, feature_swaps, measure_features
 from combopt.engine.spaces.space import Space, compatible, random_change
-from combopt.engine.spaces.traits import NOTHING, Trades, measure_traits, trades
 from combopt.methods.portfolio import surrogate
-from combopt.methods.portfolio.odds import KINDS
+from combopt.methods.portfolio.calibration import KINDS
 
-_TRAIT = layout(integers="seen_at", floats="weight variance")
+_FEATURE = layout(integers="seen_at", floats="weight variance")
 _CLOCK = layout(integers="steps")
-_MOST_TRAITS = 1 << 18
-# Variances, relative to that of an unseen trait: of a rise about its traits' sum, and of a weight's
-# drift in as many steps as a point has entries. Relations between entries (view 1) keep longer.
+_MOST_FEATURES = 1 << 18
+# Variances, relative to that of an unseen feature: of a rise about its features' sum, and of a
+# weight's drift in as many steps as a point has entries. Relations (view 1) keep longer.
 _NOISE, _DRIFTS = 0.2, (0.3, 0.02)
 
 
 class Weights(NamedTuple):
-    traits: NDArray[np.void]  # by view; numbers beyond the table wrap round
+    features: NDArray[np.void]  # by view; numbers beyond the table wrap round
     errors: NDArray[np.float64]  # the recent absolute error, by kind of move and view
-    trades: Trades  # scratch
+    feature_swaps: FeatureSwaps  # scratch
     clock: Record
     width: int
 
 
 def new_weights(space: Space) -> Weights:
-    count, views, most_trades = measure_traits(space)
+    count, views, most_swaps = measure_features(space)
     return Weights(
-        np.zeros((views, 1 << int(min(count, _MOST_TRAITS - 1)).bit_length()), _TRAIT),
+        np.zeros((views, 1 << int(min(count, _MOST_FEATURES - 1)).bit_length()), _FEATURE),
         np.zeros((KINDS, views)),
-        np.zeros((2 * most_trades, 2), np.int64),
+        np.zeros((2 * most_swaps, 2), np.int64),
         record(_CLOCK),
         space.change_width,
     )
@@ -45,9 +45,9 @@ def new_weights(space: Space) -> Weights:
 
 @implements(surrogate.clear, Weights)
 def _clear(model: Weights) -> None:
-    for view in range(len(model.traits) if model.clock.steps else 0):
-        for at in range(model.traits.shape[1]):
-            model.traits[view, at].seen_at = model.traits[view, at].weight = 0
+    for view in range(len(model.features) if model.clock.steps else 0):
+        for at in range(model.features.shape[1]):
+            model.features[view, at].seen_at = model.features[view, at].weight = 0
         for kind in range(KINDS):
             model.errors[kind, view] = 0
     model.clock.steps = 1
@@ -59,20 +59,22 @@ def _follow(model: Weights, x: Point) -> None:
 
 
 @inline
-def _trait(model: Weights, view: int, row: int, side: int) -> Record:
-    return model.traits[view, np.uint64(model.trades[row, side] & (model.traits.shape[1] - 1))]
+def _feature(model: Weights, view: int, row: int, side: int) -> Record:
+    return model.features[
+        view, np.uint64(model.feature_swaps[row, side] & (model.features.shape[1] - 1))
+    ]
 
 
 @routine
 def _weigh(model: Weights, space: Any, x: Point, move: Move, view: int) -> tuple[float, int, int]:
-    """Return the guessed rise, the number of trades, and when their stalest trait was seen."""
+    """Return the guessed rise, the number of swaps, and when their stalest feature was seen."""
     count = 0
     for at in range(0, len(move), model.width):
-        count += trades(space, x, move[at:], view, model.trades[count:])
+        count += feature_swaps(space, x, move[at:], view, model.feature_swaps[count:])
     rise, stalest = 0.0, model.clock.steps
-    model.traits[view, NOTHING].weight, model.traits[view, NOTHING].seen_at = 0, stalest
+    model.features[view, NOTHING].weight, model.features[view, NOTHING].seen_at = 0, stalest
     for row in range(count):
-        gained, lost = _trait(model, view, row, 0), _trait(model, view, row, 1)
+        gained, lost = _feature(model, view, row, 0), _feature(model, view, row, 1)
         rise += gained.weight - lost.weight
         stalest = min(stalest, gained.seen_at, lost.seen_at)
     return rise, count, stalest
@@ -90,23 +92,23 @@ def _guess(model: Weights, space: Any, x: Point, move: Move, kind: int) -> tuple
 @implements(surrogate.learn, Weights)
 def _learn(model: Weights, space: Any, x: Point, move: Move, kind: int, rise: float) -> None:
     now = model.clock.steps
-    for view in range(len(model.traits)):
+    for view in range(len(model.features)):
         guessed, count, _ = _weigh(model, space, x, move, view)
         drift = _DRIFTS[view] / len(x)
         surprise, spread = rise - guessed, _NOISE
         model.errors[kind, view] += 0.03 * (abs(surprise) - model.errors[kind, view])
         for end in range(2 * count):
-            trait = _trait(model, view, end >> 1, end & 1)
-            aged = trait.variance + drift * (now - trait.seen_at)
-            trait.variance = min(aged, 1.0) if trait.seen_at else 1.0
-            trait.variance *= model.trades[end >> 1, end & 1] != NOTHING
-            trait.seen_at = now
-            spread += trait.variance
+            feature = _feature(model, view, end >> 1, end & 1)
+            aged = feature.variance + drift * (now - feature.seen_at)
+            feature.variance = min(aged, 1.0) if feature.seen_at else 1.0
+            feature.variance *= model.feature_swaps[end >> 1, end & 1] != NOTHING
+            feature.seen_at = now
+            spread += feature.variance
         for end in range(2 * count):
-            trait = _trait(model, view, end >> 1, end & 1)
-            gain = trait.variance / spread
-            trait.weight += (-gain if end & 1 else gain) * surprise
-            trait.variance *= 1 - gain
+            feature = _feature(model, view, end >> 1, end & 1)
+            gain = feature.variance / spread
+            feature.weight += (-gain if end & 1 else gain) * surprise
+            feature.variance *= 1 - gain
 
 
 @implements(surrogate.extend, Weights)

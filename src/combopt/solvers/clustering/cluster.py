@@ -133,7 +133,7 @@ def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> 
     else:
         start = new_grouping(rows, weights, k)
         seed(start, np.random.default_rng(budget.seed))
-        problem = Clustering(rows * points.frame.reach, k, weights=weights * points.heaviest)
+        problem = Clustering(rows * points.scaling.reach, k, weights=weights * points.heaviest)
         outcome = budget.run_general(problem, x0=start.labels)
         found, proven = start.labels if outcome.x is None else outcome.x, outcome.proven
 
@@ -150,7 +150,7 @@ def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> 
         *(values[order] for values in (centres, masses, errors)),
     )
 
-    frame, notes, within = points.frame, points.notes, math.fsum(errors)
+    scaling, notes, within = points.scaling, points.notes, math.fsum(errors)
     between = masses @ ((centres - np.average(centres, 0, masses)) ** 2).sum(axis=1)
     is_exact = within == 0 and np.array_equal(
         centres[labels[counts]], rows
@@ -159,14 +159,14 @@ def _solve(points: Points, k: int, budget: SolverBudget, source: str | None) -> 
         notes += (f"Only {distinct:,} of the rows differ, so some clusters share a centre.",)
     return Clusters(
         labels=labels,
-        centers=frame.origin + centres * (frame.spread * frame.reach),
+        centers=scaling.origin + centres * (scaling.spread * scaling.reach),
         sum_of_squares=within * points.unit,
         k=k,
         sizes=np.bincount(labels),
         within=errors * points.unit,
         total_sum_of_squares=float(within + between * (k > 1)) * points.unit,
-        columns=frame.columns,
-        scales=frame.spread,
+        columns=scaling.columns,
+        scales=scaling.spread,
         notes=notes,
         _points=points,
         _centres=centres,

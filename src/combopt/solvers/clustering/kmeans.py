@@ -160,7 +160,7 @@ def polish(grouping: Grouping, goal: float, enough: float, halt: Flag) -> None:
 
 
 @kernel
-def melt(
+def anneal_labels(
     grouping: Grouping, temperature: float, momentum: float, sweeps: int, past: Floats, halt: Flag
 ) -> None:
     """Anneal the labels: accept transfers by Metropolis's rule while the temperature falls.

@@ -17,15 +17,15 @@ _MOST_DRAWN, _MOST_NUMBERED = 50_000, 30
 
 def _project(points: Points, rows: Floats, centres: Floats) -> tuple[Floats, Floats, list[str]]:
     """Rows and centres in a plane, and the names of its axes."""
-    frame = points.frame
-    if len(frame.columns) <= 2:
-        stretch, names = frame.spread * frame.reach, list(map(printable, frame.columns))
-        return frame.origin + rows * stretch, frame.origin + centres * stretch, names
+    scaling = points.scaling
+    if len(scaling.columns) <= 2:
+        stretch, names = scaling.spread * scaling.reach, list(map(printable, scaling.columns))
+        return scaling.origin + rows * stretch, scaling.origin + centres * stretch, names
     middle = rows.mean(axis=0)
     _, lengths, directions = np.linalg.svd(rows - middle, full_matrices=len(rows) < 2)
     shares = np.append(lengths, 0)[:2] ** 2 / ((lengths**2).sum() or 1)
     names = [f"principal component {at + 1} ({share:.0%})" for at, share in enumerate(shares)]
-    plane = directions[:2].T * frame.reach
+    plane = directions[:2].T * scaling.reach
     return (rows - middle) @ plane, (centres - middle) @ plane, names
 
 

@@ -19,7 +19,7 @@ _WIDEST_WEIGHTS = 1e12
 
 
 @dataclass(frozen=True)
-class Frame:
+class Scaling:
     """How a table's values become a row: (value − origin) / spread / reach.
 
     `spread` is the scaling that the user asked for. `reach` is a power of two that brings every
@@ -43,7 +43,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Points:
-    frame: Frame
+    scaling: Scaling
     rows: Floats
     weights: Floats  # divided by `heaviest`
     heaviest: float
@@ -54,7 +54,7 @@ class Points:
     @property
     def unit(self) -> float:
         """What a sum of squares of these rows and weights is worth in the user's terms."""
-        return self.frame.reach * self.heaviest * self.frame.reach
+        return self.scaling.reach * self.heaviest * self.scaling.reach
 
 
 def _table_of(data: Any) -> Table:
@@ -183,7 +183,7 @@ def read_points(data: Any, columns: Any, exclude: Any, scale: bool | str, weight
     reach = math.ldexp(1.0, math.frexp(extent)[1])
     rows /= reach
     return Points(
-        Frame(names, origin, spread, reach),
+        Scaling(names, origin, spread, reach),
         rows,
         masses,
         heaviest,

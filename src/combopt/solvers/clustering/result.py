@@ -72,7 +72,7 @@ class Clusters(Solution):
 
     def predict(self, table: Any) -> NDArray[np.int64]:
         """The cluster whose centre is nearest to each row of another table."""
-        return nearest_centres(self._points.frame.rows_of(table), self._centres)
+        return nearest_centres(self._points.scaling.rows_of(table), self._centres)
 
     def _columns(self) -> dict[str, Any]:
         return {"row": np.arange(len(self.labels)), "cluster": self.labels}

@@ -1,9 +1,9 @@
 """The search over k-means optima, in rounds of three kinds of turn.
 
-A *spell* of swaps moves centres far, which mends a wrong share-out of centres among groups. A
-*melt* anneals the labels, which lets all centres drift together where the data have no clear
-groups. A *fresh start* merges the rows into a few weighted ones and searches on those, where a
-transfer moves a whole group, as k-means on single rows cannot.
+A run of *swaps* moves centres far, which mends a wrong share-out of centres among groups. *Label
+annealing* lets all centres drift together where the data have no clear groups. A *fresh start*
+merges the rows into a few weighted ones and searches on those, where a transfer moves a whole
+group, as k-means on single rows cannot.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from combopt.array_types import Floats
 from combopt.compiled.packed import packed
 from combopt.solvers.budget import SolverBudget
 from combopt.solvers.clustering.grouping import Grouping, new_grouping
-from combopt.solvers.clustering.kmeans import melt, polish, recentre
+from combopt.solvers.clustering.kmeans import anneal_labels, polish, recentre
 from combopt.solvers.clustering.seeding import seed
 from combopt.solvers.clustering.swaps import Trials, appraise, try_swaps
 
@@ -23,14 +23,14 @@ from combopt.solvers.clustering.swaps import Trials, appraise, try_swaps
 _BRIEF_WORK = 300_000
 _BATCH_WORK, _FEWEST_IN_BATCH, _MOST_IN_BATCH = 20_000_000, 8, 256
 
-# The shortest spell has so many trials, and more if they are very cheap. Its work is limited too.
+# The shortest run of swaps has so many trials, or more very cheap ones. Its work is limited too.
 _TRIALS, _TRIALS_PER_CLUSTER, _CHEAP_WORK, _MOST_CHEAP_TRIALS = 40, 10, 1_000_000, 200
-_SPELL_SWEEPS, _SPELL_WORK = 20, 20_000_000
-# A spell's temperature starts at this share of a cluster's mean sum of squares.
-_SPELL_HEAT = 0.08
-# Two melts run side by side. Each has a first temperature, as a multiple of the variance within
-# clusters, and a momentum; above 0.5 that would make the centres swing.
-_MELTS, _MELT_SWEEPS = ((1.5, 0.25), (0.6, 0.35)), 50
+_SWAP_SWEEPS, _SWAP_WORK = 20, 20_000_000
+# The temperature of swaps starts at this share of a cluster's mean sum of squares.
+_SWAP_HEAT = 0.08
+# Labels are annealed twice, side by side. Each run has a first temperature, as a multiple of the
+# variance within clusters, and a momentum; above 0.5 that would make the centres swing.
+_LABEL_SCHEDULES, _LABEL_SWEEPS = ((1.5, 0.25), (0.6, 0.35)), 50
 _MERGED, _MERGED_PER_CLUSTER, _MOST_MERGED, _FRESH_STARTS = 100, 8, 4100, 3
 
 # A kind of turn grows when it gains this share of the sum of squares.
@@ -64,9 +64,9 @@ class SwapSearch:
         self.labels, self.total = self._current.labels, math.inf
 
     def run(self) -> None:
-        """Turns that gain grow longer. Melts always do, since only a long one may gain."""
-        self._start(0.0, max(_SPELL_SWEEPS * self._sweep_work // 2, _SPELL_WORK // 8))
-        lengths = {self._melt: 1, self._start_afresh: 1, self._anneal: 1}
+        """Turns that gain grow longer. Label annealing always does, as only a long one may gain."""
+        self._start(0.0, max(_SWAP_SWEEPS * self._sweep_work // 2, _SWAP_WORK // 8))
+        lengths = {self._anneal_labels: 1, self._start_afresh: 1, self._swap_turn: 1}
         for rounds in itertools.count(1):
             began, gainful = self._work, []
             for turn, length in lengths.items():
@@ -79,20 +79,20 @@ class SwapSearch:
             is_costly = self._work + _GROWTH * (self._work - began) > _MOST_WORK
             if not self._budget.open_ended and (is_idle or is_costly or rounds == _ROUNDS):
                 return
-            for turn in {*gainful, self._melt} if gainful else lengths:
+            for turn in {*gainful, self._anneal_labels} if gainful else lengths:
                 lengths[turn] = min(lengths[turn] * _GROWTH, _LONGEST)
 
     def _start(self, heat: float, work: int) -> None:
         seed(self._current, self._rng)
         self._descend()
-        self._spell(1, work, heat)
+        self._anneal_by_swaps(1, work, heat)
 
     def _start_afresh(self, length: int) -> None:
         count = min(_MERGED + _MERGED_PER_CLUSTER * self._k, len(self._rows) // 3)
         if not 2 * self._k <= count <= _MOST_MERGED:
             return
         merged = new_grouping(self._rows, self._weights, count)
-        work, began = max(_SPELL_SWEEPS * self._sweep_work // 4, _CHEAP_WORK), self._work
+        work, began = max(_SWAP_SWEEPS * self._sweep_work // 4, _CHEAP_WORK), self._work
 
         def merge(grouping: Grouping) -> None:
             seed(grouping, self._rng, self._budget.halt, greedy=False)
@@ -105,16 +105,16 @@ class SwapSearch:
             rows, base = merged.centres[:, :count].T.copy(), float(merged.tally["total"])
             search = SwapSearch(rows, merged.masses, self._k, self._budget, self._unit, base)
             search._rng = self._rng
-            search._start(_SPELL_HEAT, work)
+            search._start(_SWAP_HEAT, work)
             self._current.labels[:] = search.labels[merged.labels]
             self._work += search._work + len(self._rows) * merged.centres.size // 20
             self._descend(self.total)
         self._current.labels[:] = self.labels
         self._descend()
 
-    def _anneal(self, length: int) -> None:
-        self._spell(
-            length, length * max(_SPELL_SWEEPS * self._sweep_work, _SPELL_WORK), _SPELL_HEAT
+    def _swap_turn(self, length: int) -> None:
+        self._anneal_by_swaps(
+            length, length * max(_SWAP_SWEEPS * self._sweep_work, _SWAP_WORK), _SWAP_HEAT
         )
 
     def _is_over(self) -> bool:
@@ -145,29 +145,29 @@ class SwapSearch:
             self.labels, self.total = current.labels.copy(), float(current.tally["total"])
         budget.record((self.total + self._base) * self._unit, budget.evaluations == 0)
 
-    def _melt(self, length: int) -> None:
-        """Melt the best clustering, and make the best one current."""
-        budget, melts = self._budget, self._take_spares(len(_MELTS))
-        sweeps = min(_MELT_SWEEPS * length, budget.evaluations_left // len(melts))
+    def _anneal_labels(self, length: int) -> None:
+        """Anneal the labels of the best clustering, and make the best one current."""
+        budget, copies = self._budget, self._take_spares(len(_LABEL_SCHEDULES))
+        sweeps = min(_LABEL_SWEEPS * length, budget.evaluations_left // len(copies))
         variance = self.total / self._weights.sum() / self._rows.shape[1]
-        for grouping in melts:
+        for grouping in copies:
             grouping.labels[:], grouping.travelled[:], grouping.tally["work"] = self.labels, 0, 0
             grouping.stream["position"] = self._rng.integers(2**62)
 
         def anneal(at: int) -> None:
-            recentre(melts[at])
-            (heat, momentum), past = _MELTS[at], np.zeros((2, *melts[at].centres.shape))
-            melt(melts[at], heat * variance, momentum, sweeps, past, budget.halt)
-            polish(melts[at], self.total, self._enough(), budget.halt)
+            recentre(copies[at])
+            (heat, momentum), past = _LABEL_SCHEDULES[at], np.zeros((2, *copies[at].centres.shape))
+            anneal_labels(copies[at], heat * variance, momentum, sweeps, past, budget.halt)
+            polish(copies[at], self.total, self._enough(), budget.halt)
 
-        budget.map(anneal, range(len(melts)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
-        budget.record(math.inf, sweeps * len(melts))
-        self._work += sum(int(grouping.tally["work"]) for grouping in melts)
-        best = min(melts, key=lambda grouping: float(grouping.tally["total"]))
+        budget.map(anneal, range(len(copies)), brief=sweeps * self._sweep_work < _BRIEF_WORK)
+        budget.record(math.inf, sweeps * len(copies))
+        self._work += sum(int(grouping.tally["work"]) for grouping in copies)
+        best = min(copies, key=lambda grouping: float(grouping.tally["total"]))
         self._current.labels[:] = best.labels if best.tally["total"] < self.total else self.labels
         self._descend()
 
-    def _spell(self, length: int, work: int, heat: float) -> None:
+    def _anneal_by_swaps(self, length: int, work: int, heat: float) -> None:
         """Anneal by swaps, cooling to zero shortly before the trials or the work run out."""
         cheap = min(_CHEAP_WORK // self._sweep_work, _MOST_CHEAP_TRIALS)
         trials = length * (_TRIALS + _TRIALS_PER_CLUSTER * self._k + cheap)

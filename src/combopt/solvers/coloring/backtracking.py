@@ -8,7 +8,7 @@ from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.network import UNCOLORED, Network, around
+from combopt.solvers.coloring.cores import UNCOLORED, AdjacencyLists, around
 
 _PROGRESS = layout(integers="depth")
 # An urgency counts the colours that a vertex sees, and below them its uncoloured neighbours.
@@ -16,8 +16,8 @@ _ONE_COLOR, _COLORED = 1 << 12, 1 << 28
 MOST_VERTICES = 1000
 
 
-class _Tree(NamedTuple):
-    network: Network
+class _State(NamedTuple):
+    graph: AdjacencyLists
     progress: Record
     clique: Int32s  # these come first, and so get one colour each with no alternative
     colors: Int32s
@@ -28,11 +28,11 @@ class _Tree(NamedTuple):
 
 
 @inline
-def _spread(tree: _Tree, vertex: int, step: int) -> None:
+def _spread(tree: _State, vertex: int, step: int) -> None:
     """Count the vertex's colour in, with a `step` of 1, or out again with −1."""
     seen = tree.seen[tree.colors[vertex]]
     tree.urgency[vertex] -= step * _COLORED
-    for signed in around(tree.network, vertex):
+    for signed in around(tree.graph, vertex):
         other = np.uint64(signed)
         before = seen[other]
         seen[other] = before + step
@@ -51,7 +51,7 @@ def _most_urgent(urgency: Int32s) -> int:
 
 
 @kernel
-def _search(tree: _Tree, steps: int) -> None:
+def _search(tree: _State, steps: int) -> None:
     depth, k = tree.progress.depth, len(tree.seen)
     while steps > 0 and 0 <= depth < len(tree.colors):
         steps -= 1
@@ -79,7 +79,7 @@ def _search(tree: _Tree, steps: int) -> None:
 class Backtracking:
     """A complete search that can be advanced a little at a time."""
 
-    def __init__(self, core: Network, k: int, clique: Int32s) -> None:
+    def __init__(self, core: AdjacencyLists, k: int, clique: Int32s) -> None:
         degrees = np.diff(core.firsts).astype(np.int32)
         self.colors = np.full(core.size, UNCOLORED, np.int32)
         self._progress = record(_PROGRESS)
@@ -89,7 +89,7 @@ class Backtracking:
         path[0] = clique[0] if len(clique) else degrees.argmax()
         seen = np.zeros((k, core.size), np.int32)
         self._tree = packed(
-            _Tree(core, self._progress, clique, self.colors, seen, degrees, path, used)
+            _State(core, self._progress, clique, self.colors, seen, degrees, path, used)
         )
 
     @property

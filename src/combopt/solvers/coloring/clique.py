@@ -15,7 +15,7 @@ from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.network import Cores, Network, around
+from combopt.solvers.coloring.cores import AdjacencyLists, Cores, around
 
 Sets = NDArray[np.int64]
 
@@ -25,8 +25,8 @@ _OUTSIDE = -1
 _ALLOWANCES = (50, 400, 3000, 25_000, 200_000)
 
 
-class _Tree(NamedTuple):
-    network: Network
+class _State(NamedTuple):
+    graph: AdjacencyLists
     progress: Record
     best: Int32s
     local: Int32s  # each vertex's index among the root's neighbours
@@ -51,7 +51,7 @@ def _toggle(members: Sets, member: int) -> None:
 
 
 @routine
-def _choose_branches(tree: _Tree, depth: int, words: int) -> None:
+def _choose_branches(tree: _State, depth: int, words: int) -> None:
     """Strike out as many independent sets as could not beat the best clique."""
     branches, free = tree.branches[depth], tree.free
     copy_into(branches, tree.candidates[depth])
@@ -70,9 +70,9 @@ def _choose_branches(tree: _Tree, depth: int, words: int) -> None:
 
 
 @routine
-def _gather(tree: _Tree, root: int) -> int:
+def _gather(tree: _State, root: int) -> int:
     """Write the graph among the root's lower neighbours, and return their number."""
-    members, count = around(tree.network, root), 0
+    members, count = around(tree.graph, root), 0
     while count < len(members) and members[count] < root:
         tree.local[members[count]] = count
         count += 1
@@ -82,7 +82,7 @@ def _gather(tree: _Tree, root: int) -> int:
         _toggle(tree.candidates[0], member)
         for word in range(tree.joined.shape[1]):
             tree.joined[member, word] = 0
-        for other in around(tree.network, members[member]):
+        for other in around(tree.graph, members[member]):
             if other >= members[member]:
                 break
             tree.progress.work += 2
@@ -95,7 +95,7 @@ def _gather(tree: _Tree, root: int) -> int:
 
 
 @kernel
-def _search(tree: _Tree, allowance: int, budget: int) -> None:
+def _search(tree: _State, allowance: int, budget: int) -> None:
     """Take roots until the work reaches `budget`, giving each at most `allowance` branches."""
     progress = tree.progress
     while progress.root < len(tree.local) and progress.work < budget:
@@ -112,7 +112,7 @@ def _search(tree: _Tree, allowance: int, budget: int) -> None:
             left -= 1
             _toggle(tree.branches[depth], member)
             _toggle(tree.candidates[depth], member)
-            tree.path[depth] = around(tree.network, root)[member]
+            tree.path[depth] = around(tree.graph, root)[member]
             for word in range(words):
                 common = tree.candidates[depth, word] & tree.joined[member, word]
                 tree.candidates[depth + 1, word] = common
@@ -137,7 +137,7 @@ class CliqueSearch:
         joined, candidates, branches = sets
         free = joined[0].copy()
         self._tree = packed(
-            _Tree(
+            _State(
                 cores.whole, self._progress, best, local, joined, candidates, branches, path, free
             )
         )

@@ -10,7 +10,7 @@ from combopt.formats.files import input_file
 from combopt.formats.graphs import as_graph
 from combopt.runtime.checks import whole
 from combopt.solvers.budget import SolverBudget
-from combopt.solvers.coloring.network import Cores
+from combopt.solvers.coloring.cores import Cores
 from combopt.solvers.coloring.result import Colors
 from combopt.solvers.coloring.search import ColoringSearch
 

@@ -6,7 +6,7 @@ from combopt.array_types import Int32s
 from combopt.compiled import kernel
 from combopt.compiled.random import below
 from combopt.compiled.records import Record
-from combopt.solvers.coloring.network import UNCOLORED
+from combopt.solvers.coloring.cores import UNCOLORED
 
 
 @kernel

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
-from combopt.solvers.coloring.network import UNCOLORED, Network, around
+from combopt.solvers.coloring.cores import UNCOLORED, AdjacencyLists, around
 
 _DONE = -1
 # An urgency holds the number of colours seen, above the vertex's rank by degree.
@@ -22,7 +22,7 @@ def _promote(tree: NDArray[np.int64], leaf: int) -> None:
 
 @kernel
 def _color(
-    network: Network,
+    graph: AdjacencyLists,
     by_rank: Int32s,
     tree: NDArray[np.int64],
     seen: NDArray[np.bool_],
@@ -44,14 +44,14 @@ def _color(
             tree[node >> 1] = max(tree[node], tree[node ^ 1])
             node >>= 1
         color = 0
-        while seen[network.firsts[vertex] + vertex + color]:
+        while seen[graph.firsts[vertex] + vertex + color]:
             color += 1
         colors[vertex] = color
-        for other in around(network, vertex):
+        for other in around(graph, vertex):
             if colors[other] != UNCOLORED:
                 continue
-            flag = network.firsts[other] + other + color
-            if flag <= network.firsts[other + 1] + other:
+            flag = graph.firsts[other] + other + color
+            if flag <= graph.firsts[other + 1] + other:
                 if seen[flag]:
                     continue
                 seen[flag] = True
@@ -59,12 +59,12 @@ def _color(
             _promote(tree, count + other)
 
 
-def dsatur(network: Network) -> Int32s:
+def dsatur(graph: AdjacencyLists) -> Int32s:
     """A proper colouring, which has two colours if two will do."""
-    count = network.size
-    by_rank = np.argsort(np.diff(network.firsts), kind="stable").astype(np.int32)
+    count = graph.size
+    by_rank = np.argsort(np.diff(graph.firsts), kind="stable").astype(np.int32)
     tree = np.full(2 * count, _DONE, np.int64)
     tree[count + by_rank] = np.arange(count)
     colors = np.full(count, UNCOLORED, np.int32)
-    _color(network, by_rank, tree, np.zeros(len(network.neighbours) + count, bool), colors)
+    _color(graph, by_rank, tree, np.zeros(len(graph.neighbours) + count, bool), colors)
     return colors

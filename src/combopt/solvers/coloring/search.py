@@ -8,10 +8,10 @@ from combopt.problems.coloring import Coloring
 from combopt.solvers.budget import SolverBudget
 from combopt.solvers.coloring.backtracking import MOST_VERTICES, Backtracking
 from combopt.solvers.coloring.clique import CliqueSearch
+from combopt.solvers.coloring.cores import Cores, fill_in
 from combopt.solvers.coloring.crossover import keep_largest
 from combopt.solvers.coloring.dsatur import dsatur
-from combopt.solvers.coloring.duet import Duet
-from combopt.solvers.coloring.network import Cores, fill_in
+from combopt.solvers.coloring.head import Head
 
 # Work is counted in look-ups of a table, of about a nanosecond. Without a limit, the search ends
 # after this much work without progress, for each vertex of the core and at most.
@@ -103,23 +103,23 @@ class ColoringSearch:
             self._adopt(np.zeros(0, np.int32))
             return True
         enough = 0 if self._limit is None else int(max(self.bound, min(budget.target, 2**62)))
-        duet = Duet(core, k, self._proper[: core.size], enough, self._rng)
+        head = Head(core, k, self._proper[: core.size], enough, self._rng)
         tree = Backtracking(core, k, self.clique) if core.size <= MOST_VERTICES else None
         patience = min(_PATIENCE_PER_VERTEX * core.size, _MOST_PATIENCE)
-        improved_at, fewest = 0, duet.conflicts
+        improved_at, fewest = 0, head.conflicts
         while not self._is_over() and (
-            budget.open_ended or duet.work < min(improved_at + patience, _MOST_WORK)
+            budget.open_ended or head.work < min(improved_at + patience, _MOST_WORK)
         ):
-            before = duet.work
-            duet.advance(budget)
-            if duet.conflicts <= fewest * (1 - (_PROGRESS if self._limit else _PROGRESS_TO_ZERO)):
-                improved_at, fewest = duet.work, duet.conflicts
-            if duet.conflicts == 0 or (self._limit and duet.conflicts < budget.best):
-                self._adopt(duet.best)
-            if duet.conflicts == 0:
+            before = head.work
+            head.advance(budget)
+            if head.conflicts <= fewest * (1 - (_PROGRESS if self._limit else _PROGRESS_TO_ZERO)):
+                improved_at, fewest = head.work, head.conflicts
+            if head.conflicts == 0 or (self._limit and head.conflicts < budget.best):
+                self._adopt(head.best)
+            if head.conflicts == 0:
                 return True
 
-            work = duet.work - before
+            work = head.work - before
             self._seek_clique(int(_PROOF_SHARE * work))
             if tree is not None and self.needed <= k:
                 share = 1 if core.size <= _SMALL_CORE else _PROOF_SHARE

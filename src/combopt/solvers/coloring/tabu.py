@@ -17,10 +17,10 @@ from combopt.compiled.packed import packed
 from combopt.compiled.random import below, new_stream
 from combopt.compiled.records import Record, layout, record
 from combopt.solvers.coloring.choices import BARRED, BLOCK, least_allowed
-from combopt.solvers.coloring.network import Network, around
+from combopt.solvers.coloring.cores import AdjacencyLists, around
 
 _TALLY = layout(integers="troubled conflicts fewest unsaved steps work")
-_CALM = -1
+_NO_CONFLICT = -1
 WIDEST_WINDOW = 128
 # A tenure is random up to the spread, and longer by a share of the vertices in conflict.
 _TENURE_SPREAD, _TENURE_SHARE = 10, 0.6
@@ -28,8 +28,8 @@ _TENURE_SPREAD, _TENURE_SHARE = 10, 0.6
 _PLATEAU_STEPS = 64
 
 
-class Walker(NamedTuple):
-    network: Network
+class Tabucol(NamedTuple):
+    graph: AdjacencyLists
     k: int
     tally: Record
     stream: Record
@@ -43,126 +43,126 @@ class Walker(NamedTuple):
     ties: Int32s
 
 
-def new_walker(core: Network, k: int, seed: int) -> Walker:
+def new_tabucol(core: AdjacencyLists, k: int, seed: int) -> Tabucol:
     counts, until = np.empty((2, core.size, -(-k // BLOCK) * BLOCK), np.int32)
     colors, best, troubled, places, unsaved = np.empty((5, core.size), np.int32)
     ties = np.empty(max(WIDEST_WINDOW, k) + 1, np.int32)
     arrays = colors, best, counts, until, troubled, places, unsaved, ties
-    return packed(Walker(core, k, record(_TALLY), new_stream(seed), *arrays))
+    return packed(Tabucol(core, k, record(_TALLY), new_stream(seed), *arrays))
 
 
 @routine
-def _review(walker: Walker, vertex: int) -> None:
+def _review(tabucol: Tabucol, vertex: int) -> None:
     """Enter the vertex among those in conflict, or strike it off."""
-    tally, place = walker.tally, walker.places[vertex]
-    if walker.counts[vertex, walker.colors[vertex]]:
-        if place == _CALM:
-            walker.troubled[tally.troubled], walker.places[vertex] = vertex, tally.troubled
+    tally, place = tabucol.tally, tabucol.places[vertex]
+    if tabucol.counts[vertex, tabucol.colors[vertex]]:
+        if place == _NO_CONFLICT:
+            tabucol.troubled[tally.troubled], tabucol.places[vertex] = vertex, tally.troubled
             tally.troubled += 1
-    elif place != _CALM:
+    elif place != _NO_CONFLICT:
         tally.troubled -= 1
-        last = walker.troubled[tally.troubled]
-        walker.troubled[place], walker.places[last] = last, place
-        walker.places[vertex] = _CALM
+        last = tabucol.troubled[tally.troubled]
+        tabucol.troubled[place], tabucol.places[last] = last, place
+        tabucol.places[vertex] = _NO_CONFLICT
 
 
 @inline
-def _begin(walker: Walker) -> None:
-    tally, twice = walker.tally, 0
+def _begin(tabucol: Tabucol) -> None:
+    tally, twice = tabucol.tally, 0
     tally.troubled = tally.unsaved = 0
-    for vertex in range(len(walker.colors)):
-        counts, until, own = walker.counts[vertex], walker.until[vertex], walker.colors[vertex]
+    for vertex in range(len(tabucol.colors)):
+        counts, until, own = tabucol.counts[vertex], tabucol.until[vertex], tabucol.colors[vertex]
         for color in range(len(counts)):
-            counts[color] = 0 if color < walker.k else BARRED
+            counts[color] = 0 if color < tabucol.k else BARRED
             until[color] = 0
-        for other in around(walker.network, vertex):
-            counts[np.uint32(walker.colors[np.uint32(other)])] += 1
-        until[own], walker.places[vertex] = BARRED, _CALM
+        for other in around(tabucol.graph, vertex):
+            counts[np.uint32(tabucol.colors[np.uint32(other)])] += 1
+        until[own], tabucol.places[vertex] = BARRED, _NO_CONFLICT
         twice += counts[own]
-        _review(walker, vertex)
+        _review(tabucol, vertex)
     tally.conflicts = tally.fewest = twice // 2
-    tally.work = 2 * len(walker.network.neighbours)
-    copy_into(walker.best, walker.colors)
+    tally.work = 2 * len(tabucol.graph.neighbours)
+    copy_into(tabucol.best, tabucol.colors)
 
 
 @inline
-def _choose(walker: Walker, window: int, now: int) -> tuple[int, int]:
+def _choose(tabucol: Tabucol, window: int, now: int) -> tuple[int, int]:
     """One of the best moves that are not tabu or would set a record, or else a random one."""
-    tally, ties = walker.tally, walker.ties
+    tally, ties = tabucol.tally, tabucol.ties
     to_record = tally.fewest - tally.conflicts
     looks = min(tally.troubled, window)
-    at = below(walker.stream, tally.troubled) if looks < tally.troubled else 0
+    at = below(tabucol.stream, tally.troubled) if looks < tally.troubled else 0
     least, tied = BARRED, 0
     for _ in range(looks):
-        vertex = np.uint32(walker.troubled[at])
+        vertex = np.uint32(tabucol.troubled[at])
         at = at + 1 if at + 1 < tally.troubled else 0
-        counts = walker.counts[vertex]
-        own = counts[np.uint32(walker.colors[vertex])]
-        change = least_allowed(counts, walker.until[vertex], now, own + to_record) - own
+        counts = tabucol.counts[vertex]
+        own = counts[np.uint32(tabucol.colors[vertex])]
+        change = least_allowed(counts, tabucol.until[vertex], now, own + to_record) - own
         tied *= change >= least
         least = min(least, change)
         ties[tied] = vertex
         tied += change == least
-    tally.work += looks * (4 + walker.counts.shape[1] // BLOCK) + walker.k
+    tally.work += looks * (4 + tabucol.counts.shape[1] // BLOCK) + tabucol.k
 
-    chosen = ties[below(walker.stream, tied)]
-    counts, until, old = walker.counts[chosen], walker.until[chosen], walker.colors[chosen]
+    chosen = ties[below(tabucol.stream, tied)]
+    counts, until, old = tabucol.counts[chosen], tabucol.until[chosen], tabucol.colors[chosen]
     wanted, tied = counts[old] + least, 0
-    for color in range(walker.k):
+    for color in range(tabucol.k):
         ties[tied] = color
         tied += (counts[color] == wanted) & ((until[color] <= now) | (least < to_record))
     if tied == 0:
-        return chosen, (old + 1 + below(walker.stream, walker.k - 1)) % walker.k
-    return chosen, ties[below(walker.stream, tied)]
+        return chosen, (old + 1 + below(tabucol.stream, tabucol.k - 1)) % tabucol.k
+    return chosen, ties[below(tabucol.stream, tied)]
 
 
 @inline
-def _recolor(walker: Walker, vertex: int, new: int) -> None:
-    counts, colors, old = walker.counts, walker.colors, walker.colors[vertex]
-    walker.tally.conflicts += counts[vertex, new] - counts[vertex, old]
+def _recolor(tabucol: Tabucol, vertex: int, new: int) -> None:
+    counts, colors, old = tabucol.counts, tabucol.colors, tabucol.colors[vertex]
+    tabucol.tally.conflicts += counts[vertex, new] - counts[vertex, old]
     colors[vertex] = new
-    _review(walker, vertex)
-    neighbours = around(walker.network, vertex)
+    _review(tabucol, vertex)
+    neighbours = around(tabucol.graph, vertex)
     for signed in neighbours:
         other = np.uint32(signed)
         counts[other, np.uint32(old)] -= 1
         counts[other, np.uint32(new)] += 1
         if (colors[other] == old) | (colors[other] == new):
-            _review(walker, signed)
-    walker.tally.work += 30 + len(neighbours)
+            _review(tabucol, signed)
+    tabucol.tally.work += 30 + len(neighbours)
 
 
 @inline
-def _keep_if_best(walker: Walker, moved: int) -> None:
+def _keep_if_best(tabucol: Tabucol, moved: int) -> None:
     """Keep the latest of the best colourings, at a constant cost for each step."""
-    tally, unsaved = walker.tally, walker.unsaved
+    tally, unsaved = tabucol.tally, tabucol.unsaved
     unsaved[min(tally.unsaved, len(unsaved) - 1)] = moved
     tally.unsaved += 1
     if tally.conflicts <= tally.fewest:
         if tally.unsaved > len(unsaved):
-            copy_into(walker.best, walker.colors)
+            copy_into(tabucol.best, tabucol.colors)
         else:
             for vertex in unsaved[: tally.unsaved]:
-                walker.best[vertex] = walker.colors[vertex]
+                tabucol.best[vertex] = tabucol.colors[vertex]
         tally.fewest, tally.unsaved = tally.conflicts, 0
 
 
 @kernel
-def walk(walker: Walker, window: int, steps: int, enough: int, halt: NDArray[np.int64]) -> None:
+def walk(tabucol: Tabucol, window: int, steps: int, enough: int, halt: NDArray[np.int64]) -> None:
     """Improve on `colors`, into `best`, for so many steps or until there are `enough` conflicts.
 
     A step looks at no more than `window` of the vertices in conflict.
     """
-    tally, now, level = walker.tally, 0, 0
-    _begin(walker)
+    tally, now, level = tabucol.tally, 0, 0
+    _begin(tabucol)
     while now < steps and tally.fewest > enough and not read_shared(halt):
-        vertex, new = _choose(walker, window, now)
-        old, before = walker.colors[vertex], tally.conflicts
-        _recolor(walker, vertex, new)
+        vertex, new = _choose(tabucol, window, now)
+        old, before = tabucol.colors[vertex], tally.conflicts
+        _recolor(tabucol, vertex, new)
         now += 1
         level = level + 1 if tally.conflicts == before else 0
-        tenure = below(walker.stream, _TENURE_SPREAD) + level // _PLATEAU_STEPS
-        walker.until[vertex, old] = now + tenure + int(_TENURE_SHARE * min(tally.troubled, window))
-        walker.until[vertex, new] = BARRED
-        _keep_if_best(walker, vertex)
+        tenure = below(tabucol.stream, _TENURE_SPREAD) + level // _PLATEAU_STEPS
+        tabucol.until[vertex, old] = now + tenure + int(_TENURE_SHARE * min(tally.troubled, window))
+        tabucol.until[vertex, new] = BARRED
+        _keep_if_best(tabucol, vertex)
     tally.steps = now

@@ -18,9 +18,13 @@ from combopt.compiled.flags import read_shared
 from combopt.compiled.packed import packed
 from combopt.compiled.random import new_stream, scramble
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.tours.census import Census, entropy_loss, new_census
 from combopt.solvers.tours.child import Child, adopt, exchange, fits, keep, new_child, undo
 from combopt.solvers.tours.cycles import Cycles, new_cycles, note_own_edges, split_into_cycles
+from combopt.solvers.tours.edge_frequencies import (
+    EdgeFrequencies,
+    entropy_loss,
+    new_edge_frequencies,
+)
 from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, leg, signed, tour_length
 from combopt.solvers.tours.joining import make_whole
 
@@ -32,18 +36,20 @@ class Generation(NamedTuple):
 
     tours: Nodes
     lengths: Floats
-    census: Census
+    frequencies: EdgeFrequencies
     pairing: NDArray[np.int64]
     rules: Record
-    exchanges: Nodes  # by tour: the changes that the census has yet to take in
+    exchanges: Nodes  # by tour: the changes that `frequencies` has yet to take in
     changed: NDArray[np.int64]  # by tour: how many those are
 
 
 def new_generation(size: int, n: int) -> Generation:
     tours, exchanges = np.zeros((size, n), np.uint32), np.zeros((size, n // 4 + 256, 3), np.uint32)
     pairing, changed = np.zeros((2, size), np.int64)
-    lengths, census = np.full(size, np.inf), new_census(n, size)
-    return packed(Generation(tours, lengths, census, pairing, record(_RULES), exchanges, changed))
+    lengths, frequencies = np.full(size, np.inf), new_edge_frequencies(n, size)
+    return packed(
+        Generation(tours, lengths, frequencies, pairing, record(_RULES), exchanges, changed)
+    )
 
 
 class Breeder(NamedTuple):
@@ -102,13 +108,13 @@ def _cycle_gain(graph: Graph, cycles: Cycles, cycle: int) -> float:
 
 
 @routine
-def _cycle_loss(census: Census, cycles: Cycles, cycle: int, side: int) -> float:
+def _cycle_loss(frequencies: EdgeFrequencies, cycles: Cycles, cycle: int, side: int) -> float:
     nodes, first, last = cycles.nodes, cycles.starts[cycle], cycles.starts[cycle + 1]
     loss, before = 0.0, signed(nodes[last - 1])
     for i in range(first, last, 2):
         a, b = signed(nodes[i]), signed(nodes[i + 1])
         leaving, entering = (before, b) if side else (b, before)
-        loss, before = loss + entropy_loss(census, leaving, a, entering), b
+        loss, before = loss + entropy_loss(frequencies, leaving, a, entering), b
     return loss
 
 
@@ -120,7 +126,7 @@ def _pays(graph: Graph, generation: Generation, child: Child) -> float:
         a, b, c = signed(rows[k, 0]), signed(rows[k, 1]), signed(rows[k, 2])
         removed, added = leg(graph, a, b), leg(graph, b, c)
         gain, size = gain + removed - added, size + abs(removed) + abs(added)
-        loss += entropy_loss(generation.census, a, b, c)
+        loss += entropy_loss(generation.frequencies, a, b, c)
     return gain if gain > max(ROUNDING_ERROR * size, generation.rules.price * loss) else 0.0
 
 
@@ -136,7 +142,9 @@ def _take_children(
         allowance = cycles.gain[cycle] * (1 - 2 * side)
         if allowance <= 0 or last - first > rules.longest_cycle:
             continue
-        allowance -= rules.price * max(_cycle_loss(generation.census, cycles, cycle, side), 0.0)
+        allowance -= rules.price * max(
+            _cycle_loss(generation.frequencies, cycles, cycle, side), 0.0
+        )
         if allowance <= 0 or not fits(child, cycles.nodes, first, last, side):
             continue
         child.state.exchanges, gain, logged = 0, 0.0, generation.changed[member]

@@ -16,7 +16,7 @@ NEAREST, OUTLYING = 6, 4
 _LEAF_SIZE = 8
 
 
-class Tree(NamedTuple):
+class KdTree(NamedTuple):
     """A k-d tree in which box b holds boxes 2b and 2b + 1."""
 
     points: Floats  # in the order of the leaves
@@ -25,7 +25,7 @@ class Tree(NamedTuple):
     starts: NDArray[np.int64]  # of each leaf, and the end of the last
 
 
-def build_tree(points: Floats) -> tuple[Tree, NDArray[np.int64]]:
+def build_tree(points: Floats) -> tuple[KdTree, NDArray[np.int64]]:
     """Return the tree, and the order in which it holds the points."""
     n = len(points)
     points = points[:, np.argsort(-np.ptp(points, axis=0), kind="stable")]
@@ -38,14 +38,14 @@ def build_tree(points: Floats) -> tuple[Tree, NDArray[np.int64]]:
         lows.append(np.minimum.reduceat(arranged, starts[:-1]))
         highs.append(np.maximum.reduceat(arranged, starts[:-1]))
         if n <= _LEAF_SIZE * boxes:
-            return Tree(arranged, np.concatenate(lows), np.concatenate(highs), starts), order
+            return KdTree(arranged, np.concatenate(lows), np.concatenate(highs), starts), order
         box = np.repeat(np.arange(boxes), np.diff(starts))
         widest = np.argmax(highs[-1] - lows[-1], axis=1)[box]
         order, boxes = order[np.argsort(box * n + ranks[widest, order])], 2 * boxes
 
 
 @inline
-def _gap_to_box(tree: Tree, point: int, box: int) -> float:
+def _gap_to_box(tree: KdTree, point: int, box: int) -> float:
     total = 0.0
     for axis in range(tree.points.shape[1]):
         x = tree.points[point, axis]
@@ -65,7 +65,7 @@ def _insert(near: NDArray[np.int64], gaps: Floats, count: int, other: int, gap: 
 
 @kernel
 def search_tree(
-    tree: Tree,
+    tree: KdTree,
     first: int,
     last: int,
     near: NDArray[np.int64],

@@ -1,7 +1,7 @@
 """The plan of the search: one good tour at once, then ever larger populations, or else kicks.
 
 A population's cost is in proportion to its size, and its distance from the optimum falls at least
-as fast. Each starts afresh, and its best tour is then crossed with the champion.
+as fast. Each starts afresh, and its best tour is then crossed with the incumbent.
 """
 
 import math
@@ -10,7 +10,7 @@ import numpy as np
 
 from combopt.solvers.tours.crossover import Generation, new_generation
 from combopt.solvers.tours.graph import Graph
-from combopt.solvers.tours.workshop import Workshop
+from combopt.solvers.tours.population import PopulationOperators
 
 _DEEP, _SHALLOW, _STRAY = 12, 5, 0.45
 _FIRST_SIZE, _SMALLEST_SIZE, _LARGEST_SIZE = 16, 8, 512
@@ -23,16 +23,16 @@ _IDLE_GENERATIONS = 4
 _LONG_CYCLE, _VERY_LONG_CYCLE, _PARTNERS = 400, 2000, 3
 
 
-class Search:
-    def __init__(self, workshop: Workshop) -> None:
-        self._shop, self._budget, self._n = workshop, workshop.budget, workshop.n
-        self._spacing = _spacing(workshop.graph)
+class TourSearch:
+    def __init__(self, operators: PopulationOperators) -> None:
+        self._operators, self._budget, self._n = operators, operators.budget, operators.n
+        self._spacing = _spacing(operators.graph)
         self._pair = new_generation(2, self._n)
         self._largest = max(min(_LARGEST_SIZE, _MOST_NODES // self._n) // 2 * 2, _SMALLEST_SIZE)
 
     def run(self) -> None:
         budget, began = self._budget, self._budget.elapsed
-        self._merge(self._shop.founded(2, depth=_DEEP, stray=0.0))
+        self._merge(self._operators.initial_population(2, depth=_DEEP, stray=0.0))
         # Only a search that nothing but time can end may let the clock shape its course.
         if (
             self._budget.limit < math.inf
@@ -47,12 +47,12 @@ class Search:
         """Without a limit, stop at a fixed amount of work, or when two populations agree."""
         budget, size, previous = self._budget, _FIRST_SIZE, math.inf
         if not budget.open_ended and size * self._n > _DEFAULT_NODES:
-            self._kick_champion(min(self._n // 2, _DEFAULT_KICKS))
+            self._kick_incumbent(min(self._n // 2, _DEFAULT_KICKS))
             return
         while not budget.poll():
             reached = self._round(min(size, self._largest))
             agree = all(
-                math.isclose(length, self._shop.champion_length, rel_tol=1e-12)
+                math.isclose(length, self._operators.incumbent_length, rel_tol=1e-12)
                 for length in (previous, reached)
             )
             is_settled = agree and size > 2 * _FIRST_SIZE and budget.target == -math.inf
@@ -67,7 +67,7 @@ class Search:
         while not self._budget.poll():
             began, affordable = budget.elapsed, int(0.8 * budget.remaining / seconds_per_member)
             if affordable < _SMALLEST_SIZE:
-                self._kick_champion(self._n // 8)
+                self._kick_incumbent(self._n // 8)
                 continue
             size = min(size if affordable > 8 * size else affordable // 2 * 2, self._largest)
             self._round(size, deadline=began + 0.9 * budget.remaining)
@@ -75,11 +75,11 @@ class Search:
 
     def _round(self, size: int, deadline: float = math.inf) -> float:
         """Evolve a new population, and return the length that it reached by itself."""
-        shop = self._shop
-        rival, rival_length = shop.champion.copy(), shop.champion_length
-        population = shop.founded(size, depth=_SHALLOW, stray=_STRAY)
+        operators = self._operators
+        rival, rival_length = operators.incumbent.copy(), operators.incumbent_length
+        population = operators.initial_population(size, depth=_SHALLOW, stray=_STRAY)
         if not self._budget.poll():
-            shop.count_edges(population)
+            operators.count_edges(population)
             self._evolve(population, deadline)
         best = population.lengths.argmin()
         self._pair.tours[:] = population.tours[best], rival
@@ -93,7 +93,7 @@ class Search:
         rules["longest_cycle"] = _LONG_CYCLE
         while share > _LAST_STAGE and not self._budget.poll():
             rules["price"] = share * self._spacing * len(population.tours)
-            offered, kept = self._shop.cross(population)
+            offered, kept = self._operators.cross(population)
             share *= min(max(kept * _CYCLES_PER_CHILD / max(offered, 1), 0.1), 1.0) ** 0.3
             spent = (self._budget.elapsed - began) / max(deadline - began, 1e-9)
             share = min(share, _LAST_STAGE ** min(spent, 1.0))
@@ -103,7 +103,7 @@ class Search:
         rules, idle = population.rules, 0
         rules["longest_cycle"], rules["partners"] = _VERY_LONG_CYCLE, _PARTNERS
         while idle < patience and not self._budget.poll():
-            offered, kept = self._shop.cross(population)
+            offered, kept = self._operators.cross(population)
             idle = 0 if kept else idle + 1 if offered else patience
             rules["price"] *= 0.8 if kept else 0.01
 
@@ -112,12 +112,12 @@ class Search:
         pair.rules["price"] = 0.0
         self._finish(pair, 1)
 
-    def _kick_champion(self, kicks: int) -> None:
+    def _kick_incumbent(self, kicks: int) -> None:
         """Two copies are kicked side by side, in batches so small that their gains seldom clash."""
-        shop, pair, batch = self._shop, self._pair, self._n // 16 + 64
+        operators, pair, batch = self._operators, self._pair, self._n // 16 + 64
         while kicks > 0 and not self._budget.poll():
-            pair.tours[:], pair.lengths[:] = shop.champion, shop.champion_length
-            shop.kick(pair, min(batch, kicks), depth=_DEEP)
+            pair.tours[:], pair.lengths[:] = operators.incumbent, operators.incumbent_length
+            operators.kick(pair, min(batch, kicks), depth=_DEEP)
             self._merge(pair)
             kicks -= batch
 

@@ -19,10 +19,10 @@ from combopt.solvers.budget import SolverBudget
 from combopt.solvers.tours.cities import read_cities
 from combopt.solvers.tours.drawing import sketch
 from combopt.solvers.tours.exact import MOST_STOPS, shortest_tour
-from combopt.solvers.tours.network import Network
+from combopt.solvers.tours.population import PopulationOperators
+from combopt.solvers.tours.reduction import Reduction
 from combopt.solvers.tours.result import Route
-from combopt.solvers.tours.search import Search
-from combopt.solvers.tours.workshop import Workshop
+from combopt.solvers.tours.search import TourSearch
 
 _EXACT, _HEURISTIC = "Dynamic programming", "Lin-Kernighan with edge assembly"
 
@@ -58,7 +58,7 @@ def solve_tsp(
         start: The first city, by its row from 0 or by its name.
         end: The last city of an open path.
         method: `"auto"`, or any method of `minimize`.
-        time_limit: Search for this many seconds, in place of the default effort.
+        time_limit: TourSearch for this many seconds, in place of the default effort.
         max_evals: Stop after this many descents, kicks and crossings of two tours.
         target: Stop at a tour this short.
         rng: A seed or a NumPy generator.
@@ -117,15 +117,15 @@ def _search(problem: Tour, budget: SolverBudget) -> tuple[Point, bool]:
     """Return the cities in order, and whether no order is better."""
     is_open = not problem.closed
     is_tiny = len(problem.cities) + is_open <= MOST_STOPS
-    network = Network(problem, merge_twins=not is_tiny)
-    if len(network.items) + is_open <= MOST_STOPS:
-        stops = shortest_tour(network.stop_matrix())
-        route = network.route_of_items(network.items[stops[is_open:] - is_open])
+    reduction = Reduction(problem, merge_twins=not is_tiny)
+    if len(reduction.items) + is_open <= MOST_STOPS:
+        stops = shortest_tour(reduction.stop_matrix())
+        route = reduction.route_of_items(reduction.items[stops[is_open:] - is_open])
         budget.record(problem.legs_along(route).sum(), 1)
         # With rounding, a second visit to a point can shorten a tour.
         return route, is_tiny or problem.metric.rounding == UNROUNDED
-    network.connect(budget)
-    workshop = Workshop(network, budget)
+    reduction.connect(budget)
+    operators = PopulationOperators(reduction, budget)
     with budget.searching():
-        Search(workshop).run()
-    return workshop.route, False
+        TourSearch(operators).run()
+    return operators.route, False

@@ -20,7 +20,7 @@ from combopt.formats.graphs.graph import Pairs, adjacency
 UNCOLORED = -1
 
 
-class Network(NamedTuple):
+class AdjacencyLists(NamedTuple):
     firsts: NDArray[np.int64]  # where each vertex's neighbours begin
     neighbours: Int32s  # in rising order for each vertex
 
@@ -30,19 +30,21 @@ class Network(NamedTuple):
 
 
 @view
-def around(network: Network, vertex: int) -> Int32s:
-    return network.neighbours[network.firsts[vertex] : network.firsts[vertex + 1]]
+def around(graph: AdjacencyLists, vertex: int) -> Int32s:
+    return graph.neighbours[graph.firsts[vertex] : graph.firsts[vertex + 1]]
 
 
 @kernel
-def _peel(network: Network, degrees: Int32s, order: Int32s, places: Int32s, starts: Int32s) -> None:
+def _peel(
+    graph: AdjacencyLists, degrees: Int32s, order: Int32s, places: Int32s, starts: Int32s
+) -> None:
     """Batagelj and Zaversnik's algorithm, which turns `degrees` into core numbers.
 
     `order` stays sorted by degree, with `places` its inverse and `starts` where each degree begins.
     """
     for turn in range(len(order)):
         vertex = order[turn]
-        for other in around(network, vertex):
+        for other in around(graph, vertex):
             degree = degrees[other]
             if degree > degrees[vertex]:
                 first, place = starts[degree], places[other]
@@ -61,27 +63,27 @@ class Cores:
     """
 
     def __init__(self, edges: Pairs, count: int) -> None:
-        network = Network(*adjacency(edges, count))
-        degrees = np.diff(network.firsts).astype(np.int32)
+        graph = AdjacencyLists(*adjacency(edges, count))
+        degrees = np.diff(graph.firsts).astype(np.int32)
         isolated = count - np.count_nonzero(degrees)
         order = np.argsort(degrees, kind="stable").astype(np.int32)
         places = np.empty_like(order)
         places[order] = np.arange(count)
         starts = np.append(0, np.cumsum(np.bincount(degrees))).astype(np.int32)
-        _peel(network, degrees, order, places, starts)
+        _peel(graph, degrees, order, places, starts)
         self.original = order[isolated:][::-1]
         self.depths = degrees[self.original]
         self.edges = (count - 1 - places.astype(np.int64))[edges]
-        self.whole = Network(*adjacency(self.edges, len(self.original)))
+        self.whole = AdjacencyLists(*adjacency(self.edges, len(self.original)))
 
-    def core(self, k: int) -> Network:
+    def core(self, k: int) -> AdjacencyLists:
         size = np.count_nonzero(self.depths >= k)
         firsts, neighbours = self.whole
         if size == self.whole.size:
             return self.whole
         inside = neighbours[: firsts[size]] < size
         kept = np.append(0, np.cumsum(inside))
-        return Network(kept[firsts[: size + 1]], neighbours[: firsts[size]][inside])
+        return AdjacencyLists(kept[firsts[: size + 1]], neighbours[: firsts[size]][inside])
 
     def extend(self, colors: Int32s, k: int, stream: Record) -> Int32s:
         """Colour the whole graph like its k-core, with no further conflict."""
@@ -95,7 +97,7 @@ class Cores:
 
 
 @kernel
-def fill_in(network: Network, colors: Int32s, tally: Int32s, stream: Record) -> None:
+def fill_in(graph: AdjacencyLists, colors: Int32s, tally: Int32s, stream: Record) -> None:
     """Give each uncoloured vertex in turn a colour that is rarest among its neighbours.
 
     `tally` has a zero for each colour.
@@ -103,7 +105,7 @@ def fill_in(network: Network, colors: Int32s, tally: Int32s, stream: Record) -> 
     for vertex in range(len(colors)):
         if colors[vertex] != UNCOLORED:
             continue
-        for other in around(network, vertex):
+        for other in around(graph, vertex):
             if colors[other] != UNCOLORED:
                 tally[colors[other]] += 1
         color = rarest = below(stream, len(tally))
@@ -113,6 +115,6 @@ def fill_in(network: Network, colors: Int32s, tally: Int32s, stream: Record) -> 
             color = color + 1 if color + 1 < len(tally) else 0
             if tally[color] < tally[rarest]:
                 rarest = color
-        for other in around(network, vertex):
+        for other in around(graph, vertex):
             tally[max(colors[other], 0)] = 0
         colors[vertex] = rarest

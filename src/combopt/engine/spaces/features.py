@@ -1,9 +1,9 @@
 """What a change gains and loses, so that a method can guess its effect from similar changes.
 
-A *trait* is a numbered fact about a point, such as "item 3 is in group 2". A change trades a few
-traits for as many others. A space may describe a change in two *views*, of which a search keeps the
-one that predicts better, and sorts its changes into *families* that tend to fare alike. A space
-that says nothing here has one family, and changes without traits.
+A *feature* is a numbered fact about a point, such as "item 3 is in group 2". A change swaps a few
+features for as many others. A space may describe a change in two *views*, of which a search keeps
+the one that predicts better, and sorts its changes into *classes* that tend to fare alike. A space
+that says nothing here has one class, and changes without features.
 """
 
 import math
@@ -23,15 +23,15 @@ from combopt.engine.spaces.reals import CompiledReals
 from combopt.engine.spaces.space import Space
 from combopt.engine.spaces.subsets import CompiledSubsets, Subsets
 
-Trades = NDArray[np.int64]  # rows of a trait gained and a trait lost
-NOTHING = 0  # the trait of a change that only gains or only loses
-FAMILIES = 12
+FeatureSwaps = NDArray[np.int64]  # rows of a feature gained and a feature lost
+NOTHING = 0  # the feature of a change that only gains or only loses
+CHANGE_CLASSES = 12
 _MOST_PAIRED = 200  # with more entries there are too many pairs to learn about
 _MOST_VALUES = 256  # an entry with more seldom has the same one twice
 
 
-def measure_traits(space: Space) -> tuple[float, int, int]:
-    """Return about the highest number of a trait, the number of views, and the most trades."""
+def measure_features(space: Space) -> tuple[float, int, int]:
+    """Return about the highest number of a feature, the number of views, and the most swaps."""
     n = space.length
     if isinstance(space, Permutations):
         return (n + 1) ** 2, 2, 4
@@ -46,42 +46,44 @@ def measure_traits(space: Space) -> tuple[float, int, int]:
 
 
 @generic
-def trades(space: Any, x: Point, change: Move, view: int, out: Trades) -> int:
-    """Write what a change of `x` trades, and return the number of rows."""
+def feature_swaps(space: Any, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+    """Write the features that a change of `x` gains and loses, and return the number of rows."""
     raise NotImplementedError
 
 
 @generic
-def family(space: Any, x: Point, change: Move) -> int:
-    """Return a number below `FAMILIES`."""
+def change_class(space: Any, x: Point, change: Move) -> int:
+    """Return a number below `CHANGE_CLASSES`."""
     raise NotImplementedError
 
 
-@implements(trades, tuple)
-def _no_trades(space: Any, x: Point, change: Move, view: int, out: Trades) -> int:
+@implements(feature_swaps, tuple)
+def _no_swaps(space: Any, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
     return 0
 
 
-@implements(family, tuple)
-def _one_family(space: Any, x: Point, change: Move) -> int:
+@implements(change_class, tuple)
+def _one_class(space: Any, x: Point, change: Move) -> int:
     return 0
 
 
-@implements(trades, CompiledBits)
-def _bit_trades(space: CompiledBits, x: Point, change: Move, view: int, out: Trades) -> int:
+@implements(feature_swaps, CompiledBits)
+def _bit_swaps(space: CompiledBits, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
     bit = x[change[0]]
     out[0, bit], out[0, 1 - bit] = change[0] + 1, NOTHING
     return 1
 
 
-@implements(trades, CompiledSubsets)
-def _item_trades(space: CompiledSubsets, x: Point, change: Move, view: int, out: Trades) -> int:
+@implements(feature_swaps, CompiledSubsets)
+def _item_swaps(
+    space: CompiledSubsets, x: Point, change: Move, view: int, out: FeatureSwaps
+) -> int:
     out[0, 0], out[0, 1] = change[1] + 1, change[0] + 1
     return 1
 
 
 @inline
-def _trade_entry(x: Point, change: Move, lowest: int, view: int, out: Trades) -> int:
+def _entry_swaps(x: Point, change: Move, lowest: int, view: int, out: FeatureSwaps) -> int:
     """View 0 is of the values that entries have, and view 1 of which entries have the same."""
     n, i, new, old = len(x), change[0], change[1], x[change[0]]
     if view == 0:
@@ -97,56 +99,58 @@ def _trade_entry(x: Point, change: Move, lowest: int, view: int, out: Trades) ->
     return max(gained, lost)
 
 
-@implements(trades, Lattice)
-def _value_trades(space: Lattice, x: Point, change: Move, view: int, out: Trades) -> int:
-    return _trade_entry(x, change, space.low[change[0]], view, out)
+@implements(feature_swaps, Lattice)
+def _value_swaps(space: Lattice, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+    return _entry_swaps(x, change, space.low[change[0]], view, out)
 
 
-@implements(trades, CompiledPartitions)
-def _label_trades(space: CompiledPartitions, x: Point, change: Move, view: int, out: Trades) -> int:
-    return _trade_entry(x, change, 0, view, out)
+@implements(feature_swaps, CompiledPartitions)
+def _label_swaps(
+    space: CompiledPartitions, x: Point, change: Move, view: int, out: FeatureSwaps
+) -> int:
+    return _entry_swaps(x, change, 0, view, out)
 
 
 @inline
 def _order_of_size(ratio: float, base: float) -> int:
-    return int(min(math.log(max(ratio, 1.0)) / math.log(base), FAMILIES - 1))
+    return int(min(math.log(max(ratio, 1.0)) / math.log(base), CHANGE_CLASSES - 1))
 
 
-@implements(family, Lattice)
+@implements(change_class, Lattice)
 def _integer_step(space: Lattice, x: Point, change: Move) -> int:
     return _order_of_size(abs(float(change[1] - x[change[0]])), 1.99) if space.ordered else 0
 
 
-@implements(family, CompiledReals)
+@implements(change_class, CompiledReals)
 def _real_step(space: CompiledReals, x: Point, change: Move) -> int:
     i = change[0]
     step = max(abs(float_of(change[1]) - x[i]), 5e-324)
     return _order_of_size((space.high[i] - space.low[i]) / step, 4.0)
 
 
-@implements(family, CompiledPermutations)
+@implements(change_class, CompiledPermutations)
 def _kind_and_reach(space: CompiledPermutations, x: Point, change: Move) -> int:
-    # At the ends it matters whether the order is a path or a circle, which the traits cannot know.
+    # At the ends it matters whether the order is a path or a circle; features cannot know that.
     i, j = min(change[1], change[2]), max(change[1], change[2])
     return int(3 * change[0] + (2 if i == 0 or j == len(x) - 1 else int(j - i > 3)))
 
 
 @inline
 def _link(x: Point, i: int, j: int) -> int:
-    """The trait that the items now at two positions are adjacent. Beyond each end is item n."""
+    """The feature that the items at two positions are adjacent. Beyond each end is item n."""
     n = len(x)
     one, other = x[i] if 0 <= i < n else n, x[j] if 0 <= j < n else n
     return int(1 + min(one, other) * (n + 1) + max(one, other))
 
 
 @inline
-def _relink(x: Point, i: int, old: int, new: int, out: Trades, row: int) -> None:
+def _relink(x: Point, i: int, old: int, new: int, out: FeatureSwaps, row: int) -> None:
     out[row, 0], out[row, 1] = _link(x, i, new), _link(x, i, old)
 
 
-@implements(trades, CompiledPermutations)
-def _order_trades(
-    space: CompiledPermutations, x: Point, change: Move, view: int, out: Trades
+@implements(feature_swaps, CompiledPermutations)
+def _order_swaps(
+    space: CompiledPermutations, x: Point, change: Move, view: int, out: FeatureSwaps
 ) -> int:
     """View 0 is of the places that items have, and view 1 of which items are adjacent."""
     n, kind, i, j = len(x), change[0], change[1], change[2]

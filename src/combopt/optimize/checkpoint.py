@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from combopt.engine import driver
-from combopt.engine.memo import refill
 from combopt.engine.runner import LOG_ROWS
+from combopt.engine.value_cache import refill
 from combopt.optimize.job import Job
 from combopt.runtime.archive import Archive, Arrays, read_table, table_arrays
 
@@ -18,7 +18,7 @@ _COUNTS = ("evaluations", "failures", "improved_at", "trace_stride", "trace_at")
 _TALLIES = ("cache_hits", "infeasible", "idle")
 
 
-def achieved_by(job: Job) -> tuple[dict[str, Any], Arrays]:
+def lasting_state(job: Job) -> tuple[dict[str, Any], Arrays]:
     """Values have the sign that makes lower better, except for `value` itself."""
     state, log, box = job.state, job.log, job.box
     entries: dict[str, Any] = {name: int(state[name]) for name in _COUNTS}
@@ -49,7 +49,7 @@ def with_arrivals(saved: Archive, sign: float) -> Archive:
     return Archive(entries, arrays)
 
 
-def restore_achieved(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
+def restore_lasting_state(job: Job, entries: dict[str, Any], arrays: Arrays) -> None:
     state, log, box, request = job.state, job.log, job.box, job.request
     for name in _COUNTS:
         state[name] = entries[name]

@@ -1,8 +1,8 @@
 """Values that arrive later: from an executor's workers, or from a caller's `tell`.
 
-The kernel calls a `Desk` as if it were the objective. When the desk has no answer it raises
-`Pending`, which leaves the run where it was; Python then orders the values of the rest of the batch
-and enters the kernel again. Values are thus always taken in the order of proposal.
+The kernel calls an `EvaluationQueue` as if it were the objective. When the queue has no answer it
+raises `Pending`, which leaves the run where it was; Python then submits the rest of the batch and
+enters the kernel again. Values are thus always taken in the order of proposal.
 """
 
 import contextlib
@@ -26,43 +26,43 @@ class Pending(Exception):
     """The kernel needs a value that is not there yet."""
 
 
-class Desk:
-    """Holds the future value of each point ordered. With `wait`, asking for one blocks."""
+class EvaluationQueue:
+    """Holds the future value of each point submitted. With `wait`, asking for one blocks."""
 
     def __init__(
         self,
-        order: Callable[[Sequence[Point]], list[Future[Any]]],
+        submit: Callable[[Sequence[Point]], list[Future[Any]]],
         constraint: Callable[[Point], Any] | None,
         wait: bool,
     ) -> None:
-        self._order, self._patience = order, _PATIENCE_SECONDS if wait else 0
-        self._prepaid: dict[bytes, float] = {}
+        self._submit, self._patience = submit, _PATIENCE_SECONDS if wait else 0
+        self._preloaded: dict[bytes, float] = {}
         self._violation = None if constraint is None else violation_of(constraint)
         self._violations: dict[bytes, float] = {}
         self._futures: dict[bytes, deque[Future[Any]]] = {}
 
     def __call__(self, x: Point) -> Any:
         key = x.tobytes()
-        queue = self._futures.get(key)
-        if not queue:
+        pending = self._futures.get(key)
+        if not pending:
             raise Pending
         try:
-            queue[0].exception(self._patience)
+            pending[0].exception(self._patience)
         except TimeoutError:
             raise Pending from None
-        value = queue[0].result()
-        queue.popleft()
-        if not queue:
+        value = pending[0].result()
+        pending.popleft()
+        if not pending:
             del self._futures[key]
         return value
 
     def evaluate(self, x: Point) -> Any:
         """Get a value that is no part of the run."""
-        return self._order([x])[0].result()
+        return self._submit([x])[0].result()
 
-    def prepay(self, points: Iterable[Point], values: Iterable[float]) -> None:
-        """Take values that had `arrived` in an earlier process, in place of ordering them again."""
-        self._prepaid = {x.tobytes(): float(y) for x, y in zip(points, values, strict=True)}
+    def preload(self, points: Iterable[Point], values: Iterable[float]) -> None:
+        """Take values that had `arrived` in an earlier process, so as not to ask for them again."""
+        self._preloaded = {x.tobytes(): float(y) for x, y in zip(points, values, strict=True)}
 
     def violation(self, x: Point) -> float:
         """The constraint, remembered for the length of a batch so that it is asked only once."""
@@ -75,8 +75,8 @@ class Desk:
             self._violations[key] = self._violation(x.copy())
         return self._violations[key]
 
-    def restock(self, runner: Runner, box: BlackBox) -> None:
-        """After `Pending`, order the values that the run is sure to need, target aside."""
+    def submit_batch(self, runner: Runner, box: BlackBox) -> None:
+        """After `Pending`, submit the points that the run is sure to need, target aside."""
         state, key = runner.state, box.x.tobytes()
         box.tally["calling"] = 0
         if key in self._futures:
@@ -92,32 +92,34 @@ class Desk:
         for x in points[:count]:
             repeated = box.tally["capacity"] and x.tobytes() in self._futures
             if room and not repeated and self.violation(x) <= 0:
-                queue = self._futures.setdefault(x.tobytes(), deque())
-                if x.tobytes() in self._prepaid:
-                    queue.append(Future())
-                    queue[-1].set_result(self._prepaid.pop(x.tobytes()))
+                pending = self._futures.setdefault(x.tobytes(), deque())
+                if x.tobytes() in self._preloaded:
+                    pending.append(Future())
+                    pending[-1].set_result(self._preloaded.pop(x.tobytes()))
                 else:
-                    wanted.append((x.copy(), queue))
+                    wanted.append((x.copy(), pending))
                 room -= 1
-        futures = self._order([x for x, _ in wanted]) if wanted else []
-        for (_, queue), future in zip(wanted, futures, strict=True):
-            queue.append(future)
+        futures = self._submit([x for x, _ in wanted]) if wanted else []
+        for (_, pending), future in zip(wanted, futures, strict=True):
+            pending.append(future)
 
     def close(self) -> None:
         """Cancel what has not begun and wait for the rest, so that no call outlives the run."""
-        futures = [future for queue in self._futures.values() for future in queue]
+        futures = [future for pending in self._futures.values() for future in pending]
         for future in [future for future in reversed(futures) if not future.cancel()]:
             future.exception()
 
     def begun(self) -> int:
-        """Count the values ordered, not cancelled, and not yet taken."""
-        return sum(not future.cancelled() for queue in self._futures.values() for future in queue)
+        """Count the values submitted, not cancelled, and not yet taken."""
+        return sum(
+            not future.cancelled() for pending in self._futures.values() for future in pending
+        )
 
     def arrived(self, dtype: type) -> list[tuple[Point, float]]:
         """List the points whose values are there but have not been taken."""
         found: list[tuple[Point, float]] = []
-        for key, queue in self._futures.items():
-            for future in queue:
+        for key, pending in self._futures.items():
+            for future in pending:
                 if future.done() and not future.cancelled() and future.exception() is None:
                     with contextlib.suppress(TypeError):
                         value = as_number("the objective", future.result())

@@ -23,7 +23,7 @@ _MOST_LEAVES = 200  # in many dimensions, an exact search would look at every po
 _ROWS_AT_ONCE = 2000
 
 
-class Network:
+class Reduction:
     """`items` are the places, in the problem's `cities`, of those at distinct points."""
 
     graph: Graph

@@ -16,9 +16,9 @@ import numpy as np
 from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
 from combopt.solvers.budget import SolverBudget
+from combopt.solvers.coloring.cores import AdjacencyLists, fill_in
 from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
-from combopt.solvers.coloring.network import Network, fill_in
-from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_walker, walk
+from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_tabucol, walk
 
 _CYCLE = 10
 _STEPS_PER_VERTEX, _MOST_STEPS = 16, 2**28
@@ -32,15 +32,15 @@ _NARROW_WINDOWS, _LOST_GROUND = (2, 3, 4, 6, 10, 16), 1.25
 _BRIEF_WORK = 400_000
 
 
-class Duet:
+class Head:
     """Improves on `start` until `enough` conflicts are left. `best` has `conflicts` of them."""
 
     def __init__(
-        self, core: Network, k: int, start: Int32s, enough: int, rng: np.random.Generator
+        self, core: AdjacencyLists, k: int, start: Int32s, enough: int, rng: np.random.Generator
     ) -> None:
         self._core, self._k, self._enough, self._rng = core, k, enough, rng
         self._stream, seeds = new_stream(int(rng.integers(2**53))), rng.integers(2**53, size=2)
-        self._walkers = [new_walker(core, k, int(seed)) for seed in seeds]
+        self._tabucols = [new_tabucol(core, k, int(seed)) for seed in seeds]
         self._breeds = core.size <= _MOST_BRED
         self._steps = max(_STEPS_PER_VERTEX * min(core.size, _MOST_BRED), 2 * core.size)
         self._wide, self._narrowness = WIDEST_WINDOW if self._breeds else _NARROW_WINDOWS[-1], 2
@@ -62,18 +62,18 @@ class Duet:
     def _walk_on(self, budget: SolverBudget) -> None:
         windows = self._wide, _NARROW_WINDOWS[self._narrowness]
         wide, narrow = self._improve(self._walks, windows, budget)
-        self._walks = [walker.colors.copy() for walker in self._walkers]
+        self._walks = [tabucol.colors.copy() for tabucol in self._tabucols]
         if narrow < wide:
-            self._walks[0] = self._walkers[1].best.copy()
+            self._walks[0] = self._tabucols[1].best.copy()
         # A few conflicts more or less are chance.
-        is_losing = self._walkers[1].tally["conflicts"] > _LOST_GROUND * self.conflicts + 20
+        is_losing = self._tabucols[1].tally["conflicts"] > _LOST_GROUND * self.conflicts + 20
         self._narrowness += 1 if is_losing else -1
         self._narrowness = min(max(self._narrowness, 0), len(_NARROW_WINDOWS) - 1)
         self._turns_to_walk = _LEADING if min(wide, narrow) < self._pair_conflicts else _TRAILING
 
     def _breed(self, budget: SolverBudget) -> None:
         conflicts = self._improve(self._children(), (self._wide, self._wide), budget)
-        self._pair = [walker.best.copy() for walker in self._walkers]
+        self._pair = [tabucol.best.copy() for tabucol in self._tabucols]
         self._pair_conflicts = min(conflicts)
         self._generation += 1
         if self._pair_conflicts < self._elite_conflicts:
@@ -103,15 +103,15 @@ class Duet:
         steps = min(2 * self._steps, budget.evaluations_left)
 
         def search(at: int) -> None:
-            walk(self._walkers[at], windows[at], (steps + at) // 2, self._enough, budget.halt)
+            walk(self._tabucols[at], windows[at], (steps + at) // 2, self._enough, budget.halt)
 
-        for walker, colors in zip(self._walkers, starts, strict=True):
-            walker.colors[:] = colors
+        for tabucol, colors in zip(self._tabucols, starts, strict=True):
+            tabucol.colors[:] = colors
         step_work = 100 + len(self._core.neighbours) / self._core.size
         budget.map(search, (0, 1), brief=steps * step_work < _BRIEF_WORK)
-        for walker in self._walkers:
-            budget.record(math.inf, walker.tally["steps"])
-            self.work += int(walker.tally["work"]) * (1 if self._breeds else _UNCACHED)
-            if walker.tally["fewest"] < self.conflicts:
-                self.best, self.conflicts = walker.best.copy(), int(walker.tally["fewest"])
-        return [int(walker.tally["fewest"]) for walker in self._walkers]
+        for tabucol in self._tabucols:
+            budget.record(math.inf, tabucol.tally["steps"])
+            self.work += int(tabucol.tally["work"]) * (1 if self._breeds else _UNCACHED)
+            if tabucol.tally["fewest"] < self.conflicts:
+                self.best, self.conflicts = tabucol.best.copy(), int(tabucol.tally["fewest"])
+        return [int(tabucol.tally["fewest"]) for tabucol in self._tabucols]

@@ -25,7 +25,7 @@ _ROUNDING = 1e-9
 _TRIES_FOR_NOISE = 3
 
 
-class Witnesses:
+class Fingerprint:
     """Some early candidates of a run, for the constraint, and two points for the objective.
 
     Those two are the worst early one and the best so far. The best alone would not do: many
@@ -46,17 +46,17 @@ class Witnesses:
         self._candidates: list[tuple[Point, float]] = []
         self._steps = 0
 
-    def are_wanted(self, job: Job) -> bool:
+    def needs_points(self, job: Job) -> bool:
         """Whether the run should go on one candidate at a time, by `step`."""
         return job.evaluations < _SAMPLES and self._steps < _MOST_STEPS
 
     def gather(self, job: Job) -> None:
-        """Take the witnesses from the first steps of a run that serves no other purpose."""
-        while self.are_wanted(job) and job.stop_reason == "running":
+        """Take the points from the first steps of a run that serves no other purpose."""
+        while self.needs_points(job) and job.stop_reason == "running":
             self.step(job, job.advance)
-        self.see_best(job)
+        self.note_best(job)
 
-    def see_best(self, job: Job) -> None:
+    def note_best(self, job: Job) -> None:
         if job.value < math.inf:
             x = job.request.space.standard_form(job.x.copy())
             self._best = [(x, job.request.sign * job.value)]
@@ -99,8 +99,8 @@ class Witnesses:
         data = [leaf for _, leaf in parts if isinstance(leaf, np.ndarray)]
         return {"name": describe(self._objective), "data": digest(data)}
 
-    def hear(self, checkpoint: Checkpoint, name: str, point: Callable[[Any], Point]) -> None:
-        """Take over the witnesses saved under `name`, or refuse the checkpoint if they differ."""
+    def verify(self, checkpoint: Checkpoint, name: str, point: Callable[[Any], Point]) -> None:
+        """Take over the points saved under `name`, or refuse the checkpoint if values differ."""
         assert checkpoint.saved is not None
         header, arrays = checkpoint.saved
         with checkpoint.reading():

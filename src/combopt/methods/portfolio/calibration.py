@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from combopt.compiled import inline
 from combopt.compiled.memory import word_of
 from combopt.compiled.records import Record, layout, record
-from combopt.engine.spaces.traits import FAMILIES
+from combopt.engine.spaces.features import CHANGE_CLASSES
 from combopt.methods.portfolio.surrogate import MOST_CHANGES, UNSEEN
 
-KINDS = FAMILIES + MOST_CHANGES - 1  # the families of single changes, and then the longer moves
+# The classes of single changes, and then the longer moves.
+KINDS = CHANGE_CLASSES + MOST_CHANGES - 1
 _COUNTS = layout(floats="successes trials error")
 _RECENT = layout(floats="success")
 # The margins are a large fall, a small one, a tie, a rise that is allowed, and then rises that
@@ -27,55 +28,63 @@ _PRIOR_TRIALS = 4
 _LEAST_RATE = 0.002  # so that hopeless moves stay so when nothing succeeds
 
 
-class Odds(NamedTuple):
+class Calibration(NamedTuple):
     cells: NDArray[np.void]
     kinds: NDArray[np.void]  # their rates are the priors of their cells; `error` is the guesses'
     priors: NDArray[np.float64]  # relative to that, by margin
     recent: Record
 
 
-def new_odds() -> Odds:
+def new_calibration() -> Calibration:
     priors = 0.7 ** np.maximum(np.arange(_MARGINS) - 4, 0)
     priors[0] = 1.8
     cells = np.zeros(KINDS * _CELLS_A_KIND, _COUNTS)
-    return Odds(cells, np.zeros(KINDS, _COUNTS), priors, record(_RECENT))
+    return Calibration(cells, np.zeros(KINDS, _COUNTS), priors, record(_RECENT))
 
 
 @inline
-def clear_odds(odds: Odds) -> None:
-    for at in range(len(odds.cells)):
-        odds.cells[at].successes = odds.cells[at].trials = 0
+def clear_calibration(calibration: Calibration) -> None:
+    for at in range(len(calibration.cells)):
+        calibration.cells[at].successes = calibration.cells[at].trials = 0
     for kind in range(KINDS):
-        odds.kinds[kind].successes, odds.kinds[kind].trials, odds.kinds[kind].error = 0.6, 2, 0
-    odds.recent.success = 0.3
+        (
+            calibration.kinds[kind].successes,
+            calibration.kinds[kind].trials,
+            calibration.kinds[kind].error,
+        ) = 0.6, 2, 0
+    calibration.recent.success = 0.3
 
 
 @inline
-def cell_of(odds: Odds, kind: int, staleness: int, rise: float, allowance: float) -> int:
+def cell_of(
+    calibration: Calibration, kind: int, staleness: int, rise: float, allowance: float
+) -> int:
     """Place a move that is guessed to `rise`, and will be accepted up to `allowance`."""
     if rise > allowance:
-        octave = ((word_of((rise - allowance) / odds.kinds[kind].error) >> 52) & 0x7FF) - 1023
+        octave = (
+            (word_of((rise - allowance) / calibration.kinds[kind].error) >> 52) & 0x7FF
+        ) - 1023
         margin = min(max(octave + 8, 4), _MARGINS - 1)
     else:
-        margin = (rise >= -0.5 * odds.kinds[kind].error) + (rise >= 0) + (rise > 0)
+        margin = (rise >= -0.5 * calibration.kinds[kind].error) + (rise >= 0) + (rise > 0)
     return int(kind * _CELLS_A_KIND + staleness * _MARGINS + margin)
 
 
 @inline
-def promise(odds: Odds, at: int) -> float:
+def relative_success(calibration: Calibration, at: int) -> float:
     """The cell's rate of success, relative to that of the moves lately evaluated."""
-    cell, kind = odds.cells[at], odds.kinds[at // _CELLS_A_KIND]
-    prior = odds.priors[at % _MARGINS] * kind.successes / kind.trials
+    cell, kind = calibration.cells[at], calibration.kinds[at // _CELLS_A_KIND]
+    prior = calibration.priors[at % _MARGINS] * kind.successes / kind.trials
     rate = (cell.successes + _PRIOR_TRIALS * prior) / (cell.trials + _PRIOR_TRIALS)
-    return float(rate / odds.recent.success)
+    return float(rate / calibration.recent.success)
 
 
 @inline
-def tally(odds: Odds, at: int, success: float, error: float) -> None:
+def count_trial(calibration: Calibration, at: int, success: float, error: float) -> None:
     """Count a trial in its cell, with the absolute error of its guess."""
-    kind = odds.kinds[at // _CELLS_A_KIND]
-    for counts in (odds.cells[at], kind):
+    kind = calibration.kinds[at // _CELLS_A_KIND]
+    for counts in (calibration.cells[at], kind):
         counts.successes = _MEMORY * counts.successes + success
         counts.trials = _MEMORY * counts.trials + 1
     kind.error += 0.03 * (error - kind.error)
-    odds.recent.success += 0.012 * (success + _LEAST_RATE - odds.recent.success)
+    calibration.recent.success += 0.012 * (success + _LEAST_RATE - calibration.recent.success)

@@ -26,26 +26,26 @@ _GROUP_RISK = 0.6  # the sum for a group, which gives about an even chance of a 
 _PATIENCE = 50  # after this many failures, entries that matter begin to join the groups
 
 
-class Sifting(NamedTuple):
+class GroupTesting(NamedTuple):
     entries: NDArray[np.void]
     progress: Record
     batch: int
 
 
-def new_sifting(setting: Setting) -> Sifting:
-    return Sifting(np.zeros(setting.space.length, _ENTRY), record(_PROGRESS), setting.batch)
+def new_group_testing(setting: Setting) -> GroupTesting:
+    return GroupTesting(np.zeros(setting.space.length, _ENTRY), record(_PROGRESS), setting.batch)
 
 
-@implements(reset, Sifting)
-def _reset(sieve: Sifting, space: Any, run: Run) -> None:
-    for entry in sieve.entries:
+@implements(reset, GroupTesting)
+def _reset(search: GroupTesting, space: Any, run: Run) -> None:
+    for entry in search.entries:
         entry.tried, entry.fallback = False, math.inf
-    sieve.progress.hits, sieve.progress.exposure, sieve.progress.failures = 1, 1.5, 0
-    sieve.progress.value = -math.inf
+    search.progress.hits, search.progress.exposure, search.progress.failures = 1, 1.5, 0
+    search.progress.value = -math.inf
 
 
 @inline
-def _mildest(entries: NDArray[np.void], stream: Record) -> int:
+def _least_harmful(entries: NDArray[np.void], stream: Record) -> int:
     """Choose an entry that matters, favouring those that did least harm, at any strictness."""
     chosen = below(stream, len(entries))
     for _ in range(int(len(entries) ** math.sqrt(uniform(stream)))):
@@ -55,18 +55,18 @@ def _mildest(entries: NDArray[np.void], stream: Record) -> int:
     return int(chosen)
 
 
-@implements(propose, Sifting)
-def _propose(sieve: Sifting, space: Any, run: Run) -> None:
-    entries, progress, stream = sieve.entries, sieve.progress, run.stream
+@implements(propose, GroupTesting)
+def _propose(search: GroupTesting, space: Any, run: Run) -> None:
+    entries, progress, stream = search.entries, search.progress, run.stream
     if run.state.current_value < progress.value - run.state.tolerance:
-        _doubt_ties(sieve)
+        _doubt_ties(search)
     progress.value = run.state.current_value
     prior, total = min(progress.hits / progress.exposure, 0.9), 0.0
     for entry in entries:
         entry.risk = entry.risk if entry.tried else prior
         total += entry.risk * (entry.risk < 1)  # a bit known to matter counts for nothing
     run.state.finished = total == 0 and progress.failures > 3
-    for row in range(sieve.batch):
+    for row in range(search.batch):
         x = run.points[row]
         copy_into(x, run.current)
         level, suspect = uniform(stream) * total, -1
@@ -79,14 +79,16 @@ def _propose(sieve: Sifting, space: Any, run: Run) -> None:
                 x[i] ^= 1
         stuck = suspect < 0 or uniform(stream) < min(progress.failures / _PATIENCE - 1, 0.9)
         for _ in range(min(int(uniform(stream) ** -0.8), 6) if stuck else 1):
-            i = _mildest(entries, stream) if stuck else suspect
+            i = _least_harmful(entries, stream) if stuck else suspect
             x[i] = 1 - run.current[i]
-    post(run.state, POINTS, sieve.batch)
+    post(run.state, POINTS, search.batch)
 
 
 @inline
-def _revise_risks(sieve: Sifting, before: Point, after: Point, value: float, tie: bool) -> None:
-    entries, progress = sieve.entries, sieve.progress
+def _revise_risks(
+    search: GroupTesting, before: Point, after: Point, value: float, tie: bool
+) -> None:
+    entries, progress = search.entries, search.progress
     safe = 1.0
     for i in range(len(entries)):
         safe *= 1 - entries[i].risk if before[i] != after[i] else 1.0
@@ -105,24 +107,24 @@ def _revise_risks(sieve: Sifting, before: Point, after: Point, value: float, tie
 
 
 @inline
-def _doubt_ties(sieve: Sifting) -> None:
+def _doubt_ties(search: GroupTesting) -> None:
     """At a better point, one or two more of the entries that did not matter may have begun to."""
     harmless = 1.0
-    for entry in sieve.entries:
+    for entry in search.entries:
         harmless += 1 - entry.risk
-    for entry in sieve.entries:
+    for entry in search.entries:
         entry.risk += (1 - entry.risk) * min(1.5 / harmless, 0.5)
-    sieve.progress.failures = 0
+    search.progress.failures = 0
 
 
-@implements(observe, Sifting)
-def _observe(sieve: Sifting, space: Any, run: Run) -> None:
+@implements(observe, GroupTesting)
+def _observe(search: GroupTesting, space: Any, run: Run) -> None:
     state, here = run.state, run.state.current_value
     chosen, least = -1, here
     for row in range(state.batch_size):
         value = run.values[row]
-        _revise_risks(sieve, run.current, run.points[row], max(value, here), value == here)
-        sieve.progress.failures += 1
+        _revise_risks(search, run.current, run.points[row], max(value, here), value == here)
+        search.progress.failures += 1
         if value <= least:
             chosen, least = row, value
     if chosen >= 0:

@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 
 from combopt.solvers.budget import SolverBudget
-from combopt.solvers.tours.census import count_exchanges, count_tour
-from combopt.solvers.tours.chains import new_searcher
 from combopt.solvers.tours.crossover import Generation, breed, new_breeder, new_generation
 from combopt.solvers.tours.descent import improve, walk
-from combopt.solvers.tours.network import Network
+from combopt.solvers.tours.edge_frequencies import count_exchanges, count_tour
+from combopt.solvers.tours.lin_kernighan import new_lin_kernighan
+from combopt.solvers.tours.reduction import Reduction
 
 Answer = TypeVar("Answer")
 
@@ -19,16 +19,16 @@ _WALK_WINDOW = 50
 _BRIEF_BREEDING = 12_000  # nodes in all the tours of a generation
 
 
-class Workshop:
-    """Makes, kicks and crosses tours, and keeps the best of them: the `champion`."""
+class PopulationOperators:
+    """Makes, kicks and crosses tours, and keeps the best of them: the `incumbent`."""
 
-    def __init__(self, network: Network, budget: SolverBudget) -> None:
-        self.network, self.graph, self.budget = network, network.graph, budget
+    def __init__(self, reduction: Reduction, budget: SolverBudget) -> None:
+        self.reduction, self.graph, self.budget = reduction, reduction.graph, budget
         self.n = n = len(self.graph.near)
-        self.champion, self.champion_length = np.zeros(n, np.uint32), np.inf
+        self.incumbent, self.incumbent_length = np.zeros(n, np.uint32), np.inf
         self.route = np.zeros(0, np.int64)
         self.rng = np.random.default_rng(budget.seed)
-        self._searcher = functools.cache(lambda thread: new_searcher(n))
+        self._lin_kernighan = functools.cache(lambda thread: new_lin_kernighan(n))
         self._breeder = functools.cache(lambda thread: new_breeder(n))
 
     def _shared(
@@ -44,13 +44,13 @@ class Workshop:
 
     def _record(self, population: Generation, evaluations: int) -> None:
         best, length = population.lengths.argmin(), np.inf
-        if population.lengths[best] < self.champion_length:
-            self.champion[:], self.champion_length = (
+        if population.lengths[best] < self.incumbent_length:
+            self.incumbent[:], self.incumbent_length = (
                 population.tours[best],
                 population.lengths[best],
             )
-            route = self.network.route_of_nodes(self.champion)
-            length = self.network.problem.legs_along(route).sum()
+            route = self.reduction.route_of_nodes(self.incumbent)
+            length = self.reduction.problem.legs_along(route).sum()
             if length < self.budget.best:
                 self.route = route
         self.budget.record(length, evaluations)
@@ -58,29 +58,27 @@ class Workshop:
     def _seeds(self, count: int) -> list[int]:
         return [int(seed) for seed in self.rng.integers(2**62, size=count)]
 
-    def founded(self, size: int, *, depth: int, stray: float) -> Generation:
+    def initial_population(self, size: int, *, depth: int, stray: float) -> Generation:
         """A population of local optima. It is incomplete if the search must stop."""
         population, seeds, halt = new_generation(size, self.n), self._seeds(size), self.budget.halt
-        window = self.n if self.network.is_matrix else _WALK_WINDOW
+        window = self.n if self.reduction.is_matrix else _WALK_WINDOW
 
-        def found(thread: int, members: range) -> None:
-            searcher = self._searcher(thread)
+        def initialise(thread: int, members: range) -> None:
+            search = self._lin_kernighan(thread)
             for member in members:
                 if halt[0] and (member or len(self.route)):
                     return
                 tour = population.tours[member]
-                walk(self.graph, searcher, tour, seeds[member], window, stray)
-                population.lengths[member], _ = improve(
-                    self.graph, searcher, tour, 0, depth, 0, halt
-                )
+                walk(self.graph, search, tour, seeds[member], window, stray)
+                population.lengths[member], _ = improve(self.graph, search, tour, 0, depth, 0, halt)
 
-        self._shared(found, min(size, self.budget.evaluations_left))
+        self._shared(initialise, min(size, self.budget.evaluations_left))
         self._record(population, np.isfinite(population.lengths).sum())
         return population
 
     def count_edges(self, population: Generation) -> None:
         for tour in population.tours:
-            count_tour(population.census, tour)
+            count_tour(population.frequencies, tour)
 
     def kick(self, population: Generation, kicks: int, *, depth: int) -> None:
         """Share so many kicks among the members."""
@@ -92,7 +90,7 @@ class Workshop:
             for member in members:
                 tour, share = population.tours[member], (kicks + size - 1 - member) // size
                 population.lengths[member], made = improve(
-                    self.graph, self._searcher(thread), tour, seeds[member], depth, share, halt
+                    self.graph, self._lin_kernighan(thread), tour, seeds[member], depth, share, halt
                 )
                 total += made
             return total
@@ -112,6 +110,6 @@ class Workshop:
 
         pairs = min(size // 2, self.budget.evaluations_left)
         counts = self._shared(cross, pairs, brief=size * self.n < _BRIEF_BREEDING)
-        count_exchanges(population.census, population.exchanges, population.changed)
+        count_exchanges(population.frequencies, population.exchanges, population.changed)
         self._record(population, pairs)
         return sum(offered for offered, _ in counts), sum(kept for _, kept in counts)

@@ -1,6 +1,6 @@
-"""A bounded cache of values, keyed by a 128-bit fingerprint of the point.
+"""A bounded cache of values, keyed by a 128-bit hash of the point.
 
-Checkpoints store these fingerprints, so changing how they are made changes that file format.
+Checkpoints store these hashes, so changing how they are made changes that file format.
 """
 
 import numpy as np
@@ -29,7 +29,7 @@ def _place_of(slots: NDArray[np.void], key: int, check: int) -> int:
 
 @routine
 def find_slot(slots: NDArray[np.void], words: NDArray[np.int64]) -> tuple[int, int, int]:
-    """Return where this point is, or else an empty place, and the point's fingerprint."""
+    """Return where this point is, or else an empty place, and the point's hash."""
     key = check = 0
     for i in range(len(words)):
         key += scramble(words[i] + (i + 1) * 0x2545F4914F6CDD1D)
