@@ -152,6 +152,7 @@ def test_marks_of_a_gap_among_words(read, contents):
 def test_accounts(read, contents):
     table = read('y,cost\u00a0net\n1,$(5.00)\n2, $-   \n3,"$ (1,200.50)"\n4,$\u00a01\u00a0000\n')
     assert contents(table)["cost net"] == [-5, 0, -1200.5, 1000]
+    assert contents(read("y,x\n1,92.50-\n2,１２．５\n"))["x"] == [-92.5, 12.5]
     with pytest.raises(ValueError, match="line 3: '¥300' is in another currency"):
         read("y,cost\n1,$2\n2,¥300\n").column("cost")
 
@@ -185,6 +186,7 @@ COUNT, FEW = np.arange(1, 41), np.arange(40) % 7
         ("pid", COUNT[::-1] * 7, True),
         ("Serial No.", COUNT, True),
         ("zipcode", FEW + 98000, True),
+        ("Sale date", COUNT + 45000, True),
         ("PID", FEW, False),
         ("has_id", FEW % 2, False),
         ("lipid", COUNT, False),

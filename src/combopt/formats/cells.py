@@ -167,7 +167,7 @@ def _interpret(
         # A few entries such as "unknown" do not turn dates into a factor.
         if 2 * sum(map(spelling.is_date, filled[:200])) > len(filled[:200]):
             return replace(labels, is_date=True)
-        remarks.append(_case_note(labels.levels))
+        remarks.append(case_note(labels.levels))
         if doubtful := [mark for mark in marks if not (notation.is_gap(mark) or mark.isalpha())]:
             remarks.append(
                 f"has the level {doubtful[0]!r}; if that marks a gap, "
@@ -206,12 +206,12 @@ def _gap_note(
     )
 
 
-def _case_note(levels: Sequence[str]) -> str | None:
+def case_note(levels: Sequence[str], noun: str = "levels") -> str | None:
     """Levels such as "yes" and "Yes" may be a slip, but "aa" and "Aa" are two genotypes."""
     seen: dict[str, str] = {}
     for level in levels:
         if (twin := seen.setdefault(level.casefold(), level)) != level:
-            return f"has levels that differ only in letter case, such as {twin!r} and {level!r}"
+            return f"has {noun} that differ only in letter case, such as {twin!r} and {level!r}"
     return None
 
 

@@ -15,6 +15,8 @@ _MISSING_NUMBER = re.compile(
 )
 
 _SPACES = " \u00a0\u202f\u2009"
+_FULL_WIDTH = str.maketrans("０１２３４５６７８９．，－＋％", "0123456789.,-+%")
+_TRAILING_MINUS = re.compile(r"[\d.,]*[.,]\d+-")
 _CURRENCIES = "$€£¥₹₩₽₺₪"
 _CURRENCY = re.compile(f"[{_CURRENCIES}]")
 # Accounts write zero as a dash beside the currency's sign.
@@ -51,9 +53,16 @@ _WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = re.compile(rf"(?:{_WEEKDAY})?(?:{_CALENDAR})(?:(?:t|,? ){_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
+def _usual(text: str) -> str:
+    """With ordinary digits, and the minus sign in front where ledgers put it behind."""
+    if not text.isascii():
+        text = text.translate(_FULL_WIDTH)
+    return f"-{text[:-1]}" if text[-1:] == "-" and _TRAILING_MINUS.fullmatch(text) else text
+
+
 def read_number(text: str, mark: str) -> float | None:
     """The value of `text` when `mark` is the decimal mark, or None if it is not a number."""
-    if not (match := _NUMBER[mark].fullmatch(text)):
+    if not (match := _NUMBER[mark].fullmatch(_usual(text))):
         return 0.0 if _NO_AMOUNT.fullmatch(text) else None
     bracket, sign, inner_sign, digits, unit = match.groups()
     value = float(digits.translate(_PLAIN_DIGITS[mark]))
@@ -63,6 +72,7 @@ def read_number(text: str, mark: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
+    text = _usual(text)
     return bool(
         _NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text) or _NO_AMOUNT.fullmatch(text)
     )
@@ -86,6 +96,6 @@ def comma_lead(texts: Iterable[str]) -> int:
     """How many more of `texts` need a decimal comma than need a decimal point."""
     return sum(
         bool(_NUMBER[","].fullmatch(text)) - bool(_NUMBER["."].fullmatch(text))
-        for text in texts
+        for text in map(_usual, texts)
         if "," in text or "." in text
     )

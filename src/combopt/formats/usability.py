@@ -56,6 +56,8 @@ def why_a_code(table: Table, name: str) -> str | None:
     if column.is_padded:
         return "codes with leading zeros"
     words = " ".join(_WORD.findall(name)).lower()
+    if "date" in words.split() and _could_be_dates(column.values):
+        return "dates"
     is_named, is_postcode = _IDENTIFIER.fullmatch(words), _POSTCODE.fullmatch(words)
     is_short, is_counter = _SHORT_IDENTIFIER.fullmatch(words), _COUNTER.fullmatch(words)
     if not (is_named or is_postcode or is_short or is_counter):
@@ -77,6 +79,12 @@ def why_a_code(table: Table, name: str) -> str | None:
     ):
         return "row numbers"
     return "postcodes" if is_postcode and distinct[-1] > 999 else None
+
+
+def _could_be_dates(values: NDArray[np.float64]) -> bool:
+    """As a spreadsheet counts the days from 1950 to 2060, or as 20240131."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(18_000 < low <= high < 59_000 or 19_000_000 < low <= high < 21_000_000)
 
 
 def why_not_numbers(table: Table, name: str) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import spelling
+from combopt.formats.cells import case_note
 from combopt.formats.dialect import SEPARATORS, split
 from combopt.formats.graphs.graph import (
     LEADING_ZERO,
@@ -27,7 +28,7 @@ from combopt.formats.table import Numbers, Table, tidy
 
 _SAMPLE = 200
 # A comment's mark is followed by a space, unlike that of a hashtag. NetworkX appends "{...}".
-_COMMENT = re.compile(r"\n[ \t]*[#%](?![^\s#%]).*")
+_COMMENT = re.compile(r"\n[ \t]*(?:[#%](?![^\s#%])|```).*")
 _ATTRIBUTES = re.compile(r"[ \t](\{.*\}|# .*)$", re.M)
 _BRACKETED = re.compile(r"^[ \t]*[(\[]+([^()\[\]\n]*)[)\]]+,?[ \t]*$", re.M)
 _ARROW = re.compile(r"[ \t]+(?:--|->|<->)[ \t]+(.*?);?[ \t]*$", re.M)
@@ -106,6 +107,8 @@ def _graph_of_cells(cells: list[str], locate: Locate, notes: list[str]) -> Graph
         if absent:
             raise ValueError(f"{locate(at // 2)} lacks an end")
         notes.append(f"All vertices are names, since {locate(at // 2)} has {cells[at][:40]!r}.")
+    if twins := case_note(list(spellings.values()), "vertices"):
+        notes.append(f"The graph {twins}.")
     return named_graph(list(map(spellings.__getitem__, cells)), locate, notes)
 
 
@@ -211,7 +214,7 @@ def _find_edges(sample: list[Record], width: int, stems: set[str]) -> tuple[int,
 
 def _bare(text: str) -> str:
     """The lines without comments and attributes, or the brackets and arrows that dress an edge."""
-    text = _COMMENT.sub("\n", f"\n{text}")[1:] if "#" in text or "%" in text else text
+    text = _COMMENT.sub("\n", f"\n{text}")[1:] if any(mark in text for mark in "#%`") else text
     text = _ATTRIBUTES.sub("", text) if "{" in text or "#" in text else text
     text = _BRACKETED.sub(r"\1", text) if "(" in text or "[" in text else text
     return _ARROW.sub(r"\t\1", text) if "--" in text or "->" in text else text
