@@ -125,6 +125,8 @@ class Runner:
             now = time.perf_counter()
             if reason := budget.poll():
                 self.stop(driver.STOP_REASONS.index(reason))
+            if self.state["stop"] != RUNNING:
+                return
             rate = int(self.state["steps"] - steps) / max(now - before, 1e-9)
             affordable = int(rate * min(_SLICE_SECONDS, budget.remaining))
             self._quota, before = max(1, min(affordable, self._quota * _SLICE_GROWTH)), now

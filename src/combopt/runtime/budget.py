@@ -104,7 +104,7 @@ class Budget(event.Listener):  # type: ignore[misc]
         """Why the job must end now, if it must."""
         if self.interrupt.requested:
             return "interrupted"
-        return "time_limit" if self.remaining <= 0 else None
+        return "time_limit" if self.limit < math.inf and self.remaining <= 0 else None
 
     def poll(self) -> str | None:
         """Return `stop_reason`. On the job's own thread, first do what is due."""

@@ -125,15 +125,17 @@ class Scheduler(contextlib.ExitStack):
     def submit(self, tasks: Sequence[Any]) -> list[Future[Any]]:
         return self._backend.submit(tasks) if tasks else []
 
-    def collect(self, futures: Iterable[Future[Any]]) -> list[Future[Any]]:
-        """Wait a moment for any of `futures`, and poll the budget.
+    def collect(
+        self, futures: Iterable[Future[Any]], until: str = FIRST_COMPLETED
+    ) -> list[Future[Any]]:
+        """Wait a moment for any of `futures`, and poll the budget. Return those that are done.
 
         Failures come last, so that the rest can be taken in first. After Ctrl-C those of other
         processes are left out, since a terminal sends it to them too.
         """
         budget, futures = self._budget, list(futures)
         pause = _POLL_SECONDS if budget.halt[0] else min(max(budget.remaining, 0), _POLL_SECONDS)
-        wait(futures, pause, FIRST_COMPLETED)
+        wait(futures, pause, until)
         hides_failures = budget.poll() == "interrupted" and not is_local(self._executor)
         done = [future for future in futures if future.done()]
         failed = [future for future in done if future.cancelled() or future.exception() is not None]

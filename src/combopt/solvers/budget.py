@@ -5,6 +5,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Future
 from typing import Any, TypeVar
 
 import numpy as np
@@ -139,10 +140,9 @@ class SolverBudget(Budget):
         if brief:
             return [function(item) for item in items]
         futures = self._scheduler.submit([functools.partial(function, item) for item in items])
-        pending = set(futures)
-        while pending:
-            for future in self._scheduler.collect(pending):
-                pending.remove(future)
+        done: list[Future[Any]] = []
+        while len(done) < len(futures):
+            for future in (done := self._scheduler.collect(futures, FIRST_EXCEPTION)):
                 future.result()
         return [future.result() for future in futures]
 
