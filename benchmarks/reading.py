@@ -67,6 +67,7 @@ def compare_files(most_rows: int) -> None:
             (337, 28, 0),
             (3000, 35, 40),
             (71, 4089, 0),
+            (most_rows // 2, 10, 5),
             (most_rows, 50, 0),
         ]:
             write_csv(path, n_rows, n_numbers, n_factors)

@@ -21,6 +21,7 @@ TOPS = {
     "comments as wide": "#Rooms,Group,Score\n#NUMBER,TEXT,NUMBER\n#1,1,1\n" + HEAD,
     "many comments": "# a remark\n" * 300 + HEAD,
     "units": HEAD + "rooms,,points\n",
+    "dashes for no unit": HEAD + "-,-,points\n",
     "one unit": HEAD + ",,(m)\n",
     "questions": HEAD
     + '"How many\nrooms?",Which?,How good?\n"{""id"":1}","{""id"":2}","{""id"":3}"\n',

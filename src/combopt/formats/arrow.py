@@ -75,7 +75,6 @@ def arrow_texts(column: pa.ChunkedArray) -> Texts:
 
 
 def _encoded(column: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[Any]]:
-    # Encoding and casting each import pyarrow.compute, which a CSV file can do without.
     encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
     joined = encoded.combine_chunks()
     indices = joined.indices

@@ -1,20 +1,19 @@
-"""The rows of a large text file, parsed by Arrow on all cores."""
+"""Tables from large text files, whose rows a compiled scan reads."""
 
+import codecs
 import csv
 import io
-from collections.abc import Iterator
+import mmap
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import islice, takewhile
-from typing import TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.csv
 
 from combopt.formats import spelling
-from combopt.formats.arrow import arrow_numbers, arrow_texts
+from combopt.formats.blocks import Scanned, scan_columns
 from combopt.formats.cells import Notation, Texts, are_padded, common_width, read_texts
 from combopt.formats.dialect import Dialect, split
 from combopt.formats.footers import count_footer
@@ -23,10 +22,8 @@ from combopt.formats.layout import Layout, Record
 from combopt.formats.source import Source
 from combopt.formats.table import Numbers, Reading, Table
 
-_Parsed: TypeAlias = pa.ChunkedArray | Texts
-_TEXT = pa.dictionary(pa.int32(), pa.string())
-_NUMERIC = (pa.float64(), pa.int64(), pa.null())
-_TAIL_BYTES = 1 << 16
+_TAIL_BYTES, _TAIL_LINES = 1 << 16, 200
+_MOST_SINGLE_PASSES = 3
 
 
 @dataclass
@@ -39,14 +36,14 @@ class _Rows:
     end: int
     """The byte at which any footer starts."""
     width: int
-    block_size: int
     mark: str | None
-    numeric: list[int] = field(default_factory=list)
+    texts: dict[int, Texts] = field(default_factory=dict)
+    """The columns that have been read as text so far."""
+    n_passes: int = 0
 
     def records(self) -> Iterator[Record]:
-        with self.source.open() as file:
-            lines = io.TextIOWrapper(file, encoding="utf-8-sig")
-            below = islice(lines, self.first_line - 1, None)
+        with self.source.open_text() as file:
+            below = islice(file, self.first_line - 1, None)
             records = split(below, *self.dialect, first=self.first_line)
             if self.end < self.source.size:
                 last = len(self.source.read(self.end).splitlines())
@@ -54,69 +51,36 @@ class _Rows:
             yield from data_rows(records, self.width)
 
     def regular(self) -> "_Rows":
-        """The same rows as plain CSV."""
+        """The same rows as plain CSV. This is also what names a faulty line."""
         held = io.BytesIO()
         file = io.TextIOWrapper(held, encoding="utf-8", newline="", write_through=True)
         csv.writer(file).writerows(cells for _, cells in self.records())
         source = Source(self.source.name, held.getvalue(), held.tell())
-        return replace(self, source=source, dialect=Dialect(","), first_line=1, end=source.size)
+        return _Rows(source, Dialect(","), 1, source.size, self.width, self.mark)
 
-    def parse(self, types: dict[int, pa.DataType], *, only: bool = False) -> pa.Table:
-        """Columns without one of `types` are left to Arrow, or with `only` left out."""
-        content = self.source.content
-        self.source.open().close()  # which checks that the file is still the same
-        opened = pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content))
-        with opened as file:
-            return pyarrow.csv.read_csv(
-                file.get_stream(0, self.end),
-                pyarrow.csv.ReadOptions(
-                    column_names=list(map(str, range(self.width))),
-                    skip_rows=self.first_line - 1,
-                    block_size=self.block_size,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.dialect.separator,
-                    quote_char=self.dialect.quote,
-                    newlines_in_values=len(self.numeric) < self.width,
-                ),
-                pyarrow.csv.ConvertOptions(
-                    column_types={str(position): kind for position, kind in types.items()},
-                    include_columns=list(map(str, types)) if only else [],
-                    null_values=sorted(spelling.NOT_A_NUMBER),
-                    true_values=[],
-                    false_values=[],
-                    # With the mark in doubt, Arrow must accept only whole numbers.
-                    decimal_point=self.mark or "\x01",
-                ),
+    def scan(self, numeric: Sequence[int], textual: Sequence[int]) -> Scanned | None:
+        with self.source.open() as file:
+            start = len(codecs.BOM_UTF8) * (file.read(3) == codecs.BOM_UTF8)
+            file.seek(start)
+            lines = io.TextIOWrapper(file, encoding="latin-1", newline="")  # a letter for each byte
+            start += sum(map(len, islice(lines, self.first_line - 1)))
+            content: bytes | mmap.mmap = (
+                self.source.content
+                if isinstance(self.source.content, bytes)
+                else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             )
-
-    def columns(self) -> tuple[int, list[_Parsed]]:
-        """The number of rows, and each column as numbers if it is plainly that, else as text."""
-        table = self._typed()
-        return table.num_rows, [
-            column if column.type == pa.float64() else arrow_texts(column)
-            for column in table.columns
-        ]
-
-    def _typed(self) -> pa.Table:
-        texts = dict.fromkeys(range(self.width), _TEXT)
-        with suppress(pa.ArrowInvalid):
-            return self.parse(texts | dict.fromkeys(self.numeric, pa.float64()))
-        # Some columns stop being plain further down: let Arrow find which.
-        found = self.parse(dict.fromkeys(set(texts) - set(self.numeric), _TEXT)).schema
-        self.numeric = [int(column.name) for column in found if column.type in _NUMERIC]
-        with suppress(pa.ArrowInvalid):
-            return self.parse(texts | dict.fromkeys(self.numeric, pa.float64()))
-        self.numeric = []
-        return self.parse(texts)
-
-    @cached_property
-    def _spellings(self) -> pa.Table:
-        return self.parse(dict.fromkeys(self.numeric, pa.string()), only=True)
+        span = range(start, self.end)
+        scanned = scan_columns(content, span, self.dialect, self.mark, self.width, numeric, textual)
+        self.texts |= scanned.texts if scanned else {}
+        return scanned
 
     def written(self, position: int) -> Texts:
-        """How a column of numbers is spelt, which is seldom asked and takes a second pass."""
-        return arrow_texts(self._spellings.column(str(position)))
+        """How a column is spelt. Whoever asks that of several will likely ask it of all."""
+        if position not in self.texts:
+            self.n_passes += 1
+            others = [at for at in range(self.width) if at not in self.texts]
+            self.scan([], others if self.n_passes > _MOST_SINGLE_PASSES else [position])
+        return self.texts[position]
 
 
 def large_table(
@@ -128,52 +92,32 @@ def large_table(
     footer: int | None,
 ) -> Table:
     """`sample` holds the first rows of data."""
-    # Blocks hold hundreds of rows, and in a long file leave pieces big enough to give back.
-    row_bytes = sum(len(cell) + 1 for cell in sample[0][1])
-    block_size = min(max(1 << 20, 500 * row_bytes, source.size // 32), 1 << 24)
-    width, block_size = len(layout.names), max(block_size, 4 * row_bytes)
+    width, row_bytes = len(layout.names), sum(len(cell) + 1 for cell in sample[0][1])
     end, count = _find_end(source, dialect, layout, notation, footer, row_bytes)
     if count and footer is None:
         last = "row" if count == 1 else f"{count} rows"
         note = f"skipped the last {last}, below the table; {KEEP_FOOTER}"
         layout = replace(layout, notes=(*layout.notes, note))
     heads = list(zip(*(cells for _, cells in sample if len(cells) == width), strict=True))
-    plain = [
-        at
-        for at, cells in enumerate(heads)
-        if all(_is_plain(cell, notation.mark) for cell in cells[:3])
-    ]
-    rows = original = _Rows(
-        source, dialect, sample[0][0], end, width, block_size, notation.mark, plain
-    )
-    try:
-        n_rows, columns = rows.columns()
-    except pa.ArrowInvalid:
-        n_rows, columns = 0, []
-    if (
-        not n_rows
-        or _may_have_blank_rows(columns, n_rows)
-        or _may_be_misquoted(columns, dialect.quote)
-    ):
-        # Arrow knows nothing of aligned columns or blank rows, and cannot name a faulty line.
-        columns.clear()
-        rows = replace(rows, numeric=plain).regular()
-        n_rows, columns = rows.columns() if rows.end else (0, [])
+    numeric = [at for at, cells in enumerate(heads) if all(map(_is_plain, cells[:3]))]
+    textual = sorted(set(range(width)) - set(numeric))
+    rows = original = _Rows(source, dialect, sample[0][0], end, width, notation.mark)
+    if not (scanned := rows.scan(numeric, textual)):
+        rows = rows.regular()
+        scanned = rows.scan(numeric, textual)
+    assert scanned
+    n_rows, numbers, _ = scanned
+    if doubtful := sorted(set(numeric) - set(numbers)):
+        rows.scan([], doubtful)
 
     def convert(position: int) -> Reading:
-        column = columns[position]
-        if isinstance(column, Texts):
-            return read_texts(column, notation)
-        values = arrow_numbers(column).values
-        # Hold the joined values in place of the pieces, so as not to keep the table twice.
-        buffers = [None, pa.py_buffer(values)]
-        columns[position] = pa.chunked_array([pa.Array.from_buffers(pa.float64(), n_rows, buffers)])
-        if n_rows > 100_000:
-            pa.default_memory_pool().release_unused()
-        written, digits = partial(rows.written, position), common_width(heads[position])
+        if position not in numbers:
+            return read_texts(rows.texts[position], notation)
+        values, digits = numbers[position], common_width(heads[position])
         may_be_padded = 2 < digits < 300 and np.fmin.reduce(values) < 10.0 ** (digits - 1)
-        is_padded = may_be_padded and are_padded(written().distinct)
-        return notation.without_codes(Numbers(values, written, is_padded=bool(is_padded)))
+        is_padded = bool(may_be_padded) and are_padded(rows.written(position).distinct)
+        column = Numbers(values, partial(rows.written, position), is_padded=is_padded)
+        return notation.without_codes(column)
 
     def locate(row: int) -> str:
         return f"line {next(islice(original.records(), row, None))[0]}"
@@ -192,6 +136,7 @@ def _find_end(
     """The byte at which the last row of data ends, and how many records follow."""
     start = max(source.size - _TAIL_BYTES - 4 * row_bytes * (footer or 0), 0)
     lines = source.read(start=start).splitlines(keepends=True)[start > 0 :]
+    lines = lines[-_TAIL_LINES - 4 * (footer or 0) :]
     # Quotes pair up from the end, so a row starts where an even number of them is left.
     is_inside = np.cumsum([line.count(b'"') for line in reversed(lines)])[::-1] % 2
     lines = lines[int(is_inside.argmin()) :] if lines else []
@@ -209,30 +154,6 @@ def _find_end(
     return source.size - sum(map(len, lines[line + "".join(cells).count("\n") :])), count
 
 
-def _is_plain(cell: str, mark: str | None) -> bool:
-    """Whether Arrow is likely to read `cell` as a number. A wrong guess only costs time."""
-    digits = cell.strip().lower().replace(mark or "-", "").replace("e", "", 1)
-    return cell in spelling.NOT_A_NUMBER or digits.replace("-", "").replace("+", "").isdecimal()
-
-
-def _may_be_misquoted(columns: list[_Parsed], quote: str) -> bool:
-    """Arrow misses a quote that follows padding, and accepts one that is never closed."""
-    texts = [column for column in columns if isinstance(column, Texts)]
-    if any("\n" in column.distinct[column.codes[-1]] for column in texts):
-        return True
-    padded = f" {quote}"
-    return any(
-        padded in text and text.lstrip()[0] == quote for column in texts for text in column.distinct
-    )
-
-
-def _may_have_blank_rows(columns: list[_Parsed], n_rows: int) -> bool:
-    blank = np.ones(n_rows, dtype=np.bool_)
-    for column in columns:
-        if isinstance(column, Texts):
-            blank &= np.array([not text.strip() for text in column.distinct])[column.codes]
-        else:
-            blank &= np.isnan(arrow_numbers(column).values)
-        if not blank.any():
-            return False
-    return True
+def _is_plain(cell: str) -> bool:
+    """Whether the scan is likely to read `cell` as a number. A wrong guess only costs time."""
+    return not cell.strip("0123456789.,+-eE ") or cell in spelling.NOT_A_NUMBER

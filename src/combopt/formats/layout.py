@@ -20,7 +20,7 @@ ROW_LABELS = "Unnamed: 0"
 """The name of an unnamed first column: the one that pandas gives it."""
 
 _MOST_EXTRA_HEADERS = 4
-_UNIT = re.compile(r"[(\[].*[)\]]|%|°.?|\w{1,3}/\w{1,3}|[ckm]?m|[km]g")
+_UNIT = re.compile(r"[(\[].*[)\]]|[%$€£]|°.?|\w{1,3}/\w{1,3}|[ckm]?m|[km]g")
 _RULE = re.compile(r"[-=_+:| ]*[-=_]{3}[-=_+:| ]*")
 
 
@@ -213,9 +213,8 @@ class _Top:
             row = self.rows[at]
             words = self._words(row) if len(row) == self.width else []
             # One word beside other cells is more likely a slip in a row of data.
-            is_extra = (
-                len(words) > 1 or len(words) == n_filled(row) or any(map(_UNIT.fullmatch, words))
-            )
+            is_alone = bool(words) and len(words) == sum(map(self.notation.is_word, row))
+            is_extra = len(words) > 1 or is_alone or any(map(_UNIT.fullmatch, words))
             if not (
                 _RULE.fullmatch("".join(row))
                 or (is_extra and not self._recurring(at, self.numeric))

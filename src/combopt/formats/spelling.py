@@ -72,6 +72,8 @@ def read_number(text: str, mark: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
+    if text.isascii() and text.removeprefix("-").replace(".", "", 1).isdecimal():
+        return True
     text = _usual(text)
     return bool(
         _NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text) or _NO_AMOUNT.fullmatch(text)

@@ -13,7 +13,7 @@ from combopt.formats.source import Source
 from combopt.formats.table import Table
 
 LARGE_FILE_BYTES = 500_000
-"""From here on Arrow's parser repays the time that it takes to import."""
+"""From here on the compiled scan repays the time that it takes to load."""
 
 
 def read_text(source: Source, options: Options) -> Table:
