@@ -56,7 +56,7 @@ def why_a_code(table: Table, name: str) -> str | None:
     if column.is_padded:
         return "codes with leading zeros"
     words = " ".join(_WORD.findall(name)).lower()
-    if "date" in words.split() and _could_be_dates(column.values):
+    if {"date", "day"} & set(words.split()) and _could_be_dates(column.values):
         return "dates"
     is_named, is_postcode = _IDENTIFIER.fullmatch(words), _POSTCODE.fullmatch(words)
     is_short, is_counter = _SHORT_IDENTIFIER.fullmatch(words), _COUNTER.fullmatch(words)
