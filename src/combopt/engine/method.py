@@ -22,6 +22,7 @@ class Setting(NamedTuple):
     batch: int  # how many candidates a sequential method proposes at once
     seed: int
     starts: int = 0  # how many start points the caller has
+    constrained: bool = False  # whether some points may be infeasible
 
 
 class Plan(NamedTuple):

@@ -42,12 +42,14 @@ class Runner:
         target: float | None = None,
         tolerance: float = 0.0,
         batch: int = 1,
+        constrained: bool = False,
     ) -> None:
         if space.has_at_most(1) and not method.complete:
             raise ValueError(f"{space} has a single point, so {method} has nowhere to go")
         length, dtype = space.length, space.dtype
         starts: Point = np.array(start, dtype).reshape(-1 if length else 0, length)
-        self.plan = plan = method.prepare(Setting(space, max_evals, batch, seed, len(starts)))
+        setting = Setting(space, max_evals, batch, seed, len(starts), constrained)
+        self.plan = plan = method.prepare(setting)
         self.state = record(
             STATE,
             max_evals=max_evals or NEVER,

@@ -57,6 +57,7 @@ class Job(Runner):
             target=request.target,
             tolerance=request.tolerance,
             batch=request.width,
+            constrained=request.constraint is not None,
         )
         if request.improve is not None:
             require_population(request.method, self.plan)

@@ -47,7 +47,7 @@ class Portfolio(Method):
             # On short points a population pays off early.
             share = max(0.45 if isinstance(space, Bits) else 0.15, 16 / space.most_neighbours)
             arms.append(Arm(new_pyramid(stepwise), share, delay=2 * space.most_neighbours))
-        if isinstance(space, Bits):
+        if isinstance(space, Bits) and setting.constrained:
             arms.append(Arm(new_exchange(stepwise), share=4.0, delay=math.inf, follows=True))
         if isinstance(space, Integers | Reals) and n <= _MOST_GAUSSIAN_ENTRIES:
             law = new_gaussian(space, batch, best)

@@ -23,7 +23,7 @@ from combopt.methods.portfolio.padding import Padding, adopt_improvements, pad, 
 
 # `gained_at` is the last candidate that was evaluated or gave a better point.
 _PROGRESS = layout(
-    integers="arm starting changing constrained barred sleeps evaluations gained_at",
+    integers="arm starting changing barred sleeps evaluations gained_at",
     floats="began ends best_before usual_gain",
 )
 # A search is `due` at a time that each of its turns puts off. `value` is that of its current point.
@@ -132,7 +132,7 @@ def _reset(turns: Turns, space: Any, run: Run) -> None:
         arm_state.due, arm_state.credit, arm_state.value = arm_state.delay, 0, math.inf
     progress = turns.progress
     progress.arm = progress.changing = progress.ends = progress.usual_gain = 0
-    progress.constrained = progress.barred = progress.sleeps = 0
+    progress.barred = progress.sleeps = 0
 
 
 @inline
@@ -145,7 +145,7 @@ def _is_barred(turns: Turns, run: Run) -> bool:
     state, progress = run.state, turns.progress
     if state.evaluations > progress.evaluations or state.current_value < turns.best.progress.value:
         progress.evaluations, progress.gained_at = state.evaluations, state.steps
-    if not progress.constrained or state.steps < progress.gained_at + _MOST_BARRED:
+    if state.steps < progress.gained_at + _MOST_BARRED:
         return False
     spare = turns.arm_states[-1]
     is_useful = _EVALUATIONS_PER_SLEEP * (progress.sleeps - 2) <= state.evaluations
@@ -227,8 +227,6 @@ def _observe(turns: Turns, space: Any, run: Run) -> None:
     else:
         if padding.batch > 1:
             restore(padding, run)
-        first = run.prices[0] if run.state.batch_kind == MOVES else run.values[0]
-        progress.constrained |= PENALTY <= first < math.inf
         observe(turns.arm_list, space, run)
         if padding.batch > 1:
             adopt_improvements(padding, space, run)
