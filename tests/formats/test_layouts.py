@@ -83,6 +83,8 @@ def test_a_file_without_names_loses_no_row(read, text):
 def test_rows_that_only_resemble_a_footer_are_kept(read):
     assert read("town,x,y\na,1,2\nb,3,5\nc,,\n").n_rows == 3
     assert read("n,steps\n" + "".join(f"{2**k},{3 * 2**k}\n" for k in range(12))).n_rows == 12
+    assert read("film,x\nAlien,1\nRocky: II,2\nUp,3\nSaw: III,\n").n_rows == 4
+    assert read("code,x\n1,1\nA,2\n2,3\n3,5\nB,\n").n_rows == 5
     assert read("name,x\na,pending\nb,1\nc,2\nd,3\n").n_rows == 4
 
 

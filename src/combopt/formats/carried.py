@@ -4,11 +4,13 @@ import contextlib
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from combopt.formats.cells import Texts
 from combopt.formats.table import Column, Labels, Numbers, Table, spell_number
 
 
@@ -41,19 +43,23 @@ class Carried:
 
 def _detached(column: Column, is_from_file: bool) -> Column:
     """The user may change a frame after the call, and a file's columns are ours alone."""
-    if isinstance(column, Labels) or is_from_file:
+    if isinstance(column, Labels):
         return column
     if column.written and (column.is_padded or (abs(column.values) >= 2**53).any()):
-        texts = column.written()
-        return texts.relabel(texts.distinct)
-    return replace(column, values=column.values.copy(), written=None)
+        texts = column.written()  # the floats alone would not give these back
+        column = replace(column, written=partial(Texts, texts.codes, texts.distinct))
+    elif not is_from_file:
+        column = replace(column, written=None)
+    return column if is_from_file else replace(column, values=column.values.copy())
 
 
 def _cells(column: Column) -> list[str]:
     """The cells as they were written, except for numbers that not every program would read."""
     if isinstance(column, Numbers):
         values = column.values.tolist()
-        texts = column.written().cells() if column.written else [""] * len(values)
+        texts = [""] * len(values)
+        with contextlib.suppress(ValueError):  # a long file may be gone, and the values will do
+            texts = column.written().cells() if column.written else texts
         return list(map(_number_cell, values, texts))
     if column.written:
         return column.written().cells()

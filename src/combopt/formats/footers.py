@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from combopt.formats import spelling
 from combopt.formats.cells import Notation
-from combopt.formats.layout import Layout, Record, set_apart
+from combopt.formats.layout import Layout, Record, n_filled, set_apart
 from combopt.formats.table import Labels, Numbers, Reading, Unreadable
 
-_REMARK = re.compile(r"[#*†©]|.*:(\s|$)|(source|note|footnote)s?\b", re.IGNORECASE)
+_REMARK = re.compile(r"#(?!\w)|[*†©]|.*:(\s|$)|(source|note|footnote)s?\b", re.IGNORECASE)
 _TOTAL = re.compile(r"((grand )?totals?|sum):?", re.IGNORECASE)
 _ROUNDING = 0.01
+_LEAST_SUMMANDS = 5
 _LEAST_EXCESS = 2.2
 """A total is this many times any row. In a series that doubles, the last is the sum of the rest."""
 
@@ -22,24 +23,50 @@ def count_footer(
     tail: Sequence[Record], layout: Layout, notation: Notation, spaced: bool = False
 ) -> int:
     """How many of the last records are notes: all hold little, and the first is no data."""
-    width, apart, count = len(layout.names), set_apart(tail), 0
-    for position in range(len(tail) - 1, 0, -1) if width > 1 else ():
-        row = list(map(str.strip, tail[position][1]))
-        filled = list(filter(None, row))
+    width = len(layout.names)
+
+    def tally(row: list[str]) -> tuple[int, int]:
         cells = [row[at] for at in layout.numeric if at < len(row)]
-        n_words = sum(map(notation.is_word, cells))
-        n_numbers = sum(map(spelling.is_number, cells))
-        is_remark = bool(_REMARK.match(filled[0]))
-        is_ragged = len(row) < width or len(filled) > width
-        has_values = any(row[at] for at in layout.numeric if 0 < at < len(row))
-        is_sparse = len(filled) == 1 or (len(filled) == 2 < width and not has_values)
-        is_phrase = (is_ragged or spaced) and n_words > n_numbers
-        if not (is_sparse or is_phrase or (is_ragged and (is_remark or not n_numbers))):
-            break
-        is_text = len(filled) == 1 and (n_words or (is_ragged and not n_numbers))
-        if position in apart or is_remark or is_text or (spaced and is_phrase):
-            count = len(tail) - position
-    return count
+        return sum(map(notation.is_word, cells)), sum(map(spelling.is_number, cells))
+
+    def holds_little(row: list[str]) -> bool:
+        n_words, n_numbers = tally(row)
+        if len(row) < width or n_filled(row) > width:
+            return n_filled(row) == 1 or n_words > n_numbers or not n_numbers or _is_remark(row)
+        has_values = any(row[at] for at in layout.numeric if at)
+        is_sparse = n_filled(row) == 1 or (n_filled(row) == 2 < width and not has_values)
+        return is_sparse or (spaced and n_words > n_numbers)
+
+    def is_no_data(row: list[str], above: list[list[str]]) -> bool:
+        n_words, n_numbers = tally(row)
+        if spaced and n_words > n_numbers:
+            return True
+        if len(row) != width:
+            return _is_remark(row) or (len(row) == 1 and not n_numbers)
+        # In a row of full width, the text must be unlike any above it.
+        at = next(at for at, cell in enumerate(row) if cell)
+        column = [other[at] for other in above if at < len(other)]
+        if n_words and n_filled(row) == 1 and not any(map(notation.is_word, column)):
+            return True
+        return _is_remark(row) and not any(map(_REMARK.match, column))
+
+    def stripped(position: int) -> list[str]:
+        return list(map(str.strip, tail[position][1]))
+
+    start = len(tail)
+    while width > 1 and start > 1 and holds_little(stripped(start - 1)):
+        start -= 1
+    if start == len(tail):
+        return 0
+    above, apart = list(map(stripped, range(start))), set_apart(tail)
+    firsts = (
+        at for at in range(start, len(tail)) if at in apart or is_no_data(stripped(at), above)
+    )
+    return len(tail) - next(firsts, len(tail))
+
+
+def _is_remark(row: list[str]) -> bool:
+    return bool(_REMARK.match(next(filter(None, row))))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -70,9 +97,11 @@ def _largest(values: NDArray[np.float64]) -> float:
 
 def _dwarfs_and_sums(values: NDArray[np.float64]) -> bool:
     bound = abs(values[-1]) / _LEAST_EXCESS
-    if len(values) < 6 or abs(values[0]) >= bound:  # as nearly always, at no cost
+    if abs(values[0]) >= bound:  # as nearly always, at no cost
         return False
-    return _largest(values[:-1]) < bound and _is_sum(values)
+    if _largest(values[:-1]) >= bound:
+        return False
+    return bool((abs(values[:-1]) > 0).sum() >= _LEAST_SUMMANDS) and _is_sum(values)
 
 
 def _is_sum(values: NDArray[np.float64]) -> bool:

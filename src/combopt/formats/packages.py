@@ -42,7 +42,7 @@ def read_labelled(source: Source, options: Options) -> Table:
     import pyreadstat
 
     kind, reader = _LABELLED[source.suffix]
-    options.allow(f"a {kind} file", "missing_values", "encoding")
+    options.allow(f"{kind} files", "missing_values", "encoding")
     settings = {"encoding": options.encoding} if options.encoding else {}
     remedy = f"; if its text is at fault, give {option('encoding')}"
     with _reading(kind, remedy), source.open() as file:

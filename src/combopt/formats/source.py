@@ -10,7 +10,7 @@ from typing import IO, Any
 from combopt.formats.options import option
 
 MOST_UNPACKED_BYTES = 1 << 31
-MOST_HELD_BYTES = 1 << 26
+MOST_HELD_BYTES = 1 << 24
 """A longer file is not kept in memory, but opened again when more is wanted of it."""
 
 _EXAMINED_BYTES = 1 << 24
