@@ -122,6 +122,27 @@ class Case:
         scored = [(self.score(*model), model) for model in self.models()]
         return sorted(entry for entry in scored if entry[0] < math.inf)
 
+    def distinct_ranking(self):
+        """Of models with one span: the lowest score, the fewest terms, the earliest terms."""
+        fits, probe = [], np.random.default_rng(1).normal(size=len(self.y))
+        for score, model in self.ranking():
+            axes = span_of(self.matrix(*model))
+            shadow = axes @ (axes.T @ probe)
+            recent = fits if self.options["criterion"] == "ebic" else fits[-8:]
+            same = next((same for other, same in recent if abs(other - shadow).max() < 3e-9), None)
+            if same is None:
+                fits.append((shadow, same := []))
+            same.append((score, model))
+
+        def precedence(entry):
+            terms, intercept = entry[1]
+            return len(terms), not intercept, sorted(map(self.terms.index, terms))
+
+        return [
+            min((entry for entry in same if entry[0] < same[0][0] + 1e-6), key=precedence)
+            for _, same in fits
+        ]
+
 
 def random_case(seed):
     """A small problem with a random mix of factors, interactions, aliasing, rules and few rows."""

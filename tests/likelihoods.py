@@ -75,7 +75,9 @@ class GlmCase(Case):
 
     def binomial(self, axes):
         loss, _ = self.minimise(axes, lambda eta: binomial_rows(self.link, self.y, eta))
-        return math.inf if loss < 1e-6 else 2 * loss
+        rarer = min(self.y.sum(), (1 - self.y).sum())
+        is_too_large = 10 * (axes.shape[1] - self.has_intercept) > rarer
+        return math.inf if loss < 1e-6 and is_too_large else 2 * loss
 
     def poisson(self, axes):
         y, constant = self.y, self.weights @ special.gammaln(self.y + 1)
@@ -152,7 +154,7 @@ class GlmCase(Case):
         if self.family == "cox":
             n, matrix = self.frame["event"].sum(), self.matrix(model, False)
             matrix = matrix - matrix.mean(axis=0)
-        axes = span_of(matrix)
+        axes, self.has_intercept = span_of(matrix), self.options.get("intercept", True) is True
         with np.errstate(all="ignore"):
             score = getattr(self, self.family)(axes)
         if criterion == "ebic":

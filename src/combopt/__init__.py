@@ -33,12 +33,12 @@ if TYPE_CHECKING:
     from combopt.runlength.tables import read_runs
     from combopt.runlength.tune import tune
     from combopt.runlength.tuning import Tuning
+    from combopt.selection.criteria.significance import Significance
     from combopt.selection.example import example_homes
     from combopt.selection.results.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
     from combopt.selection.search.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
-    from combopt.selection.significance import Significance
     from combopt.solvers.clustering.cluster import cluster
     from combopt.solvers.clustering.result import Clusters
     from combopt.solvers.coloring.color import color
@@ -56,7 +56,7 @@ _HOMES: dict[str, str] = {
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
     "Efroymson": "combopt.selection.search.stepwise",
-    "Significance": "combopt.selection.significance",
+    "Significance": "combopt.selection.criteria.significance",
     "read_table": "combopt.formats.files",
     "Table": "combopt.formats.table",
     "example_homes": "combopt.selection.example",

@@ -25,7 +25,8 @@ from combopt.runtime import payload, process_backend
 from combopt.runtime.budget import Budget
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.exact import distribution, schedule
-from combopt.selection.problem import prepare
+from combopt.selection.options import Options
+from combopt.selection.procedure import prepare
 
 # So that workers need not import this module, which pytest has loaded under a name of its own.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
@@ -116,8 +117,15 @@ def test_a_proof_is_the_same_on_any_executor(executor, sent_at_once, function, f
 
 def test_a_linear_proof_sends_no_rows():
     x, y = weak_effects(10)
-    task = prepare(np.tile(x, (500, 1)), np.tile(y, 500))
-    assert len(cloudpickle.dumps(distribution._Worker(task.regression, task.rules))) < 10_000
+    task = prepare(Options(np.tile(x, (500, 1)), np.tile(y, 500)))
+    assert (
+        len(
+            cloudpickle.dumps(
+                distribution._Worker(task.model_space, task.scale.scoring, task.rules)
+            )
+        )
+        < 10_000
+    )
 
 
 def test_stability_is_the_same_on_any_executor(executor):

@@ -16,7 +16,7 @@ from searching import Inline
 from combopt import AtMostOne, minimize, problems, select, select_by_size
 from combopt.runtime import checkpoint as checkpoints
 from combopt.runtime.scheduler import Scheduler
-from combopt.selection.criteria import Criterion
+from combopt.selection.criteria.information import Information
 from combopt.selection.exact import distribution, proof, schedule
 from combopt.selection.formula import values
 from combopt.selection.models.linear.tree import LinearTree
@@ -203,7 +203,7 @@ def test_failed_fits_before_the_checkpoint_still_forbid_a_proof(file, monkeypatc
         patch.setattr(
             schedule.Prover,
             "_run",
-            lambda self: self._problem.regression.failures.fill(1) or run(self),
+            lambda self: self._problem.model_space.failures.fill(1) or run(self),
         )
         assert not select(table(), "y", checkpoint=file).proven
     assert select(table(), "y", checkpoint=file).stop_reason == "failed_fits"
@@ -212,7 +212,7 @@ def test_failed_fits_before_the_checkpoint_still_forbid_a_proof(file, monkeypatc
 def test_a_release_that_scores_otherwise_proves_again(file, monkeypatch):
     select(table(), "y", checkpoint=file)
     monkeypatch.setattr(checkpoints, "release", lambda: "9.0")
-    monkeypatch.setattr(Criterion, "parameter_penalties", lambda _, count, n: 0.1 * count)
+    monkeypatch.setattr(Information, "penalties", lambda _, count, n: 0.1 * count)
     with pytest.warns(UserWarning, match="the proof restarts"):
         resumed = select(table(), "y", checkpoint=file)
     assert resumed.models == select(table(), "y").models

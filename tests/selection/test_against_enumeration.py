@@ -16,9 +16,9 @@ def run(case, function=combopt.select, **options):
     return function(case.frame, case.formula, rng=0, **case.options, **options)
 
 
-def solvable(seed, pair=None):
+def solvable(seed, pair=None, by_size=False):
     case = random_glm_case(seed, *pair) if pair else random_case(seed)
-    expected = case.ranking()
+    expected = case.ranking() if by_size else case.distinct_ranking()
     if not expected:
         with pytest.raises(ValueError, match=r"every model|kept terms|too few"):
             run(case)
@@ -60,7 +60,7 @@ def test_the_top_ten_are_enumerations(seed, request):
 
 @pytest.mark.parametrize("seed", range(400, 500))
 def test_the_best_of_each_size_is_enumerations(seed, without_search):
-    case, expected = solvable(seed)
+    case, expected = solvable(seed, by_size=True)
     if expected:
         best = {len(terms): score for score, (terms, _) in reversed(expected)}
         result = run(case, combopt.select_by_size)
@@ -91,6 +91,7 @@ def test_importance_sums_the_weights_of_all_admissible_models(seed):
     importance = run(case, top=1).importance
     assert importance.exact
     assert importance == pytest.approx(shares, abs=1e-6)
+    assert run(case, top=1).best.weight == pytest.approx(weights[0] / weights.sum())
 
 
 @settings(max_examples=25)
@@ -140,7 +141,7 @@ def test_other_families_rankings_are_enumerations(pair, seed, request):
 def test_other_families_by_size_and_split_among_threads(
     pair, seed, without_search, split_everywhere
 ):
-    case, expected = solvable(seed, pair)
+    case, expected = solvable(seed, pair, by_size=True)
     best = {len(terms): score for score, (terms, _) in reversed(expected)}
     result = run(case, combopt.select_by_size, method="exact", workers=3)
     assert_ranking(result, case, [best[size] for size in sorted(best)])
@@ -148,14 +149,35 @@ def test_other_families_by_size_and_split_among_threads(
 
 @pytest.mark.parametrize(
     ("family", "link"),
-    [("binomial", "logit"), ("poisson", "log"), ("gamma", "log"), ("cox", "log")],
+    [("binomial", "logit"), ("poisson", "log"), ("gamma", "log")],
 )
 @pytest.mark.parametrize("seed", range(3))
-def test_dual_bounds_lose_nothing_on_larger_problems(family, link, seed, request):
+def test_dual_bounds_on_children_lose_nothing(family, link, seed, request):
+    assert_pruning_loses_nothing(family, link, seed, request)
+
+
+@pytest.mark.parametrize(
+    ("family", "link"),
+    [
+        ("binomial", "probit"),
+        ("binomial", "cloglog"),
+        ("gamma", "inverse"),
+        ("cox", "log"),
+        ("negative_binomial", "log"),
+        ("poisson", "identity"),
+    ],
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_bounds_from_unfinished_fits_lose_nothing(family, link, seed, request):
+    assert_pruning_loses_nothing(family, link, seed, request)
+
+
+def assert_pruning_loses_nothing(family, link, seed, request):
     rng = np.random.default_rng(seed)
     x = rng.standard_t(3 + 10 * seed, (300, 13)) + rng.standard_normal((300, 1))
     mean = np.exp(np.clip(x @ (rng.normal(size=13) / np.arange(3, 16)), -3, 3))
     draws = {"binomial": rng.random(300) < mean / (1 + mean), "poisson": rng.poisson(mean)}
+    draws["negative_binomial"] = rng.poisson(rng.gamma(2, mean))
     y = draws.get(family, rng.gamma(2, mean))
     options = {"family": family, "link": link, "criterion": "aic", "top": 5}
     listed = combopt.select(x, y, method="exhaustive", **options)

@@ -71,7 +71,8 @@ def test_rows_with_gaps_are_dropped_once_for_all_models(frame):
 def test_losing_most_rows_needs_consent(frame):
     frame.loc[:70, "d"] = np.nan
     with pytest.raises(ValueError, match=r"d \(71\)"):
-        select(frame, "y")
+        select(frame, "y ~ . + d")
+    assert select(frame, "y").n_rows == 120
     assert select(frame, "y", missing="drop").n_rows == 49
     assert select(frame, "y", exclude="d").n_rows == 120
     assert select(frame, "y ~ . - d").n_rows == 120

@@ -119,13 +119,18 @@ def test_rows_without_exposure_are_dropped_only_if_they_have_no_count(outcomes):
     "method", ["auto", "search", "forward", "backward", "efroymson", "genetic"]
 )
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-def test_complete_separation_never_wins(outcomes, method, link):
+def test_complete_separation_wins_only_if_it_cannot_be_chance(outcomes, method, link):
     outcomes["y"] = outcomes["c"] > 0.3
     result = select(outcomes, "y ~ a + b + c + d", method=method, link=link)
-    assert not any("c" in model.terms for model in result.models)
-    assert said(result, "separate the outcomes completely", "1 term: c")
+    assert (result.terms, result.score) == (("c",), pytest.approx(2 * math.log(120)))
+    assert "c" in result.best.separated and said(result, "completely separated")
+    assert result.predict(outcomes) == pytest.approx(1 * outcomes["y"].to_numpy(), abs=1e-6)
+    few = select(outcomes[:18], "y ~ a + b + c + d", method=method, link=link)
+    assert not any("c" in model.terms for model in few.models)
+    assert said(few, "separate the outcomes completely", "1 term: c")
+    assert "did not compete" in " ".join(few.summary().split("\n\n")[1].split())
     with pytest.raises(ValueError, match="separate the outcomes completely"):
-        select(outcomes, "y ~ a + c", keep="c")
+        select(outcomes[:18], "y ~ a + c", keep="c")
 
 
 @pytest.mark.parametrize(
@@ -145,7 +150,7 @@ def test_a_level_with_one_outcome_competes_at_its_limit_and_is_flagged(outcomes,
 
 def test_a_saturated_table_of_counts_is_not_separated():
     table = pd.DataFrame({"a": list("ppqq"), "b": list("uvuv"), "n": [40, 3, 5, 60]})
-    result = select(table, "n ~ a * b", family="poisson", criterion="aic", max_terms=3)
+    result = select(table, "n ~ a * b", family="poisson", criterion="aic")
     assert (result.terms, result.notes) == (("a", "b", "a:b"), [])
     assert result.predict(table) == pytest.approx(table["n"].to_numpy())
 

@@ -15,7 +15,7 @@ from combopt.selection.formula.syntax import Name, label, parse, quoted
 
 def terms_of(text):
     table = as_table({name: [1.0] for name in ["a", "b", "c", "x.1", "my var"]})
-    products = RightSide(table, lambda: ["a", "b", "c"]).products(parse(text))
+    products = RightSide(table, ["a", "b", "c"]).products(parse(text))
     return " ".join(":".join(map(label, product)) for product in products)
 
 

@@ -21,20 +21,22 @@ def names_separator(result, name):
 
 @pytest.mark.parametrize("method", ["backward", "stepwise"])
 @pytest.mark.parametrize("rules", [None, Requires("b", "a"), AtMostOne("a", "b")])
-def test_deletion_finds_its_way_out_of_separation(noise, method, rules):
+def test_deletion_finds_its_way_down_to_a_small_separating_model(noise, method, rules):
     data = noise.assign(y=1 * (noise["f"] > 0), twin=noise["f"] ** 3, again=np.sinh(noise["f"]))
     result = select(data, "y", method=method, rules=rules, time_limit=20)
     assert result.stop_reason == "converged"
-    assert not {"f", "twin", "again"} & set(result.terms)
+    assert result.terms in [("f",), ("twin",), ("again",)]
     assert select_by_size(data, "y", method="backward", time_limit=20).stop_reason == "converged"
 
 
 @pytest.mark.parametrize("weight", [1e-6, 1e-3, 1.0, 1e4])
-def test_separation_never_wins_whatever_the_weights_and_offset(noise, weight):
+def test_separation_is_found_whatever_the_weights_and_offset(noise, weight):
     data = noise.assign(y=1 * (noise["f"] > 0), w=weight, o=noise["a"] / 10)
     result = select(data, "y", weights="w", offset="o", criterion=0)
-    assert "f" not in result.terms
-    assert names_separator(result, "f")
+    assert (result.terms, result.score) == (("f",), 0)
+    few = select(data[:16], "y", weights="w", offset="o", criterion=0)
+    assert "f" not in few.terms
+    assert names_separator(few, "f")
 
 
 def cox_deviance(time, x, weights):
@@ -60,20 +62,20 @@ def test_cox_with_an_extreme_covariate(noise, weight):
 
 @pytest.mark.parametrize("tied", [False, True])
 @pytest.mark.parametrize("weighted", [False, True])
-def test_a_covariate_that_orders_all_events_does_not_compete(noise, tied, weighted):
+def test_a_covariate_that_orders_all_events_competes_at_its_limit(noise, tied, weighted):
     time = np.exp(noise["a"])
     time = np.ceil(2 * time) if tied else time
     data = noise.drop(columns="a").assign(time=time, leak=-time)
     result = select(data, "time", family="cox", weights=np.exp(noise["a"]) if weighted else None)
-    assert result.proven and "leak" not in result.terms
-    assert names_separator(result, "leak")
+    assert result.proven and result.terms == result.best.separated == ("leak",)
+    assert result.score == pytest.approx(-2 * result.statistics["log_likelihood"] + np.log(60))
 
 
 def test_a_failed_fit_forbids_a_proof(noise, monkeypatch):
     search = Procedure._search
 
     def with_a_failure(self, task, *others):
-        task.regression.failures[0] += 1
+        task.model_space.failures[0] += 1
         return search(self, task, *others)
 
     monkeypatch.setattr(Procedure, "_search", with_a_failure)

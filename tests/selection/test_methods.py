@@ -21,7 +21,7 @@ from combopt import (
     select_by_size,
 )
 from combopt.selection.models.linear.tree import LinearTree
-from combopt.selection.results import importance
+from combopt.selection.results import weights
 
 METHODS = ["auto", "search", "forward", "backward", "stepwise", "efroymson", "tabu"]
 METHODS += ["annealing", "genetic"]
@@ -215,7 +215,7 @@ def test_sampled_importance_is_labelled_and_close(monkeypatch, options):
     x, y = noise(80, 12)
     x[:, 1] = x[:, 0] + 0.1 * x[:, 1]
     exact = select(x, y, criterion="aic", **options).importance
-    monkeypatch.setattr(importance, "MOST_ENUMERATED", 0)
+    monkeypatch.setattr(weights, "MOST_ENUMERATED", 0)
     sampled = select(x, y, criterion="aic", rng=0, **options).importance
     assert (exact.exact, sampled.exact) == (True, False)
     assert "sampling" in repr(sampled)

@@ -7,7 +7,8 @@ from enumeration import random_case
 from combopt import select
 from combopt.compiled import kernel
 from combopt.selection.models.linear.basis import least_squares
-from combopt.selection.problem import prepare
+from combopt.selection.options import Options
+from combopt.selection.procedure import prepare
 from combopt.selection.scores.scoring import fit_flip, move_to
 
 
@@ -19,13 +20,11 @@ def test_aliased_and_constant_columns_are_named_and_cost_nothing(frame):
     assert all(part in notes for part in ["twin with a", "both with c and d", "of no use: five"])
 
 
-def test_ties_go_to_fewer_terms_and_then_to_the_earlier_one(frame):
+def test_one_fit_takes_one_place_under_its_fewest_and_earliest_terms(frame):
     result = select(frame.assign(twin=-frame["a"]), "y")
-    assert [model.terms for model in result.models[:3]] == [
-        ("a", "b", "g"),
-        ("b", "g", "twin"),
-        ("a", "b", "g", "twin"),
-    ]
+    expected = select(frame, "y")
+    assert [model.terms for model in result.models] == [model.terms for model in expected.models]
+    assert result.importance == pytest.approx(expected.importance | {"twin": 0})
 
 
 def test_an_empty_cell_is_no_parameter(frame):
@@ -55,12 +54,12 @@ def test_the_order_of_columns_does_not_matter(frame):
 
 
 @kernel
-def _worst_error_on_a_walk(walker, fitter, model, steps):
+def _worst_error_on_a_walk(neighbours, fitter, model, steps):
     worst, priced = 0.0, 0
-    for unit in steps:
-        move_to(walker, model)
-        loss, rank = fit_flip(walker, unit)
-        model[unit] ^= 1
+    for group in steps:
+        move_to(neighbours, model)
+        loss, rank = fit_flip(neighbours, group)
+        model[group] ^= 1
         true_loss, true_rank = least_squares(fitter, model)
         if not np.isnan(loss):
             priced += 1
@@ -72,10 +71,15 @@ def _worst_error_on_a_walk(walker, fitter, model, steps):
 def test_updated_fits_equal_fresh_ones_after_a_long_walk(seed):
     case = random_case(seed)
     case.frame["x2"] = case.frame["x0"] - case.frame["x1"]
-    task = prepare(case.frame, case.formula, hierarchy=False, max_terms=99)
+    task = prepare(Options(case.frame, case.formula, hierarchy=False, max_terms=99))
     steps = np.random.default_rng(seed).integers(task.n_groups, size=100_000 if seed < 3 else 3000)
-    walker, fitter = task.regression.walker(task.rules, 0), task.scorer(task.ranking(1)).fitter
-    worst, priced = _worst_error_on_a_walk(walker, fitter, np.zeros(task.n_groups, np.uint8), steps)
+    neighbours, fitter = (
+        task.model_space.neighbours(task.rules, 0),
+        task.scorer(task.ranking(1)).fitter,
+    )
+    worst, priced = _worst_error_on_a_walk(
+        neighbours, fitter, np.zeros(task.n_groups, np.uint8), steps
+    )
     assert priced > 100
     assert worst < (1e-8 if len(case.frame) > 20 else 1e-5)
 

@@ -54,9 +54,11 @@ def test_prediction_adds_the_offset(frame):
         by_value.predict(frame)
 
 
-def test_weights_sum_to_one_where_they_exist(frame):
+def test_weights_are_shares_of_all_models_whatever_top_is(frame):
     table = select(frame, "y", top=5).to_frame()
-    assert table["weight"].sum() == pytest.approx(1)
+    everything = select(frame, "y", top=64).to_frame()
+    assert everything["weight"].sum() == pytest.approx(1)
+    assert table["weight"].tolist() == pytest.approx(everything["weight"][:5].tolist())
     assert np.log(table["weight"] / table["weight"][0]).tolist() == pytest.approx(
         -table["delta"] / 2
     )

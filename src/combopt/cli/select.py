@@ -1,14 +1,44 @@
 """combopt select"""
 
 import contextlib
+import dataclasses
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+from cyclopts import Parameter
 
 import combopt
 from combopt.cli.calls import split_names
 from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.reading import GUESSED, Reading
 from combopt.cli.scheduler import client_of
+from combopt.selection.options import Names, Options
+
+# How an option is typed in a shell, where that differs from Python.
+_SHELL_TYPES: dict[Any, Any] = {
+    Any: str | None,
+    Names: list[str] | None,
+    "intercept": Literal["true", "false", "optional"],
+    "checkpoint": Path | None,
+}
+_OWN = ("data", "response", "rules", "rng", "executor")  # the command spells these its own way
+
+if TYPE_CHECKING:
+    Shared = Any
+else:
+    Shared = dataclasses.make_dataclass(
+        "Shared",
+        [
+            (name, _SHELL_TYPES.get(name) or _SHELL_TYPES.get(field.type, field.type), default)
+            for field in dataclasses.fields(Options)
+            if (name := field.name) not in _OWN
+            for default in ["true" if name == "intercept" else field.default]
+        ],
+        namespace={"__doc__": Options.__doc__, "__module__": __name__},
+        frozen=True,
+    )
+    Shared = Parameter(name="*")(Shared)
+_DEFAULTS = Shared()
 
 
 def select(
@@ -17,130 +47,58 @@ def select(
     *,
     response: str | None = None,
     formula: str | None = None,
-    family: str | None = None,
-    link: str | None = None,
-    positive: str | None = None,
-    criterion: str | None = None,
-    method: str = "auto",
-    keep: list[str] | None = None,
-    exclude: list[str] | None = None,
-    max_terms: int | None = None,
+    options: Shared = _DEFAULTS,
     at_most_one: list[str] | None = None,
     together: list[str] | None = None,
     requires: list[str] | None = None,
-    hierarchy: bool = True,
-    expand: list[str] | None = None,
-    intercept: Literal["true", "false", "optional"] = "true",
-    weights: str | None = None,
-    offset: str | None = None,
-    trials: str | None = None,
-    event: str | None = None,
-    missing: Literal["drop", "raise"] | None = None,
-    start: list[str] | None = None,
-    top: int = 10,
     by_size: Flag = False,
     importance: Flag = False,
     stability: int | None = None,
-    time_limit: float | None = None,
-    max_evals: int | None = None,
-    checkpoint: Path | None = None,
     seed: int = 0,
-    workers: int | None = None,
     scheduler: str | None = None,
-    progress: bool | None = None,
     json: Flag = False,
     report: Report = None,
     reading: Reading = GUESSED,
 ) -> str:
     """Find the best regression model among all subsets of terms, and prove it if feasible.
 
+    An option that takes several terms may be repeated.
+
     Args:
-        file: A table as text such as CSV, a workbook, Parquet, or a statistics package's file.
+        file: A table: delimited text, Parquet, a workbook, or a statistics package's file.
         response: The column to explain by all the others.
         formula: The response and the candidate terms as in R, such as "log(y) ~ . + a:b".
-        family: gaussian, binomial, poisson, negative_binomial, gamma or cox. By default binomial
-            for a response with two values, and otherwise gaussian.
-        link: By default the family's usual one.
-        positive: The level that a binomial or Cox model takes as the event.
-        criterion: aic, aicc, bic, ebic, hqic, qaic, adjr2, cp, press, significance, or a penalty
-            for each parameter. By default bic, or ebic when terms outnumber half the rows.
-        method: auto, exact, search, forward, backward, stepwise, efroymson, or a general method
-            such as tabu.
-        keep: A term that is in every model. May be repeated.
-        exclude: A column or term that is in no model. May be repeated.
-        max_terms: The most terms in a model.
         at_most_one: Terms, separated by commas, of which no model holds two.
         together: Terms, separated by commas, that enter all together or not at all.
         requires: A term and, after commas, those that must be there with it.
-        hierarchy: Whether an interaction needs the terms that it contains.
-        expand: Add derived terms: any of sqrt, square, inverse, log and products, with commas.
-        intercept: Whether models have an intercept.
-        weights: The column of precision weights.
-        offset: The column of offsets.
-        trials: For grouped binomial data, the column of trials.
-        event: For a Cox model, the column that tells events from censored times.
-        missing: What to do with incomplete rows. By default drop them, unless they are most.
-        start: A term that a stepwise method begins with. May be repeated.
-        top: How many models to rank.
         by_size: Give the best model of every size.
-        importance: Also give each term's share of the weight of all models.
+        importance: Also give each model's and each term's share of the weight of all models.
         stability: Also give the share of this many bootstrap resamples that choose each term.
-        time_limit: In seconds. 30 for auto.
-        max_evals: How many models a general method may try.
-        checkpoint: Keep the proof in this file as it goes. The same command again resumes it.
         seed: The seed of the random numbers.
-        workers: How many threads to use. By default one for each core.
-        scheduler: Share the proof and any resamples among the workers of the Dask scheduler at
-            this address.
-        progress: Show progress on standard error. By default only on a terminal.
+        scheduler: Share the work among the workers of the Dask scheduler at this address.
         json: Print the result as JSON.
     """
     if (response is None) == (formula is None):
         raise ValueError('give either --response NAME or --formula "y ~ ."')
-    check_outputs(file, checkpoint, report)
+    check_outputs(file, options.checkpoint, report)
     from combopt.compiled.notice import announcing_compilation
 
     kinds = {combopt.AtMostOne: at_most_one, combopt.Together: together, combopt.Requires: requires}
-    penalty: str | float | None = criterion
+    given: dict[str, Any] = vars(options) | {
+        "rules": [kind(*split_names(text)) for kind in kinds for text in kinds[kind] or []],
+        "expand": [kind for text in options.expand or [] for kind in split_names(text)],
+        "intercept": {"true": True, "false": False}.get(options.intercept, "optional"),
+        "rng": seed,
+    }
     with contextlib.suppress(ValueError):
-        penalty = float(criterion or "")
-    with client_of(scheduler, workers) as client, announcing_compilation():
-        result = (combopt.select_by_size if by_size else combopt.select)(
-            reading.of(file),
-            response or formula,
-            family=family,
-            link=link,
-            positive=positive,
-            trials=trials,
-            event=event,
-            expand=[kind for text in expand or [] for kind in split_names(text)],
-            criterion=penalty,
-            method=method,
-            keep=keep,
-            exclude=exclude,
-            max_terms=max_terms,
-            rules=[
-                kind(*split_names(text)) for kind, texts in kinds.items() for text in texts or []
-            ],
-            hierarchy=hierarchy,
-            intercept=intercept if intercept == "optional" else intercept == "true",
-            weights=weights,
-            offset=offset,
-            missing=missing,
-            start=start,
-            top=top,
-            time_limit=time_limit,
-            max_evals=max_evals,
-            checkpoint=checkpoint,
-            rng=seed,
-            workers=workers,
-            executor=client,
-            progress=progress,
-        )
+        given["criterion"] = float(options.criterion or "")
+    with client_of(scheduler, options.workers) as client, announcing_compilation():
+        function = combopt.select_by_size if by_size else combopt.select
+        result = function(reading.of(file), response or formula, executor=client, **given)
         shares = None
         if stability is not None and result.stop_reason != "interrupted":
             shares = result.stability(
-                stability, workers=workers, executor=client, progress=progress
+                stability, workers=options.workers, executor=client, progress=options.progress
             )
         show(result, json, report, importance=importance, stability=shares)
     return result.stop_reason

@@ -21,14 +21,15 @@ class Submodel(Problem):
         self, data: Any, response: Any, *, target: float | None = None, **options: Any
     ) -> None:
         from combopt.selection.exact.checkpoint import data_of
-        from combopt.selection.problem import prepare
+        from combopt.selection.options import Options
+        from combopt.selection.procedure import prepare
 
-        self._problem = prepare(data, response, **options)
+        self._problem = prepare(Options(data, response, **options))
         if self._problem.n_groups == 0:
             raise ValueError("there is no term to choose: all are kept or excluded")
         self._data = data_of(self._problem)  # a checkpoint knows a problem by its arrays
         self.space, self.target = Bits(self._problem.n_groups), target
-        self.tolerance = 100 * self._problem.regression.yardstick.resolution
+        self.tolerance = 100 * self._problem.scale.resolution
 
     def incremental(self) -> "SubmodelObjective":
         from combopt.selection.search.submodel import new_objective

@@ -3,25 +3,26 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.report.wording import listed
-from combopt.runtime.checks import whole
-from combopt.selection.criteria import Criterion, resolve_criterion
+from combopt.selection.criteria.criterion import Criterion
+from combopt.selection.criteria.registry import default_criterion
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design
 from combopt.selection.design.groups import INTERCEPT, Groups, form_groups
-from combopt.selection.design.response import Response
-from combopt.selection.design.specification import Specification, specify
-from combopt.selection.design.terms import blocks_of_model
+from combopt.selection.families.family import Family
 from combopt.selection.formula.syntax import label
-from combopt.selection.models.linear.regression import LinearRegression
-from combopt.selection.regression import Regression, new_scorer
+from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.space import BoundedSpace, ModelSpace, Regression
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking, new_ranking
-from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scorer import Scorer, consider_all
+from combopt.selection.scores.scoring import ScoreScale
+from combopt.selection.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -29,108 +30,120 @@ class Problem:
     specification: Specification
     columns: Columns
     groups: Groups
-    rules: Constraints
-    """The groups' constraints, with the cap on size."""
     criterion: Criterion
-    regression: Regression
+    model_space: ModelSpace
+    scale: ScoreScale
     max_terms: int | None
     """The cap in force, kept terms included."""
-    start: Model | None
-    notes: list[str]
+    notes: tuple[str, ...]
+    guess: Model | None = None
+    """A good model for a search to begin from, if one is known."""
 
     @property
     def design(self) -> Design:
         return self.specification.design
 
     @property
-    def response(self) -> Response:
-        return self.specification.response
+    def family(self) -> Family:
+        return self.specification.family
 
     @property
     def n_groups(self) -> int:
         return len(self.groups.members)
 
+    @cached_property
+    def rules(self) -> Constraints:
+        """The groups' constraints, with the cap on size."""
+        rules = self.groups.constraints
+        if self.max_terms is None:
+            return rules
+        return rules._replace(max_size=min(self.max_terms - self.groups.n_kept, rules.max_size))
+
+    @cached_property
+    def start(self) -> Model | None:
+        wanted = self.specification.start
+        return None if wanted is None else self.groups.model_of(wanted)
+
+    @cached_property
+    def regression(self) -> Regression:
+        """The family's own models, which the criterion may have scored otherwise."""
+        if self.criterion.has_plain_loss and isinstance(self.model_space, Regression):
+            return self.model_space
+        return self.family.regression(self.columns, self.groups)
+
+    @property
+    def bounded_space(self) -> BoundedSpace:
+        assert isinstance(self.model_space, BoundedSpace)
+        return self.model_space
+
+    def least_scores(self) -> Floats:
+        """By rank, a score that no model can be below, found without searching."""
+        scoring = self.scale.scoring
+        loss = max(self.bounded_space.least_loss, scoring.floor)
+        return scoring.slope * (math.log(loss) if scoring.logarithmic else loss) + scoring.by_rank
+
     def ranking(self, places: int, *, by_size: bool = False) -> Ranking:
         lists = self.rules.max_size + 1 if by_size else 1
-        return new_ranking(lists, places, self.n_groups, self.regression.yardstick.resolution)
+        return new_ranking(lists, places, self.n_groups, self.scale.resolution)
 
     def scorer(self, ranking: Ranking, rules: Constraints | None = None) -> Scorer:
-        return new_scorer(self.regression, rules or self.rules, ranking)
+        return self.model_space.scorer(self.scale.scoring, rules or self.rules, ranking)
+
+    def rank(self, ranking: Ranking, models: Model) -> Floats:
+        """Score models, one to a row, and offer them to `ranking`."""
+        scores = np.zeros(len(models))
+        consider_all(self.scorer(ranking), np.ascontiguousarray(models, np.uint8), scores)
+        return scores
+
+    def estimate(self, model: Model) -> Estimates:
+        return self.family.estimate(
+            self.regression, self.groups.terms_of(model), quasi=self.criterion.is_quasi
+        )
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.design.terms[term].name for term in terms if term != INTERCEPT)
 
 
-def prepare(data: Any, response: Any, **options: Any) -> Problem:
-    """The options are those of `specify`."""
-    return assemble(specify(data, response, **options))
-
-
 def assemble(specification: Specification) -> Problem:
-    design, response = specification.design, specification.response
-    relations = specification.relations
-    is_linear, notes = response.family == "gaussian", list(specification.notes)
-    target = response.y - design.offset if is_linear and design.offset is not None else response.y
-    columns = Columns(design, relations, target, weighted=is_linear)
-    is_constant = columns.compressed.lengths[-1] == 0 and (design.offset is None or is_linear)
-    if (is_constant and response.trials is None and response.events is None) or not target.any():
+    design, family, relations = specification.design, specification.family, specification.relations
+    columns = family.columns(design, relations)
+    if family.leaves_nothing_to_explain(columns):
         raise ValueError(
             f"the response {label(design.roles['response'])} is constant, so "
             "there is nothing to explain"
         )
+    columns.check_extremes()
+    notes = list(specification.notes)
     constant = columns.constant_terms()
-    if constant:
-        notes.append(f"Constant, so of no use: {listed(design.terms[at].name for at in constant)}.")
-    groups = form_groups(relations, set(constant) - relations.needed())
+    redundant = sorted(set(columns.terms_spanned_by(relations.kept)) - set(constant))
+    for terms, words in [(constant, "Constant"), (redundant, "Aliased with the kept terms")]:
+        if terms:
+            notes.append(f"{words}, so of no use: {listed(design.terms[at].name for at in terms)}.")
+    groups = form_groups(relations, {*constant, *redundant} - relations.needed())
     notes += columns.aliasing_notes()
 
-    criterion = resolve_criterion(
-        specification.criterion, groups.constraints.max_size, design.n_rows
-    )
-    _check_combination(criterion, response, columns)
-    n_kept, rules = len(set(groups.kept) - {INTERCEPT}), groups.constraints
-    cap = _cap(specification.max_terms, n_kept, criterion, columns, rules.max_size)
-    if cap is not None:
-        rules = rules._replace(max_size=min(cap - n_kept, rules.max_size))
-    start, wanted = None, specification.start
-    if wanted is not None:
-        start = np.array([not wanted.isdisjoint(group) for group in groups.members], np.uint8)
-    if is_linear and not criterion.significance:
-        regression: Regression = LinearRegression(columns, groups, criterion)
-    else:
-        from combopt.selection.models.glm.regression import GlmRegression
-
-        regression = GlmRegression(columns, groups, response, criterion)
-    return Problem(specification, columns, groups, rules, criterion, regression, cap, start, notes)
+    candidates, cap = groups.constraints.max_size, specification.max_terms
+    criterion = specification.criterion or default_criterion(candidates, design.n_rows)
+    if cap is None:
+        cap = _default_cap(family, criterion, columns, groups)
+    elif cap < groups.n_kept:
+        raise ValueError(f"max_terms is {cap}, but {groups.n_kept} terms must be in every model")
+    space = criterion.model_space(family, columns, groups)
+    scale = criterion.scale(space, family, groups)
+    return Problem(specification, columns, groups, criterion, space, scale, cap, tuple(notes))
 
 
-def _check_combination(criterion: Criterion, response: Response, columns: Columns) -> None:
-    criterion.check_suits(response.family)
-    if (
-        not columns.centred
-        and response.family != "gaussian"
-        and response.link in ("identity", "inverse")
-    ):
-        raise ValueError(f"the {response.link} link needs an intercept to keep the means positive")
-    if criterion.significance and not columns.centred:
-        raise ValueError("Significance tests a model against the intercept alone, so it needs one")
-    if criterion.significance and blocks_of_model(columns.design.terms, True) != columns.blocks:
-        raise ValueError(
-            "Significance needs hierarchy here, or a factor's z-scores would "
-            "depend on the other terms"
-        )
-
-
-def _cap(
-    max_terms: int | None, n_kept: int, criterion: Criterion, columns: Columns, candidates: int
+def _default_cap(
+    family: Family, criterion: Criterion, columns: Columns, groups: Groups
 ) -> int | None:
-    """Near saturation every criterion falls without bound, so there the default is n / ln n."""
-    if max_terms is not None:
-        if whole("max_terms", max_terms, least=0) < n_kept:
-            raise ValueError(f"max_terms is {max_terms}, but {n_kept} terms must be in every model")
-        return int(max_terms)
+    """Near saturation chance alone makes any criterion fall, so there the cap is n / ln n.
+
+    A table of counts may well need its saturated model, but not one picked from far more columns.
+    """
     n = columns.design.n_rows
-    room = int(n / math.log(n))
-    if room < candidates and (criterion.name == "ebic" or columns.is_saturated):
-        return n_kept + room
+    room, least_spare = int(n / math.log(n)), max(criterion.least_residual_share * n, 1)
+    if room >= groups.constraints.max_size or n - columns.count - 1 >= least_spare:
+        return None
+    if family.needs_residual_freedom or groups.constraints.max_size > 2 * n:
+        return groups.n_kept + room if n - columns.full_rank < least_spare else None
     return None

@@ -19,7 +19,7 @@ class SubsetClassifier(ClassifierMixin, ModelOptions):  # type: ignore[misc]
 
     With more than two classes, each is modelled against the rest. The parameters are those of
     `combopt.select`, with `fit_intercept`, `random_state` and `n_jobs` for `intercept`, `rng` and
-    `workers`.
+    `workers`. `unseen` is that of `Selection.predict`.
 
     Attributes:
         classes_: The labels, sorted.
@@ -44,7 +44,9 @@ class SubsetClassifier(ClassifierMixin, ModelOptions):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         table = read_new(self, X)
-        chances = np.column_stack([predictions(one, table) for one in self.selections_])
+        chances = np.column_stack(
+            [predictions(one, table, self.unseen) for one in self.selections_]
+        )
         if len(self.classes_) == 2:
             return np.hstack([1 - chances, chances])
         chances += np.finfo(float).tiny  # far from the data, every model can say no

@@ -1,6 +1,7 @@
 """Running `select` for an estimator."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,18 @@ from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
 from combopt.formats import Table, as_column
+from combopt.selection.options import Options
 from combopt.selection.results.result import Selection
 from combopt.selection.select import select
 from combopt.sklearn.inputs import Training, seed_of
 
-_SHARED_OPTIONS = """link criterion method keep exclude max_terms rules expand top time_limit
-    max_evals"""
+_OPTIONS = frozenset(field.name for field in fields(Options))
 
 
 def run_selection(estimator: Any, training: Training, y: Any, **options: Any) -> Selection:
-    options |= {name: getattr(estimator, name, None) for name in _SHARED_OPTIONS.split()}
+    """Each parameter that is named like an option of `select` is that option."""
+    shared = {name: value for name, value in vars(estimator).items() if name in _OPTIONS}
+    options = shared | options
     selection = select(
         training.table,
         as_column(y, "y"),
@@ -35,14 +38,14 @@ def run_selection(estimator: Any, training: Training, y: Any, **options: Any) ->
 
 
 def select_for_class(estimator: Any, training: Training, is_member: NDArray[np.bool_]) -> Selection:
-    """A binomial selection in which columns that tell the classes apart perfectly may compete.
+    """A binomial selection whose estimates are finite even if columns tell the classes apart.
 
-    They have no finite estimates, so `select` bars them; but a classifier wants nothing more.
-    One pseudo-observation, spread over all rows, makes every estimate finite. The best such model
-    is taken if, at those estimates, it scores lower on the true labels.
+    `select` gives a small separating model infinite estimates, and bars a large one. One
+    pseudo-observation, spread over all rows, makes every estimate finite. The best such model is
+    taken if the plain one separates, or if at those estimates it scores lower on the true labels.
     """
     plain = run_selection(estimator, training, is_member, family="binomial")
-    if not plain.separating_terms or plain.best.weight is None:
+    if not plain.separating_terms or not plain._problem.criterion.is_likelihood:
         return plain
     rows = len(is_member)
     shares = (rows * is_member + is_member.mean()) / (rows + 1)
@@ -52,7 +55,8 @@ def select_for_class(estimator: Any, training: Training, is_member: NDArray[np.b
         losses = -2 * np.log(np.where(is_member, chances, 1 - chances))
     loss = losses.sum() if training.weights is None else losses @ training.weights
     penalty = shrunk.score + 2 * shrunk.statistics["log_likelihood"]
-    return shrunk if loss + penalty < plain.score else plain
+    separates = plain.statistics["deviance"] < 1e-6
+    return shrunk if separates or loss + penalty < plain.score else plain
 
 
 def support_of(selections: Sequence[Selection], table: Table) -> NDArray[np.bool_]:
@@ -60,8 +64,8 @@ def support_of(selections: Sequence[Selection], table: Table) -> NDArray[np.bool
     return np.array([name in used for name in table.names])
 
 
-def predictions(selection: Selection, table: Table) -> NDArray[np.float64]:
-    predicted = selection.predict(table)
+def predictions(selection: Selection, table: Table, unseen: str) -> NDArray[np.float64]:
+    predicted = selection.predict(table, unseen=unseen)
     if np.isnan(predicted).any():
         raise ValueError(
             f"row {np.isnan(predicted).argmax()} of X has a NaN, or a value that a term forbids, "

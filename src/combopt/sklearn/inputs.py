@@ -25,7 +25,10 @@ def _has_names(X: Any) -> bool:
 
 
 def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Training:
-    """Whole-number weights repeat rows, which is what scikit-learn means by them."""
+    """Whole-number weights repeat rows, which is what scikit-learn means by them.
+
+    Others are relative, and may sum to anything, so they are scaled to a mean of one.
+    """
     if _has_names(X):
         validate_data(estimator, X, y, skip_check_array=True)
         y = check_array(column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y")
@@ -35,11 +38,11 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Trainin
     if sample_weight is None:
         return Training(as_table(X), y, None)
 
-    weights = _read_weights(sample_weight, len(y))
+    weights = read_weights(sample_weight, len(y))
     if not np.array_equal(weights, np.rint(weights)):
         rows = np.flatnonzero(weights)
         X = X if len(rows) == len(y) else _safe_indexing(X, rows)
-        return Training(as_table(X), y[rows], weights[rows])
+        return Training(as_table(X), y[rows], weights[rows] / weights[rows].mean())
     if weights.max() > 1 and weights.sum() * X.shape[1] > MOST_REPEATED_CELLS:
         raise ValueError(
             f"whole numbers in sample_weight repeat rows, and {weights.sum():,.0f} rows are too "
@@ -49,7 +52,7 @@ def read_training(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Trainin
     return Training(as_table(_safe_indexing(X, rows)), y[rows], None)
 
 
-def _read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+def read_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
     if isinstance(sample_weight, int | float):
         sample_weight = np.full(rows, sample_weight)
     weights: NDArray[np.float64] = check_array(

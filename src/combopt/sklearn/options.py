@@ -26,3 +26,4 @@ class SearchOptions(BaseEstimator):  # type: ignore[misc]
 class ModelOptions(SearchOptions):
     expand: Any = None
     fit_intercept: bool = True
+    unseen: str = "average"

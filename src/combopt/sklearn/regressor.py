@@ -18,7 +18,7 @@ class SubsetRegressor(RegressorMixin, ModelOptions):  # type: ignore[misc]
     """The best linear, Poisson, negative binomial or gamma model among all subsets of columns.
 
     The parameters are those of `combopt.select`, with `fit_intercept`, `random_state` and `n_jobs`
-    for `intercept`, `rng` and `workers`.
+    for `intercept`, `rng` and `workers`. `unseen` is that of `Selection.predict`.
 
     Attributes:
         selection_: The result of `select`, which says whether the model is proven best.
@@ -38,7 +38,7 @@ class SubsetRegressor(RegressorMixin, ModelOptions):  # type: ignore[misc]
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         table = read_new(self, X)
-        return predictions(self.selection_, table)
+        return predictions(self.selection_, table, self.unseen)
 
     @property
     def coef_(self) -> NDArray[np.float64]:

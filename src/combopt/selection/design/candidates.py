@@ -1,7 +1,7 @@
 """Working out the response and the candidate terms from what the user wrote."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from combopt.report.wording import listed
 from combopt.selection.design.expansion import derived_terms
 from combopt.selection.design.term_index import TermIndex
 from combopt.selection.formula.algebra import Product, RightSide, resolved
+from combopt.selection.formula.powers import contains
 from combopt.selection.formula.syntax import (
     DOT,
     Call,
@@ -27,31 +28,31 @@ from combopt.selection.formula.syntax import (
 _OUTCOME_ROLES = ("response", "event", "trials")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Candidates:
-    """A selection candidates in terms of a table's columns, before any row is chosen."""
+    """A selection in terms of a table's columns, before any row is chosen."""
 
     roles: dict[str, Expression]
     """The response, and whichever of weights, trials and event there are."""
-    offsets: list[Expression] = field(default_factory=list)
-    products: list[Product] = field(default_factory=list)
-    excluded: list[Product] = field(default_factory=list)
-    derived: list[Expression] = field(default_factory=list)
+    given: dict[str, Column]
+    """Columns that came as values and not by name."""
+    offsets: tuple[Expression, ...]
+    products: tuple[Product, ...] = ()
+    excluded: tuple[Product, ...] = ()
+    derived: frozenset[Expression] = frozenset()
     """The terms that `expand` made, to be skipped if their values turn out not to be finite."""
-    finite: set[str] = field(default_factory=set)
-    """The numeric columns found to hold no missing or infinite value."""
+    dispensable: frozenset[str] = frozenset()
+    """The columns that only `.` asks for."""
     matrix: Floats | None = None
     """In place of `products`, when the terms are simply the columns of this array."""
     intercept: bool | None = None
-    given: dict[str, Column] = field(default_factory=dict)
-    """Columns that came as values and not by name."""
-    notes: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
 
 
 def read_candidates(
     table: Table,
     response: Any,
-    roles: Mapping[str, Any],
+    sources: Mapping[str, Any],
     *,
     named: Sequence[str],
     exclude: Sequence[str],
@@ -59,74 +60,82 @@ def read_candidates(
     expand: Sequence[str],
 ) -> Candidates:
     """`named` are the terms that options mention, which `.` must therefore not leave out."""
-    candidates = Candidates({})
-    right: Expression = DOT
-    if isinstance(response, str) and "~" in response and table.find(response) is None:
-        left, right = _sides(response)
-        candidates.roles = _roles_of_left_side(resolved(left, table))
-    else:
-        roles = {"response": response, **roles}
-    for role, source in roles.items():
-        if source is not None and (
-            role in candidates.roles or (role == "trials" and "failures" in candidates.roles)
-        ):
-            raise ValueError(f"the formula's left side already gives the {role}")
-        if source is not None:
-            candidates.roles[role] = _role(table, role, source, candidates.given)
-    if "offset" in candidates.roles:
-        candidates.offsets.append(candidates.roles.pop("offset"))
-
+    roles, given, right = _read_roles(table, response, sources)
+    offsets = [roles.pop("offset")] if "offset" in roles else []
     is_bare = right == DOT and not (named or exclude or expand)
-    if (
-        is_bare
-        and columns_of([*candidates.roles.values(), *candidates.offsets]) <= candidates.given.keys()
-    ):
-        candidates.matrix = table.matrix
-        if candidates.matrix is not None:
-            return candidates
+    are_given = columns_of([*roles.values(), *offsets]) <= given.keys()
+    if is_bare and are_given and table.matrix is not None:
+        return Candidates(roles, given, tuple(offsets), matrix=table.matrix)
 
     excluded_columns = {found for name in exclude if (found := table.find(name))}
-    dot: list[str] = []
-    reader = RightSide(table, lambda: dot)
+    reader = RightSide(table, [])
     reader.products(right)  # a first reading finds the offsets, which `.` leaves out
-    candidates.offsets += reader.offsets
+    offsets = list(dict.fromkeys(offsets + reader.offsets))
+    wanted = {table.find(name) for name in named} | {label(part) for part in reader.named}
+    dot, notes = list[str](), list[str]()
     if DOT.text in names_in(right):
-        taken = {
-            name
-            for part in [*candidates.roles.values(), *candidates.offsets]
-            for name in names_in(part)
-        }
-        wanted = {table.find(name) for name in named} | {label(part) for part in reader.named}
         unread = wanted | excluded_columns | {label(part) for part in reader.removed}
-        dot += _columns_of_dot(table, taken, unread, candidates.notes)
-    reader = RightSide(table, lambda: dot)
-    products, candidates.intercept = reader.products(right), reader.intercept
+        dot, notes = _columns_of_dot(table, columns_of([*roles.values(), *offsets]), unread)
+    in_options = {name for name in dot if any(name in text for text in named)}
+    dispensable = frozenset(dot) - wanted - columns_of(reader.named) - in_options
+    reader = RightSide(table, dot)
+    products, derived = reader.products(right), []
 
-    if any(candidates.roles["response"] in product for product in products):
-        raise ValueError(
-            f"the response {label(candidates.roles['response'])} cannot also be a term"
-        )
+    if any(roles["response"] in product for product in products):
+        raise ValueError(f"the response {label(roles['response'])} cannot also be a term")
     if right != DOT:
         _sort_main_effects(products, table)
     if expand:
-        sources = [
-            product for product in products if excluded_columns.isdisjoint(columns_of(product))
-        ]
-        candidates.derived = derived_terms(table, sources, expand)
+        allowed = [one for one in products if excluded_columns.isdisjoint(columns_of(one))]
+        derived = derived_terms(table, allowed, expand)
         main_effects = sum(len(product) == 1 for product in products)
-        products[main_effects:main_effects] = [(term,) for term in candidates.derived]
-    index = TermIndex(products, table)
-    unwanted = [
-        set(products[index.find(name, "exclude")]) for name in exclude if not table.find(name)
-    ]
-    covers = set.issubset if hierarchy else set.__eq__
-    for product in products:
-        is_excluded = bool(exclude) and (
-            not excluded_columns.isdisjoint(columns_of(product))
-            or any(covers(term, set(product)) for term in unwanted)
-        )
-        (candidates.excluded if is_excluded else candidates.products).append(product)
-    return candidates
+        products[main_effects:main_effects] = [(term,) for term in derived]
+    index, free = TermIndex(products, table), frozenset(derived)
+    unwanted = [products[index.find(name, "exclude")] for name in exclude if not table.find(name)]
+
+    def is_excluded(product: Product) -> bool:
+        covers = contains if hierarchy and product[0] not in free else _is_same
+        uses_column = not excluded_columns.isdisjoint(columns_of(product))
+        return uses_column or any(covers(product, term) for term in unwanted)
+
+    excluded = dict.fromkeys(filter(is_excluded, products if exclude else ()))
+    return Candidates(
+        roles,
+        given,
+        tuple(offsets),
+        tuple(one for one in products if one not in excluded) if excluded else tuple(products),
+        tuple(excluded),
+        free,
+        dispensable,
+        intercept=reader.intercept,
+        notes=tuple(notes),
+    )
+
+
+def _is_same(one: Product, other: Product) -> bool:
+    return set(one) == set(other)
+
+
+def _read_roles(
+    table: Table, response: Any, sources: Mapping[str, Any]
+) -> tuple[dict[str, Expression], dict[str, Column], Expression]:
+    """The roles, the columns that came as values, and the formula's right side."""
+    roles: dict[str, Expression] = {}
+    given: dict[str, Column] = {}
+    right: Expression = DOT
+    if isinstance(response, str) and "~" in response and table.find(response) is None:
+        left, right = _sides(response)
+        roles = _roles_of_left_side(resolved(left, table))
+    else:
+        sources = {"response": response, **sources}
+    for role, source in sources.items():
+        if source is not None:
+            if role in roles or (role == "trials" and "failures" in roles):
+                raise ValueError(f"the formula's left side already gives the {role}")
+            roles[role] = _role(table, role, source, given)
+    if "response" not in roles:
+        raise TypeError("response must be a column's name, a formula or the values, not None")
+    return roles, given, right
 
 
 def columns_of(expressions: Iterable[Expression]) -> set[str]:
@@ -209,16 +218,16 @@ def _same(left: Column, right: Column) -> bool:
 
 
 def _columns_of_dot(
-    table: Table, taken: set[str], unread: set[str | None], notes: list[str]
-) -> list[str]:
-    """Every other column that could be a predictor. Those in `unread` pass without a look."""
+    table: Table, taken: set[str], unread: set[str | None]
+) -> tuple[list[str], list[str]]:
+    """Every other column that could be a predictor, and notes. The `unread` pass without a look."""
     columns = [name for name in table.names if name not in taken]
     reasons = {name: why_not_a_predictor(table, name) for name in columns if name not in unread}
-    for reason, names in by_reason(reasons).items():
-        notes.append(
-            f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
-        )
-    return [name for name in columns if not reasons.get(name)]
+    notes = [
+        f"Left out {listed(names)} ({reason}). Name a column in the formula to use it."
+        for reason, names in by_reason(reasons).items()
+    ]
+    return [name for name in columns if not reasons.get(name)], notes
 
 
 def _sort_main_effects(products: list[Product], table: Table) -> None:

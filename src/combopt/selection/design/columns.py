@@ -1,19 +1,22 @@
 """All candidate columns of a selection: where each term's lie, and which depend on others."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from combopt.array_types import Floats, Indices
+from combopt.compiled.gram_schmidt import ALIASED, orthonormalise
+from combopt.compiled.vector import aligned_zeros
 from combopt.report.wording import listed
 from combopt.selection.design.compression import Compressed, compress
 from combopt.selection.design.design import Design
+from combopt.selection.design.extremes import WIDEST_RANGE, bulk_of, extreme_values, sampled_rows
 from combopt.selection.design.groups import INTERCEPT, Relations
 from combopt.selection.design.matrix import MatrixValues
 from combopt.selection.design.terms import Block, blocks_of_model, coefficient_names, encode
-from combopt.selection.models.linear.basis import ALIASED, orthonormalise
 
 _TILE = 128
 MAX_COLUMNS = 200_000
@@ -27,12 +30,8 @@ class Columns:
     def __init__(
         self, design: Design, relations: Relations, response: Floats, *, weighted: bool
     ) -> None:
-        self.design, self.response, self._relations, self._weighted = (
-            design,
-            response,
-            relations,
-            weighted,
-        )
+        self.design, self.response = design, response
+        self._relations, self._weighted = relations, weighted
         is_matrix = isinstance(design.values, MatrixValues)
         widths = (
             np.ones(len(design.terms), np.int64)
@@ -40,7 +39,7 @@ class Columns:
             else [block.width for block in self.blocks]
         )
         self._starts = np.cumsum(np.concatenate([[1], widths]), dtype=np.int64)
-        self.count = int(self._starts[-1]) - 1
+        self.count, self.widest = int(self._starts[-1]) - 1, int(np.max(widths, initial=0))
         if self.count > MAX_COLUMNS or self.count * min(self.count, design.n_rows) > MAX_CELLS:
             widest = max(self.blocks, key=lambda block: block.width)
             raise ValueError(
@@ -56,22 +55,74 @@ class Columns:
     def blocks(self) -> list[Block]:
         return [self._relations.block(position) for position in range(len(self.design.terms))]
 
+    def fill(self, chunk: Floats, rows: slice) -> None:
+        """Write some rows of all the columns into `chunk`, one column to a row of it."""
+        values = self.design.values
+        chunk[0], chunk[-1] = 1.0, self.response[rows]
+        if not isinstance(values, MatrixValues):
+            encode(self.blocks, values, rows, chunk[1:-1])
+            return
+        for first in range(0, chunk.shape[1], _TILE):  # a whole transpose would thrash the cache
+            tile = slice(first, first + _TILE)
+            chunk[1:-1, tile] = values.matrix[rows][tile].T
+
     def compress(self, *, keep_rows: bool = False) -> Compressed:
-        design = self.design
+        weights = self.design.weights if self._weighted else None
+        return compress(self.fill, self.design.n_rows, self.count + 2, weights, keep_rows)
 
-        def fill(chunk: Floats, rows: slice) -> None:
-            chunk[0], chunk[-1] = 1.0, self.response[rows]
-            if not isinstance(design.values, MatrixValues):
-                encode(self.blocks, design.values, rows, chunk[1:-1])
-                return
-            for first in range(
-                0, chunk.shape[1], _TILE
-            ):  # a whole transpose would thrash the cache
-                tile = slice(first, first + _TILE)
-                chunk[1:-1, tile] = design.values.matrix[rows][tile].T
+    def uncompressed(self) -> Compressed:
+        """The rows themselves, for fits that weigh them anew. Lengths are then only roughly one.
 
-        weights = design.weights if self._weighted else None
-        return compress(fill, design.n_rows, self.count + 2, weights, keep_rows)
+        A column that a few values dominate is centred on its median, which keeps the digits of the
+        others, since such a fit may come to rest on those alone.
+        """
+        n, compressed = self.design.n_rows, self.compressed
+        lengths, deviations = compressed.lengths, compressed.lengths / np.sqrt(n)
+        if not compressed.is_triangular:
+            spreads = bulk_of(compressed.vectors[1:-1, sampled_rows(n)])[1] * lengths[1:-1]
+            if (spreads >= 1e-3 * deviations[1:-1]).all():
+                return compressed
+        vectors = aligned_zeros(self.count + 2, n)
+        self.fill(rows := vectors[:, :n], slice(None))
+        medians, spreads = bulk_of(rows[:, sampled_rows(n)])
+        is_dominated = spreads < 1e-3 * deviations
+        is_dominated[[0, -1]] = False
+        is_too_wide = is_dominated & (deviations / WIDEST_RANGE > np.where(spreads, spreads, 1.0))
+        if is_too_wide.any():
+            raise ValueError(
+                f"{self._names[is_too_wide.argmax()]} has values over {WIDEST_RANGE:g} times its "
+                "usual ones; mark them as missing if they are fill values, or take logarithms"
+            )
+        centres = np.where(is_dominated, medians, compressed.means)
+        rows -= centres[:, None]
+        rows *= 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
+        return Compressed(vectors, lengths, centres, False)
+
+    def check_extremes(self) -> None:
+        """Refuse huge values that make columns look aliased, or the fit exact, by rounding."""
+        is_exact = self._weighted and not self.is_wide and self._is_exact
+        if self.is_wide or not (self.nullity or is_exact):
+            return
+        found = list(extreme_values(self.design, self.response))
+        if len(found) < 1 + (not self.nullity):
+            return
+        usual = np.flatnonzero(~np.logical_or.reduce([rows for _, _, rows in found]))
+        design, response = self.design.take(usual), self.response[usual]
+        others = Columns(design, self._relations, response, weighted=self._weighted)
+        if others.full_rank > self.full_rank or (is_exact and not others._is_exact):
+            cases = listed(f"{value:g} in {name}" for name, value, _ in found)
+            raise ValueError(
+                f"values such as {cases} are so large that the other rows are lost in rounding; "
+                "if they are fill values, mark them as missing"
+            )
+
+    @property
+    def _is_exact(self) -> bool:
+        return self.full_residual_norm <= 1e3 * self.compressed.noise
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return ["the intercept", *(name for block in self.blocks for name in block.column_names())]
 
     def check_unchanged(self) -> None:
         """The design shares memory with the user's table, which they may since have written to."""
@@ -92,6 +143,9 @@ class Columns:
         columns = np.arange(ends[-1]) + np.repeat(firsts - ends[:-1], widths)
         return columns, ends[np.append(0, np.fromiter(map(len, groups), np.int64).cumsum())]
 
+    def of_terms(self, terms: Sequence[int]) -> list[int]:
+        return self.of_groups([terms])[0].tolist()  # type: ignore[no-any-return]
+
     def of_model(self, terms: Sequence[int]) -> tuple[list[Block], list[int], list[str]]:
         """One model's blocks, columns and their names, in the coding that R would give it."""
         intercept = INTERCEPT in terms
@@ -108,8 +162,25 @@ class Columns:
         varying = self.compressed.lengths > 0
         if not self.centred:
             varying |= self.compressed.means != 0
-        counts = np.concatenate([[0], np.cumsum(varying)])[self._starts]
+        return self._terms_without(varying)
+
+    def terms_spanned_by(self, kept: Collection[int]) -> list[int]:
+        """The other terms that add nothing to these."""
+        if set(kept) <= {INTERCEPT} or not self.nullity:
+            return []
+        remainders = self._remainders(np.arange(self.count + 1), self.of_terms(sorted(kept)))
+        return [term for term in self._terms_without(remainders > ALIASED) if term not in kept]
+
+    def _terms_without(self, marked: NDArray[np.bool_]) -> list[int]:
+        counts = np.concatenate([[0], np.cumsum(marked)])[self._starts]
         return np.flatnonzero(np.diff(counts) == 0).tolist()
+
+    def _remainders(self, wanted: Sequence[int] | Indices, others: Sequence[int]) -> Floats:
+        """The share of each wanted column's length that lies outside the others."""
+        centred = 0 in others[:1]
+        axes = orthonormalise(self.compressed.rows(others, centred=centred)[0])[0]
+        rows = self.compressed.rows(wanted, centred=centred)[0]
+        return np.linalg.norm(rows - (rows @ axes.T) @ axes, axis=1)  # type: ignore[no-any-return]
 
     @cached_property
     def _spanning(self) -> list[int]:
@@ -142,27 +213,38 @@ class Columns:
         """The most by which any model's rank can fall short of its number of columns."""
         return self.count if self.is_wide else self.count + self.has_intercept - self.full_rank
 
-    def full_misfit(self) -> float:
+    @cached_property
+    def full_residual_norm(self) -> float:
         """The length of the full model's residual, in the response's units."""
-        if self.compressed.is_triangular and len(self._spanning) == self.count + 1:
-            return float(
-                abs(self.compressed.vectors[-1, self.count + 1]) * self.compressed.lengths[-1]
-            )
-        rows, lengths = self.compressed.rows([*self._spanning, -1], centred=self.has_intercept)
-        axes, residual = orthonormalise(rows[:-1])[0], rows[-1]
-        return float(np.linalg.norm(residual - (axes @ residual) @ axes) * lengths[-1])
+        compressed = self.compressed
+        if compressed.is_triangular and len(self._spanning) == self.count + 1:
+            return float(abs(compressed.vectors[-1, self.count + 1]) * compressed.lengths[-1])
+        (length,) = compressed.rows([-1], centred=self.has_intercept)[1]
+        return float(self._remainders([-1], self._spanning)[0] * length)
 
-    def aliasing_notes(self) -> list[str]:
-        """Name the columns that are combinations of others. With p > n that goes without saying."""
+    @cached_property
+    def _aliased(self) -> list[int]:
+        """The columns that are combinations of others. With p > n that goes without saying."""
         if self.is_wide or not self.nullity:
             return []
-        names = ["the intercept", *(name for block in self.blocks for name in block.column_names())]
-        spanning = self._spanning
-        aliased = sorted(
-            set(np.flatnonzero(self.compressed.lengths[:-1]).tolist()) - {0, *spanning}
-        )
-        if not aliased:
+        varying = np.flatnonzero(self.compressed.lengths[:-1]).tolist()
+        return sorted(set(varying) - {0, *self._spanning})
+
+    def assumptions(self) -> list[str]:
+        if not self._aliased:
             return []
+        remainders = self._remainders(self._aliased, self._spanning)
+        near = [at for at, share in zip(self._aliased, remainders, strict=True) if share > 1e-11]
+        sentence = (
+            f"What sets {listed(self._names[at] for at in near)} apart from other columns, less "
+            f"than {ALIASED:g} of its length, is rounding error."
+        )
+        return [sentence] if near else []
+
+    def aliasing_notes(self) -> list[str]:
+        if not self._aliased:
+            return []
+        names, spanning, aliased = self._names, self._spanning, self._aliased
         rows, _ = self.compressed.rows([*spanning, *aliased[:4]], centred=self.has_intercept)
         axes, triangle, _ = orthonormalise(rows[: len(spanning)])
         shares = np.linalg.solve(triangle.T, axes @ rows[len(spanning) :].T).T

@@ -12,6 +12,7 @@ from combopt.report.wording import counted, listed
 from combopt.selection.design.candidates import Candidates
 from combopt.selection.design.matrix import MatrixTerms, MatrixValues
 from combopt.selection.design.terms import Term, Variable
+from combopt.selection.formula.algebra import Product
 from combopt.selection.formula.syntax import Expression, Name, label, names_in
 from combopt.selection.formula.values import Evaluator, Values
 
@@ -23,7 +24,7 @@ class Design:
     """The fitted rows of every variable. Factors are coded by their `Variable`'s levels."""
     memory: dict[Expression, Any]
     roles: dict[str, Expression]
-    offsets: list[Expression]
+    offsets: tuple[Expression, ...]
     weights: NDArray[np.float64] | None
     offset: NDArray[np.float64] | None
     given: frozenset[str]
@@ -32,6 +33,8 @@ class Design:
     """The table's rows that are used; None if all."""
     n_rows: int
     n_dropped: int
+    table_width: int
+    """The number of columns of the table, which a new array without names must have too."""
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The same variables on some of the rows, which may repeat."""
@@ -73,23 +76,19 @@ def _require_finite(rows: Evaluator, expression: Expression, values: Values) -> 
         )
 
 
-def _terms_and_values(
-    candidates: Candidates, rows: Evaluator, notes: list[str]
-) -> tuple[Sequence[Term], Mapping[Expression, Values]]:
-    """Derived terms that these rows forbid are moved to the candidates's excluded ones."""
-    if candidates.matrix is not None:
-        matrix = candidates.matrix if rows.rows is None else candidates.matrix[rows.rows]
-        return MatrixTerms(rows.table.names), MatrixValues(rows.table.names, matrix)
+def _read_variables(
+    candidates: Candidates, rows: Evaluator, finite: set[str]
+) -> tuple[dict[Expression, Variable], dict[Expression, Values], list[str]]:
+    """Derived terms that these rows forbid are left out."""
     variables: dict[Expression, Variable] = {}
     values: dict[Expression, Values] = {}
-    derived, forbidden = set(candidates.derived), []
+    notes = []
     for expression in dict.fromkeys(part for product in candidates.products for part in product):
         column = rows.values(expression)
-        if isinstance(expression, Name) and expression.text in candidates.finite:
+        if isinstance(expression, Name) and expression.text in finite:
             values[expression], variables[expression] = column, Variable(expression)
             continue
-        if expression in derived and not np.isfinite(column).all():  # type: ignore[arg-type]
-            forbidden.append((expression,))
+        if expression in candidates.derived and not np.isfinite(column).all():  # type: ignore[arg-type]
             continue
         values[expression] = column
         _require_finite(rows, expression, column)
@@ -100,37 +99,42 @@ def _terms_and_values(
                 notes += _lost_levels(expression, observed, rows.table)
         else:
             variables[expression] = Variable(expression, None, len(column) * (column.ndim > 1))
+    return variables, values, notes
+
+
+def build_design(
+    candidates: Candidates, rows: Evaluator, finite: set[str]
+) -> tuple[Design, dict[Product, None], list[str]]:
+    """The design, the derived terms that zeros or negative values forbid, and notes."""
+    variables, read, notes = _read_variables(candidates, rows, finite)
+    forbidden = dict.fromkeys(one for one in candidates.products if one[0] not in variables)
     if forbidden:
-        candidates.products = [product for product in candidates.products if product[0] in values]
-        candidates.excluded += forbidden
-        names = listed(label(term) for (term,) in forbidden)
         notes.append(
-            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or "
-            f"negative values forbid: {names}."
+            f"Skipped {counted(len(forbidden), 'derived term')} that zeros or negative values "
+            f"forbid: {listed(label(term) for (term,) in forbidden)}."
         )
-    return [
-        Term(tuple([variables[part] for part in product])) for product in candidates.products
-    ], values
-
-
-def build_design(candidates: Candidates, rows: Evaluator, notes: list[str]) -> Design:
-    terms, values = _terms_and_values(candidates, rows, notes)
-    offsets = [finite_numbers(rows, offset) for offset in candidates.offsets]
-    return Design(
+    allowed = (one for one in candidates.products if one[0] in variables)
+    terms: Sequence[Term] = [Term(tuple([variables[part] for part in one])) for one in allowed]
+    values: Mapping[Expression, Values] = read
+    if candidates.matrix is not None:
+        matrix = candidates.matrix if rows.rows is None else candidates.matrix[rows.rows]
+        terms, values = MatrixTerms(rows.table.names), MatrixValues(rows.table.names, matrix)
+    roles, offsets = candidates.roles, [finite_numbers(rows, one) for one in candidates.offsets]
+    design = Design(
         terms=terms,
         values=values,
         memory=rows.memory,
-        roles=candidates.roles,
+        roles=roles,
         offsets=candidates.offsets,
-        weights=rows.numbers(candidates.roles["weights"])
-        if "weights" in candidates.roles
-        else None,
+        weights=rows.numbers(roles["weights"]) if "weights" in roles else None,
         offset=np.sum(offsets, axis=0) if offsets else None,
         given=frozenset(candidates.given),
         rows=rows.rows,
         n_rows=rows.n_rows,
         n_dropped=rows.table.n_rows - rows.n_rows,
+        table_width=len(rows.table.names),
     )
+    return design, forbidden, notes
 
 
 def without_empty_levels(factor: Labels) -> Labels:

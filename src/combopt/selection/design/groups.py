@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from combopt.selection.design.terms import Block, Term
+from combopt.selection.formula.powers import lower_powers
 from combopt.selection.formula.syntax import Expression
 from combopt.selection.rules import AtMostOne, Rule, Together
 from combopt.selection.scores.constraints import Constraints, Model
@@ -15,7 +16,7 @@ from combopt.selection.scores.constraints import Constraints, Model
 INTERCEPT = -1
 """Stands among the terms' positions for the intercept."""
 
-_Links = defaultdict[int, set[int]]
+_Links = dict[int, set[int]]
 
 
 @dataclass
@@ -49,15 +50,18 @@ def relate(
     terms: Sequence[Term],
     kept: Iterable[int],
     rules: Iterable[tuple[Rule, list[int]]],
-    *,
     hierarchy: bool,
     intercept: bool | str,
+    derived: Collection[Expression],
 ) -> Relations:
-    """Positions past the end of `terms` stand for excluded terms."""
+    """Positions past the end of `terms` stand for excluded terms. `derived` terms need none."""
     relations = Relations(terms, optional_intercept=intercept == "optional")
     needs, clashes = relations.needs, relations.clashes
     if hierarchy and terms and len(terms[-1].variables) > 1:
         _add_hierarchy(terms, needs)
+    if hierarchy and isinstance(terms, list):  # the columns of a plain array have no powers
+        for position, lower in lower_powers([term.key for term in terms], derived):
+            needs[position].add(lower)
     if relations.optional_intercept:  # a factor spans the intercept, with or without it
         for position, candidate in enumerate(terms):
             if candidate.key == candidate.factors:
@@ -115,6 +119,13 @@ class Groups:
     """Each group's terms. An optional intercept is the first group."""
     kept: tuple[int, ...]
     constraints: Constraints
+
+    @property
+    def n_kept(self) -> int:
+        return len(self.kept) - (INTERCEPT in self.kept)
+
+    def model_of(self, terms: Collection[int]) -> Model:
+        return np.array([any(term in terms for term in group) for group in self.members], np.uint8)
 
     def terms_of(self, model: Model) -> list[int]:
         """A model's terms in order, with the kept ones and the intercept."""

@@ -1,73 +1,124 @@
 """Choosing the rows once, so that every model sees the same data."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from combopt.array_types import Mask
 from combopt.formats import Column, Labels, Table
 from combopt.report.wording import counted, listed
-from combopt.selection.design.candidates import Candidates
+from combopt.selection.design.candidates import Candidates, columns_of
 from combopt.selection.design.design import finite_numbers
 from combopt.selection.formula.syntax import Call, Expression, Name, names_in
 from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator
 
+Mask = NDArray[np.bool_]
+RowTest = Callable[
+    [Evaluator, dict[str, Expression], Sequence[Expression]], Iterable[tuple[str, Mask]]
+]
+
+
+class ChosenRows(NamedTuple):
+    rows: Evaluator
+    candidates: Candidates
+    """Without the terms of any columns that would have cost too many rows."""
+    finite: set[str]
+    """The numeric columns that hold no missing or infinite value."""
+    notes: list[str]
+
 
 def choose_rows(
-    table: Table, candidates: Candidates, family: str | None, missing: str | None, notes: list[str]
-) -> Evaluator:
+    table: Table, candidates: Candidates, missing: str | None, uninformative: RowTest
+) -> ChosenRows:
     """Drop the incomplete rows and those that carry no information, and say so."""
-    if missing not in (None, "drop", "raise"):
-        raise ValueError(f"missing must be 'drop' or 'raise', not {missing!r}")
-    variables = [variable for product in candidates.products for variable in product]
+    variables = dict.fromkeys(variable for product in candidates.products for variable in product)
+    used = [*candidates.roles.values(), *candidates.offsets, *variables]
     gaps: dict[str, Mask] = {}
-    for name, column in _sources(
-        table, candidates, [*candidates.roles.values(), *candidates.offsets, *variables]
-    ):
-        if isinstance(column, Labels):
-            notes += [f"{name} {column.note}"] if column.note else []
-            gap = column.codes < 0
-        elif np.isfinite(column.values).all():
-            candidates.finite.add(name)
-            continue
-        else:
-            gap = np.isnan(column.values)
-        if gap.any():
+    finite, remarks, notes = set(), {}, []
+    for name, column in _sources(table, candidates, used):
+        remarks[name] = column.note
+        if not isinstance(column, Labels) and np.isfinite(column.values).all():
+            finite.add(name)
+        elif (
+            gap := column.codes < 0 if isinstance(column, Labels) else np.isnan(column.values)
+        ).any():
             gaps[name] = gap
+    if missing is None and (sparse := _too_sparse(gaps, candidates.dispensable)):
+        counts = (f"{name} ({np.count_nonzero(gaps.pop(name)):,})" for name in sparse)
+        notes.append(
+            f"Left out {listed(counts, 1000)}, whose missing values would have cost most of the "
+            f"{table.n_rows:,} rows. Name a column in the formula to use it."
+        )
+        products = (one for one in candidates.products if columns_of(one).isdisjoint(sparse))
+        candidates = replace(candidates, products=tuple(products))
+        remarks |= dict.fromkeys(sparse)
+    notes += _merged(remarks)
     usable = ~np.logical_or.reduce(list(gaps.values())) if gaps else np.ones(table.n_rows, bool)
     if gaps:
         notes.append(_account_for_gaps(table, gaps, usable, missing))
     if candidates.offsets or len(candidates.roles) > 1:
         complete = Evaluator(table, candidates.given, np.flatnonzero(usable), {})
         is_empty = np.zeros(complete.n_rows, bool)
-        for reason, empty in _empty_rows(complete, candidates, family):
+        tests = (
+            _weightless(complete, candidates),
+            uninformative(complete, candidates.roles, candidates.offsets),
+        )
+        for reason, empty in (found for test in tests for found in test):
             if count := int((empty & ~is_empty).sum()):
                 notes.append(f"Dropped {counted(count, 'row')} {reason}.")
             is_empty |= empty
         usable[usable] = ~is_empty
-    if np.count_nonzero(usable) < 3:
-        raise ValueError(
-            f"a selection needs 3 usable rows, but there are {np.count_nonzero(usable)}"
-        )
-    return Evaluator(table, candidates.given, None if usable.all() else np.flatnonzero(usable), {})
+    if (count := int(np.count_nonzero(usable))) < 3:
+        raise ValueError(f"a selection needs 3 usable rows, but there are {count}")
+    rows = Evaluator(table, candidates.given, None if usable.all() else np.flatnonzero(usable), {})
+    return ChosenRows(rows, candidates, finite, notes)
 
 
-def _empty_rows(
-    rows: Evaluator, candidates: Candidates, family: str | None
-) -> Iterable[tuple[str, Mask]]:
-    roles = candidates.roles
-    if "weights" in roles:
-        weights = finite_numbers(rows, roles["weights"])
+def _merged(remarks: dict[str, str | None]) -> list[str]:
+    """What must be said of how each column was read, with the same thing said once."""
+    columns: dict[str, list[str]] = {}
+    for name, remark in remarks.items():
+        if remark:
+            columns.setdefault(remark, []).append(name)
+    return [
+        f"{'Each of ' * (len(names) > 1)}{listed(names)} {remark}"
+        for remark, names in columns.items()
+    ]
+
+
+def _weightless(rows: Evaluator, candidates: Candidates) -> Iterable[tuple[str, Mask]]:
+    if "weights" in candidates.roles:
+        weights = finite_numbers(rows, candidates.roles["weights"])
         if (weights < 0).any():
             raise ValueError(f"weights cannot be negative, as on {rows.locate(weights.argmin())}")
         yield "of weight zero", weights == 0
-    if others := roles.get("trials") or roles.get("failures"):
-        yield "with no trials", (rows.numbers(others) == 0) & (rows.numbers(roles["response"]) == 0)
-    if family in ("poisson", "negative_binomial") and candidates.offsets:
-        unexposed = np.logical_or.reduce(
-            [rows.numbers(part) == -np.inf for part in candidates.offsets]
-        )
-        yield "with no exposure and no count", unexposed & (rows.numbers(roles["response"]) == 0)
+
+
+def _too_sparse(gaps: dict[str, Mask], dispensable: frozenset[str]) -> list[str]:
+    """Few columns, among the `dispensable`, without which most rows are complete."""
+    names = [name for name in gaps if name in dispensable]
+    if not names:
+        return []
+    others = [gap for name, gap in gaps.items() if name not in dispensable]
+    table = np.array([gaps[name] for name in names])
+    needed = table.shape[1] / 2
+    table = table[:, ~np.logical_or.reduce(others)] if others else table
+    if table.shape[1] < needed:
+        return []
+    totals = table.sum(axis=1)
+    is_out = table.shape[1] - totals < needed
+    in_row = table[~is_out].sum(axis=0)
+    order: list[int] = []
+    while np.count_nonzero(in_row == 0) < needed:
+        regained = np.where(is_out, -1, table[:, in_row == 1].sum(axis=1))
+        order.append(worst := int(np.lexsort((totals, regained))[-1]))
+        is_out[worst], in_row = True, in_row - table[worst]
+    for column in order[::-1]:  # a later choice may have made an earlier one needless
+        if np.count_nonzero(in_row + table[column] == 0) >= needed:
+            is_out[column], in_row = False, in_row + table[column]
+    return [name for name, out in zip(names, is_out, strict=True) if out]
 
 
 def _sources(
@@ -75,18 +126,19 @@ def _sources(
 ) -> Iterable[tuple[str, Column]]:
     """The columns behind some expressions. One inside C() may hold any mix of text and numbers."""
     columns: dict[str, Column] = {}
+    given = candidates.given
     for expression in expressions:
         match expression:
-            case Name(name) if name not in candidates.given:
+            case Name(name) if name not in given:
                 columns[name] = table.column(name)
-            case Call(function, (Name(name),), _) if function in FACTOR_FUNCTIONS:
+            case Call(function, (Name(name),), _) if (
+                function in FACTOR_FUNCTIONS and name not in given
+            ):
                 labels = table.labels(name)
                 columns.setdefault(name, Labels(labels.codes, labels.levels))
             case _:
                 for name in names_in(expression):
-                    columns[name] = (
-                        candidates.given[name] if name in candidates.given else table.column(name)
-                    )
+                    columns[name] = given[name] if name in given else table.column(name)
     return columns.items()
 
 
@@ -96,7 +148,7 @@ def _account_for_gaps(
     counts = sorted(
         ((int(gap.sum()), name) for name, gap in gaps.items()), key=lambda pair: -pair[0]
     )
-    columns = listed((f"{name} ({count:,})" for count, name in counts), 5)
+    columns = listed((f"{name} ({count:,})" for count, name in counts), 30)
     lost = f"{np.count_nonzero(~usable):,} of {table.n_rows:,} rows"
     if missing == "raise":
         first = table.locate(int(usable.argmin()))

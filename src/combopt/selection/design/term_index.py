@@ -34,7 +34,7 @@ class TermIndex:
 
     def _parsed(self, name: str) -> frozenset[Expression]:
         try:
-            (product,) = RightSide(self._table, list).products(parse(name))
+            (product,) = RightSide(self._table, []).products(parse(name))
         except ValueError:
             return frozenset()
         return _key(product)

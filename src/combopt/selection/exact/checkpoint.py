@@ -29,7 +29,7 @@ _ROUNDING, _SCORE_ROUNDING = 1e-12, 1e-7
 
 
 def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
-    rules, response = problem.rules, problem.response
+    rules, family = problem.rules, problem.family
     groups = [
         " & ".join(problem.names(members)) or "Intercept" for members in problem.groups.members
     ]
@@ -43,8 +43,8 @@ def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
     ]
     return {
         "number of rows": str(problem.design.n_rows),
-        "family": f"{response.family} with the {response.link} link",
-        "criterion": describe(problem.criterion.significance or problem.criterion.name),
+        "family": f"{family.name} with the {family.link} link",
+        "criterion": describe(problem.criterion.identity),
         "list of kept terms": describe(problem.names(problem.groups.kept)),
         "intercept": "in every model" if problem.columns.centred else None,
         "list of candidates": describe(groups),
@@ -56,15 +56,15 @@ def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
 
 def _variables(problem: Problem) -> Iterator[tuple[NDArray[Any], list[Expression]]]:
     """Each vector of data, with the expressions that it was computed from."""
-    design, response = problem.design, problem.response
+    design, family = problem.design, problem.family
     for key in sorted(design.values, key=label):
         values = design.values[key]
         for row in np.atleast_2d(values.codes if isinstance(values, Labels) else values):
             yield row, [key]
     roles = list(design.roles.values())
-    for part in (response.y, response.trials, response.events, design.weights):
+    for part in (*family.data(), design.weights):
         yield np.zeros(design.n_rows) if part is None else part, roles
-    yield np.zeros(design.n_rows) if design.offset is None else design.offset, design.offsets
+    yield np.zeros(design.n_rows) if design.offset is None else design.offset, list(design.offsets)
 
 
 def data_of(problem: Problem) -> tuple[NDArray[Any], ...]:
@@ -128,7 +128,7 @@ class ProofCheckpoint:
         Proof(self._problem, ranking, budget).rank(models)
         if np.allclose(ranking.scores, scores, rtol=_SCORE_ROUNDING, atol=100 * ranking.resolution):
             self._subtrees, self._work = subtrees, work
-            self._problem.regression.failures[0] += failures
+            self._problem.model_space.failures[0] += failures
         elif checkpoint.is_from_this_release:
             checkpoint.refuse("is of another problem, whose models score otherwise")
         else:  # what was pruned by the old scores may deserve a place under the new
@@ -167,7 +167,7 @@ class ProofCheckpoint:
         entries = {
             "units": [self._problem.names(members) for members in self._problem.groups.members],
             "evaluations": self.earlier_evaluations + self._evaluations,
-            "failures": int(self._problem.regression.failures[0]),
+            "failures": int(self._problem.model_space.failures[0]),
             "work": work,
             "data": self._digest,
         }

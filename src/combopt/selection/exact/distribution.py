@@ -15,10 +15,11 @@ import numpy as np
 
 from combopt.runtime.budget import Budget
 from combopt.runtime.scheduler import TASKS_PER_WORKER, Scheduler
+from combopt.selection.models.space import BoundedSpace, Tree
 from combopt.selection.problem import Problem
-from combopt.selection.regression import Regression, Tree, new_scorer
 from combopt.selection.scores.constraints import FREE, Constraints, Model
 from combopt.selection.scores.ranking import Ranking, assign, copy_of
+from combopt.selection.scores.scoring import Scoring
 
 Bundle = Model
 """Subtrees, one to a row. The last is taken first, which keeps their number near the depth."""
@@ -44,17 +45,18 @@ class TaskResult(NamedTuple):
 class _Worker:
     """In a worker: searches a bundle for a while, with a tree for each thread."""
 
-    def __init__(self, regression: Regression, rules: Constraints) -> None:
-        self._regression, self._rules, self._own = regression, rules, threading.local()
+    def __init__(self, space: BoundedSpace, scoring: Scoring, rules: Constraints) -> None:
+        self._space, self._scoring, self._rules = space, scoring, rules
+        self._own = threading.local()
 
     def __reduce__(self) -> Any:
-        return _Worker, (self._regression.for_trees(), self._rules)
+        return _Worker, (self._space.for_trees(), self._scoring, self._rules)
 
     def _tree(self, ranking: Ranking) -> Tree:
         trees: dict[Any, Tree] = vars(self._own).setdefault("trees", {})
         if (shape := ranking.scores.shape) not in trees:
-            scorer = new_scorer(self._regression, self._rules, copy_of(ranking))
-            trees[shape] = self._regression.tree(scorer)
+            scorer = self._space.scorer(self._scoring, self._rules, copy_of(ranking))
+            trees[shape] = self._space.tree(scorer)
             trees[shape].begin(np.zeros(len(self._rules.sizes), np.uint8))
             trees[shape].advance(math.inf)  # compiles, which is not to count as work
         assign(trees[shape].scorer.ranking, ranking)
@@ -63,7 +65,7 @@ class _Worker:
     def __call__(self, task: tuple[Bundle, Ranking, float]) -> TaskResult:
         bundle, ranking, seconds = task
         tree, stack = self._tree(ranking), list(bundle)
-        effort, failures, began = tree.effort, int(self._regression.failures[0]), time.monotonic()
+        effort, failures, began = tree.effort, int(self._space.failures[0]), time.monotonic()
         effort["spent"] = effort["models"] = 0
         _search(tree, stack, began + seconds)
         known, own = {model.tobytes() for model in _ranked(ranking)}, tree.scorer.ranking
@@ -72,7 +74,7 @@ class _Worker:
             np.array(stack, np.uint8),
             float(effort["spent"]),
             int(effort["models"]),
-            int(self._regression.failures[0]) - failures,
+            int(self._space.failures[0]) - failures,
             time.monotonic() - began,
         )
 
@@ -100,7 +102,7 @@ def proof_scheduler(
     problem: Problem, budget: Budget, workers: int | None, executor: Any
 ) -> Scheduler:
     """The workers of one selection. An easy proof never sends them anything."""
-    worker = _Worker(problem.regression, problem.rules)
+    worker = _Worker(problem.bounded_space, problem.scale.scoring, problem.rules)
     return Scheduler(worker, budget, workers, executor, "the data")
 
 

@@ -11,8 +11,8 @@ from combopt.report.wording import duration
 from combopt.runtime.budget import Budget
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.exact.distribution import DistributedFrontier
+from combopt.selection.models.space import Tree
 from combopt.selection.problem import Problem
-from combopt.selection.regression import Tree
 from combopt.selection.scores.constraints import FREE, Model
 from combopt.selection.scores.ranking import Ranking, assign, copy_of, merge
 
@@ -79,7 +79,7 @@ class Proof:
         )
 
     def _new_tree(self) -> Tree:
-        return self._problem.regression.tree(self._problem.scorer(copy_of(self.ranking)))
+        return self._problem.bounded_space.tree(self._problem.scorer(copy_of(self.ranking)))
 
     def frontier(self) -> list[Model]:
         """The subtrees that a paused proof has yet to search."""
@@ -115,7 +115,7 @@ class Proof:
                 self._remote_work += result.work
                 self._remote_models += result.evaluations
                 self.seconds += result.seconds / distributed.scheduler.width
-                self._problem.regression.failures[0] += result.failures
+                self._problem.model_space.failures[0] += result.failures
         return self.finished
 
     def run(self, threads: int, should_pause: Callable[[], bool]) -> bool:

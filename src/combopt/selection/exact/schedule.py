@@ -73,7 +73,7 @@ class Prover:
         self._reserve = _BOUND_SHARE * budget.limit if budget.limit < math.inf else 0.0
         self._scheduler, self._checkpoint = scheduler, checkpoint
         self._proofs: list[Proof] = []
-        fits = _SAMPLE_FITS * problem.regression.fit_cost(problem.rules)
+        fits = _SAMPLE_FITS * problem.model_space.fit_cost(problem.rules)
         self._least_sample = max(_SAMPLE_WORK, min(fits, 1e9 * budget.limit * _MOST_SAMPLE_TIME))
 
     def run(self) -> Outcome:
@@ -126,7 +126,7 @@ class Prover:
         """Try to finish `proof` in less time than a longer search would take."""
         if proof.run(1, lambda: proof.work >= _EASY_WORK or self._is_out_of_time()):
             return True
-        step = self._problem.regression.step_cost(self._problem.rules)
+        step = self._problem.model_space.step_cost(self._problem.rules)
         head_start = min(_HEAD_START_STEPS * step, _MOST_HEAD_START)
         return head_start > _LEAST_HEAD_START and proof.run(
             self._workers, lambda: proof.work >= head_start or self._is_out_of_time()
@@ -177,14 +177,14 @@ class Prover:
 
     def _is_beyond_reach(self) -> bool:
         """With more columns than rows no fit bounds anything, so count the models to list."""
-        problem, scoring = self._problem, self._problem.regression.yardstick.scoring
+        problem, scoring = self._problem, self._problem.scale.scoring
         if not problem.columns.is_wide:
             return False
         sizes = min(problem.rules.max_size + 1, len(scoring.slope))
-        could_win = problem.regression.least_scores()[:sizes] + scoring.by_size[:sizes] < self._best
+        could_win = problem.least_scores()[:sizes] + scoring.by_size[:sizes] < self._best
         unbounded, size = max(problem.n_groups - problem.design.n_rows, 0), int(could_win.sum()) - 1
         models = math.comb(unbounded, max(min(size, unbounded // 2, 20), 0))
-        seconds = models * problem.regression.listing_cost * 1e-9 / self._workers
+        seconds = models * problem.bounded_space.listing_cost * 1e-9 / self._workers
         return seconds > self._budget.limit and seconds > self._budget.limit * self._remote_width
 
     @property
@@ -221,7 +221,7 @@ class Prover:
         the unexplored nodes of the unfinished proof would.
         """
         budget = self._budget
-        low, high = float(self._problem.regression.least_scores().min()), self._best
+        low, high = float(self._problem.least_scores().min()), self._best
         seconds = max(_BOUND_SHARE * budget.elapsed, _LEAST_BOUND_SECONDS)
         if budget.interrupt.requested:
             seconds = min(seconds, _MOST_BOUND_SECONDS_AFTER_CTRL_C)

@@ -1,6 +1,6 @@
 """Expanding the right side of a formula into terms."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from combopt.formats import Table
@@ -44,7 +44,7 @@ class RightSide:
     """Reads the right side of a formula, collecting what is not a term on the way."""
 
     table: Table
-    dot: Callable[[], Sequence[str]]
+    dot: Sequence[str]
     """The columns that `.` stands for."""
     intercept: bool | None = None
     """What the formula says about the intercept, if anything."""
@@ -57,7 +57,7 @@ class RightSide:
     def products(self, expression: Expression) -> list[Product]:
         """The terms, those of lower order first."""
         if expression == DOT:  # the usual case, and with thousands of columns worth a short cut
-            return [(Name(name),) for name in self.dot()]
+            return [(Name(name),) for name in self.dot]
         terms = sorted(self._expand(expression, True), key=len)
         variables = list(self._numbers)
         return [tuple(variables[number] for number in sorted(term)) for term in terms]
@@ -68,7 +68,7 @@ class RightSide:
     def _expand(self, expression: Expression, adding: bool) -> _Terms:
         match expression:
             case Name() if expression == DOT:
-                return {self._variable(Name(name)): None for name in self.dot()}
+                return {self._variable(Name(name)): None for name in self.dot}
             case Literal(0.0 | 1.0 as number, _):
                 self.intercept = bool(number) == adding
                 return {}

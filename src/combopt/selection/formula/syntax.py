@@ -51,11 +51,18 @@ _TOKEN = re.compile(
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     |(?P<symbol>%in%|\*\*|[=!<>]=|[-+*/:^~|&!<>=(),])
     |(?P<stray>\S))""",
-    re.VERBOSE,
+    re.VERBOSE | re.DOTALL,
 )
 _RESERVED_IN_R = frozenset(
     ["if", "else", "repeat", "while", "function", "for", "in", "next", "break", "NULL", "NA"]
-).union(["Inf", "NaN"], _BOOLEANS)
+).union(["Inf", "NaN", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"], _BOOLEANS)
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
 
 
 def parse(text: str) -> Expression:
@@ -122,7 +129,7 @@ class _Parser:
         if kind == "number":
             return Literal(float(token), token)
         if kind != "name":
-            inside = re.sub(r"\\(.)", r"\1", token[1:-1])
+            inside = _ESCAPE.sub(_unescaped, token[1:-1])
             return Name(inside) if kind == "quoted" else Literal(inside, token)
         if token in _BOOLEANS:
             return Literal(_BOOLEANS[token], token.upper())
@@ -146,7 +153,9 @@ class _Parser:
 
 def quoted(name: str) -> str:
     """A column's name as R needs it written."""
-    if re.fullmatch(_NAME, name) and name[0] != "_" and name not in _RESERVED_IN_R:
+    is_plain = name.isascii() or all(char.isascii() or char.isalpha() for char in name)
+    is_reserved = name in _RESERVED_IN_R or re.fullmatch(r"_.*|\.\.(\.|[0-9]+)", name)
+    if is_plain and re.fullmatch(_NAME, name) and not is_reserved:
         return name
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 

@@ -1,54 +1,59 @@
 """Handing a chosen model over to statsmodels."""
 
-import warnings
+import functools
+import inspect
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from combopt.formats.sources import is_instance
+from combopt.selection.design.design import Design
 from combopt.selection.design.terms import coefficient_names, encode
-from combopt.selection.estimates import Estimates
-from combopt.selection.formula.syntax import label
+from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
-
-_LINKS = {"identity": "Identity", "log": "Log", "inverse": "InversePower"}
-_LINKS |= {"logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
+from combopt.selection.results.prediction import NewRows
 
 
-def to_statsmodels(problem: Problem, estimates: Estimates, intercept: bool) -> Any:
-    try:
-        import statsmodels.api as sm
-    except ImportError:
-        raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels") from None
-
+def to_statsmodels(problem: Problem, estimates: Estimates) -> Any:
+    if find_spec("statsmodels") is None:
+        raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels")
     problem.columns.check_unchanged()
-    design, response, weights = problem.design, problem.response, problem.design.weights
-    names = ["Intercept"] * intercept + coefficient_names(estimates.blocks)
-    matrix = np.ones((len(names), design.n_rows))
-    encode(estimates.blocks, design.values, slice(None), matrix[int(intercept) :])
-    x = pd.DataFrame(matrix.T, index=design.rows, columns=names)[list(estimates.coefficients)]
-    y = pd.Series(response.y, index=design.rows, name=label(design.roles["response"]))
-    start = np.array(list(estimates.coefficients.values()))
+    design = problem.design
+    matrix = np.empty((sum(block.width for block in estimates.blocks), design.n_rows))
+    encode(estimates.blocks, design.values, slice(None), matrix)
+    fit = problem.family.to_statsmodels(_exog(estimates, matrix, design.rows), design, estimates)
+    # A formula of statsmodels is Python code, into which a column's name must never go.
+    results = getattr(fit, "_results", fit)
+    for method in ("predict", "get_prediction"):
+        if hasattr(results, method):
+            own = functools.partial(_on_new_table, results, method, design, estimates)
+            setattr(results, method, own)
+    return fit
 
-    if response.family == "gaussian":
-        y = y if design.offset is None else y - design.offset
-        return (sm.OLS(y, x) if weights is None else sm.WLS(y, x, weights=weights)).fit()
-    if response.family == "cox":
-        if weights is not None or not len(start):
-            raise ValueError("statsmodels cannot fit a Cox model with weights, or without terms")
-        return sm.PHReg(y, x, response.events, offset=design.offset, ties="efron").fit(
-            start_params=start
-        )
 
-    link = getattr(sm.families.links, _LINKS[response.link])()
-    with warnings.catch_warnings(action="ignore"):  # about links that can leave their domain
-        if response.family == "negative_binomial":
-            family = sm.families.NegativeBinomial(
-                link, alpha=max(1 / estimates.statistics["theta"], 1e-9)
-            )
-        else:
-            family = getattr(sm.families, response.family.title())(link)
-        weights = response.row_weights(design)
-        return sm.GLM(y, x, family, offset=design.offset, var_weights=weights).fit(
-            start_params=start
-        )
+def _exog(estimates: Estimates, matrix: Any, index: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(matrix.T, index, coefficient_names(estimates.blocks))
+    return frame.assign(Intercept=1.0)[list(estimates.coefficients)]
+
+
+def _on_new_table(
+    results: Any, method: str, design: Design, estimates: Estimates, *given: Any, **options: Any
+) -> Any:
+    """Call a method of statsmodels, first applying the formula to a table that `exog` names."""
+    plain = getattr(type(results), method)
+    call = inspect.signature(plain).bind(results, *given, **options)
+    new = call.arguments.get("exog")
+    is_table = isinstance(new, dict) or is_instance(new, "pandas", "DataFrame")
+    is_encoded = is_table and "Intercept" in estimates.coefficients.keys() & set(new)  # type: ignore[arg-type]
+    if not is_table or is_encoded or not call.arguments.get("transform", True):
+        return plain(*call.args, **call.kwargs)
+    offset = options.get("offset") if design.given & {"offset"} else None
+    rows = NewRows(design, new, offset, "raise")
+    matrix = np.hstack(list(rows.matrices(estimates.blocks)))
+    call.arguments["exog"] = _exog(estimates, matrix, getattr(new, "index", None))
+    takes_offset = design.offsets and getattr(results.model, "offset", None) is not None
+    if takes_offset and options.get("offset") is None:
+        return plain(*call.args, **call.kwargs | {"offset": rows.offset})
+    return plain(*call.args, **call.kwargs)

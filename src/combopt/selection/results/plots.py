@@ -1,7 +1,7 @@
 """Pictures of a selection."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,7 @@ from combopt.array_types import Floats
 from combopt.report.page import printable
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
+from combopt.selection.results.weights import Shares
 
 _MOST_MODELS, _MOST_TERMS, _LONGEST_NAME = 60, 60, 40
 _INK, _PALE, _MARK = "#1f5f8b", "#a9c4d6", "#c8452d"
@@ -65,7 +66,7 @@ def plot_sizes(
 ) -> Figure:
     """The scale is linear near the best score and logarithmic far from it, so both ends show."""
     figure, ax = subplots(figsize=(7, 3.8), layout="constrained")
-    best, step = min(rivals, key=lambda model: model.score), problem.regression.yardstick.step
+    best, step = min(rivals, key=lambda model: model.score), problem.scale.step
     label = "best of each size" if proven else "best found of each size"
     ax.plot(sizes, scores - best.score, "o-", color=_INK, markersize=4, label=label)
     others = [model for model in rivals if model.score not in scores]
@@ -82,7 +83,7 @@ def plot_sizes(
     return figure
 
 
-def plot_shares(shares: Mapping[str, float], chosen: Sequence[str], title: str) -> Figure:
+def plot_shares(shares: Shares, chosen: Sequence[str], title: str) -> Figure:
     """A bar for each term, largest first, dark if the best model holds it."""
     names = sorted(shares, key=lambda name: -shares[name])[:_MOST_TERMS]
     figure, ax = subplots(layout="constrained")
@@ -96,5 +97,6 @@ def plot_shares(shares: Mapping[str, float], chosen: Sequence[str], title: str) 
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     if names:
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    figure.set_size_inches(5.0 + _name_rows(ax, names), 0.22 * len(names) + 1.3)
+    labels = [name + " (kept)" * (name in shares.kept) for name in names]
+    figure.set_size_inches(5.0 + _name_rows(ax, labels), 0.22 * len(names) + 1.3)
     return figure

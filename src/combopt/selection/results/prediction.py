@@ -1,56 +1,105 @@
 """The design matrix of a fitted model on new rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from combopt.array_types import Floats
-from combopt.formats import Labels
+from combopt.formats import Labels, Numbers, as_column, as_table
 from combopt.report.wording import listed
-from combopt.selection.design.terms import Block, Variable, coefficient_names, encode
-from combopt.selection.formula.syntax import Expression, label
+from combopt.runtime.checks import one_of
+from combopt.selection.design.alignment import check_alignment
+from combopt.selection.design.candidates import columns_of
+from combopt.selection.design.design import Design
+from combopt.selection.design.terms import Block, Variable, encode
+from combopt.selection.formula.syntax import Expression, Name, label, written
 from combopt.selection.formula.values import Evaluator, Values
 
-_CHUNK_ROWS = 2**14
+_CHUNK_CELLS = 2**20
+_MISSING, _UNSEEN = -1, -2
 
 
-def linear_predictor(
-    blocks: Sequence[Block], coefficients: dict[str, float], rows: Evaluator
-) -> Floats:
-    """NaN for a row that lacks a value which the model needs."""
-    variables = {variable for block in blocks for variable in block.term.variables}
-    values: dict[Expression, Values] = {}
-    incomplete = np.zeros(rows.n_rows, bool)
-    for variable in variables:
-        column = values[variable.expression] = _values_like(variable, rows)
-        if isinstance(column, Labels):
-            incomplete |= column.codes < 0
-    names = coefficient_names(blocks)
-    slopes = np.array([coefficients.get(name, 0.0) for name in names])
-    predictor = np.empty(rows.n_rows)
-    for first in range(0, rows.n_rows, _CHUNK_ROWS):
-        part = slice(first, first + _CHUNK_ROWS)
-        matrix = np.empty((len(names), len(predictor[part])))
-        with np.errstate(invalid="ignore"):
-            encode(blocks, values, part, matrix)
-            predictor[part] = slopes @ matrix
-    predictor[incomplete] = np.nan
-    return predictor
+class NewRows:
+    """A table to predict. `offset` gives its offsets, if the fitted ones did not come by name."""
+
+    def __init__(self, design: Design, new: Any, offset: Any, unseen: str) -> None:
+        self._averages = one_of("unseen", unseen, ("raise", "average")) == "average"
+        check_alignment(new, {"offset": offset})
+        self._design, table = design, as_table(new)
+        is_array = isinstance(new, np.ndarray | list | tuple) and table.names[0] == "x0"
+        if is_array and len(table.names) != design.table_width:
+            raise ValueError(
+                f"the new array has {len(table.names):,} columns, but the model was chosen from a "
+                f"table of {design.table_width:,}; give the same columns, or name them"
+            )
+        given = columns_of(design.offsets) & design.given
+        if given and offset is None:
+            raise ValueError("the fitted offset came as values, so give the new rows' as offset=")
+        if offset is not None and not given:
+            given = {_offset_column(design)}
+        supplied = {name: as_column(offset, "offset") for name in given}
+        for column in supplied.values():
+            if not isinstance(column, Numbers) or len(column.values) != table.n_rows:
+                raise ValueError(f"offset must be {table.n_rows:,} numbers, one for each new row")
+        self._rows, self.count = Evaluator(table, supplied, None, design.memory), table.n_rows
+
+    @property
+    def offset(self) -> Floats:
+        return sum(map(self._rows.numbers, self._design.offsets), np.zeros(self.count))
+
+    def matrices(self, blocks: Sequence[Block]) -> Iterator[Floats]:
+        """The blocks' columns, one to a row, in chunks. NaN where a needed value is missing."""
+        variables = {variable for block in blocks for variable in block.term.variables}
+        values = {variable.expression: self._values_like(variable) for variable in variables}
+        factors = {key: column for key, column in values.items() if isinstance(column, Labels)}
+        width = sum(block.width for block in blocks)
+        for first in range(0, self.count, step := _CHUNK_CELLS // (width + 1) + 1):
+            part = slice(first, min(first + step, self.count))
+            chunk: dict[Expression, Values] = {
+                key: _indicators(column, part) if isinstance(column, Labels) else column[..., part]
+                for key, column in values.items()
+            }
+            matrix = np.empty((width, part.stop - first))
+            with np.errstate(invalid="ignore"):
+                encode(blocks, chunk, slice(None), matrix)
+            for factor in factors.values():
+                matrix[:, factor.codes[part] == _MISSING] = np.nan
+            yield matrix
+
+    def _values_like(self, variable: Variable) -> Values:
+        expression, rows = variable.expression, self._rows
+        if variable.levels is None:
+            return rows.values(expression) if variable.degree else rows.numbers(expression)
+        found = rows.labels(expression, like=variable.levels)
+        places = {level: place for place, level in enumerate(variable.levels)}
+        recoding = [places.get(level, _UNSEEN) for level in found.levels] + [_MISSING]
+        codes = np.array(recoding, np.int32)[found.codes]
+        if not self._averages and (codes == _UNSEEN).any():
+            row = int(np.argmax(codes == _UNSEEN))
+            raise ValueError(
+                f"{label(expression)} has the level {found.levels[found.codes[row]]!r} on "
+                f"{rows.locate(row)}, but was fitted with only {listed(map(repr, variable.levels))}"
+                "; unseen='average' gives it their average effect"
+            )
+        return Labels(codes, variable.levels)
 
 
-def _values_like(variable: Variable, rows: Evaluator) -> Values:
-    expression = variable.expression
-    if variable.levels is None:
-        return rows.values(expression) if variable.degree else rows.numbers(expression)
-    found = rows.labels(expression, like=variable.levels)
-    places = {level: place for place, level in enumerate(variable.levels)}
-    codes = np.array([places.get(level, -2) for level in found.levels] + [-1], np.int32)[
-        found.codes
-    ]
-    if (codes == -2).any():
-        row = int(np.argmax(codes == -2))
-        raise ValueError(
-            f"{label(expression)} has the level {found.levels[found.codes[row]]!r} on "
-            f"{rows.locate(row)}, but was fitted with only {listed(map(repr, variable.levels))}"
-        )
-    return Labels(codes, variable.levels)
+def _indicators(factor: Labels, part: slice) -> Values:
+    """A row with an unseen level has an equal share of each known one."""
+    codes, levels = factor.codes[part], len(factor.levels)
+    if not (codes == _UNSEEN).any():
+        return Labels(codes, factor.levels)
+    return np.where(codes == _UNSEEN, 1 / levels, codes == np.arange(levels)[:, None])
+
+
+def _offset_column(design: Design) -> str:
+    """The column for which new values can stand."""
+    match design.offsets:
+        case [Name(column)]:
+            return column
+        case []:
+            raise ValueError("this model has no offset; leave offset out")
+        case parts:
+            sum_ = " + ".join(map(written, parts))
+            raise ValueError(f"the offset {sum_} is read from the new rows; leave offset out")

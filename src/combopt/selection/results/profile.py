@@ -6,11 +6,9 @@ import numpy as np
 
 from combopt.array_types import Floats
 from combopt.runtime.budget import Budget
-from combopt.runtime.workers import resolve_workers
 from combopt.selection.problem import Problem
-from combopt.selection.procedure import Procedure
+from combopt.selection.procedure import Procedure, Resources
 from combopt.selection.scores.constraints import Model
-from combopt.selection.search.stepwise import record_model
 
 _SECONDS = 2.0
 
@@ -18,10 +16,9 @@ _SECONDS = 2.0
 def size_profile(problem: Problem, best: Model, seed: int) -> tuple[list[int], Floats, bool]:
     """Sizes, their lowest scores as far as a short selection finds them, and whether proven."""
     ranking = problem.ranking(1, by_size=True)
-    budget = Budget(_SECONDS)
-    with budget:
-        record_model(problem, ranking, budget, best, adds=True, drops=True)
-        outcome = Procedure("auto", None).run(problem, ranking, budget, seed, resolve_workers(None))
+    problem.rank(ranking, best[None])
+    with Budget(_SECONDS) as budget:
+        outcome = Procedure("auto").run(problem, ranking, Resources(budget, seed, None))
     filled = np.isfinite(ranking.scores)
     sizes = [len(problem.names(problem.groups.terms_of(model))) for model in ranking.models[filled]]
     return sizes, ranking.scores[filled], outcome.bound == math.inf

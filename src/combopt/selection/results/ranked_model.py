@@ -4,20 +4,20 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from combopt.array_types import Floats
-from combopt.formats import Numbers, as_column, as_table
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT
-from combopt.selection.design.terms import as_r_needs
-from combopt.selection.estimates import Estimates
-from combopt.selection.families import inverse_link
-from combopt.selection.formula.syntax import Name, names_in, written
-from combopt.selection.formula.values import Evaluator
+from combopt.selection.design.terms import as_r_needs, coefficient_names
+from combopt.selection.formula.syntax import names_in, written
+from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
-from combopt.selection.results.prediction import linear_predictor
+from combopt.selection.results.prediction import NewRows
+from combopt.selection.results.weights import ModelWeights
 from combopt.selection.scores.constraints import Model
 
-_REPORTED = """terms intercept score delta weight formula coefficients standard_errors p_values
+_REPORTED = """terms intercept score delta formula coefficients standard_errors p_values
     statistics separated"""
 
 
@@ -30,14 +30,21 @@ class RankedModel:
     score: float
     delta: float
     """Its score less the best."""
-    weight: float | None
-    """exp(-delta / 2), scaled to sum to one over the ranking; None unless that is a likelihood."""
     _problem: Problem = field(repr=False, compare=False)
     _groups: Model = field(repr=False, compare=False)
+    _weights: ModelWeights | None = field(repr=False, compare=False)
+
+    @property
+    def weight(self) -> float | None:
+        """Its share of exp(-score / 2) among all admissible models, computed as `importance` is.
+
+        None unless the criterion is a penalised likelihood.
+        """
+        return None if self._weights is None else self._weights.weight(self.score)
 
     @cached_property
     def estimates(self) -> Estimates:
-        return self._problem.regression.estimate(self._problem.groups.terms_of(self._groups))
+        return self._problem.estimate(self._groups)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -69,7 +76,7 @@ class RankedModel:
 
     @property
     def separated(self) -> tuple[str, ...]:
-        """The coefficients that are infinite because the outcomes are partly separated."""
+        """The coefficients that are infinite because the outcomes are separated."""
         return self.estimates.infinite
 
     @property
@@ -81,50 +88,33 @@ class RankedModel:
         parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
         if INTERCEPT not in terms or not self.terms:
             parts.insert(0, str(int(INTERCEPT in terms)))
-        return f"{self._problem.response.left_side(design)} ~ {' + '.join(parts)}"
+        return f"{self._problem.family.left_side(design.roles)} ~ {' + '.join(parts)}"
 
-    def predict(self, new: Any, *, offset: Any = None) -> Floats:
+    def predict(self, new: Any, *, offset: Any = None, unseen: str = "raise") -> Floats:
         """The expected value of the formula's left side for each row of the table `new`.
 
         For the binomial that is the chance of a success, and for Cox the hazard relative to that
         of the average fitted row. `offset` gives the new rows' offsets, if the fitted ones came as
-        values and not by name.
+        values and not by name. With `unseen="average"` a new level of a factor takes the average
+        effect of the known ones.
         """
-        design, table = self._problem.design, as_table(new)
-        given = {name for part in design.offsets for name in names_in(part) if name in design.given}
-        if given and offset is None:
-            raise ValueError("the fitted offset came as values, so give the new rows' as offset=")
-        if offset is not None and not given:
-            given = self._offset_column()
-        supplied = {name: as_column(offset, "offset") for name in given}
-        if any(
-            not isinstance(one, Numbers) or len(one.values) != table.n_rows
-            for one in supplied.values()
-        ):
-            raise ValueError(f"offset must be {table.n_rows:,} numbers, one for each new row")
-        rows, estimates = Evaluator(table, supplied, None, design.memory), self.estimates
-        predictor = linear_predictor(estimates.blocks, estimates.coefficients, rows)
-        predictor += estimates.baseline
-        for part in design.offsets:
-            predictor += rows.numbers(part)
-        return inverse_link(self._problem.response.link, predictor)
+        return self._predict(NewRows(self._problem.design, new, offset, unseen))
 
-    def _offset_column(self) -> set[str]:
-        """The column for which new values can stand."""
-        match self._problem.design.offsets:
-            case [Name(column)]:
-                return {column}
-            case []:
-                raise ValueError("this model has no offset; leave offset out")
-            case parts:
-                sum_ = " + ".join(map(written, parts))
-                raise ValueError(f"the offset {sum_} is read from the new rows; leave offset out")
+    def _predict(self, rows: NewRows) -> Floats:
+        blocks, known = self.estimates.blocks, self.estimates.coefficients
+        slopes = np.array([known.get(name, 0.0) for name in coefficient_names(blocks)])
+        with np.errstate(invalid="ignore"):
+            predictor = np.concatenate([slopes @ matrix for matrix in rows.matrices(blocks)])
+        return self._problem.family.mean(predictor + self.estimates.baseline + rows.offset)
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""
         from combopt.selection.results.export import to_statsmodels
 
-        return to_statsmodels(self._problem, self.estimates, self.intercept)
+        return to_statsmodels(self._problem, self.estimates)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
+        """`weight` is None unless it is quick to compute, or has been computed already."""
+        result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
+        is_at_hand = self._weights is not None and self._weights.is_quick
+        return result | {"weight": self.weight if is_at_hand else None}

@@ -1,15 +1,15 @@
 """What a selection returns."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from combopt.array_types import Floats
-from combopt.formats import as_table
 from combopt.formats.output import PathName
 from combopt.report.document import Picture, write_report
 from combopt.report.page import Part, as_text
@@ -18,22 +18,26 @@ from combopt.report.wording import jsonable
 from combopt.runtime.checks import number, one_of, whole
 from combopt.runtime.seeds import resolve_seed
 from combopt.runtime.workers import AnyExecutor
+from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
+from combopt.selection.results.prediction import NewRows
 from combopt.selection.results.profile import size_profile
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.stability import Stability, measure_stability
-from combopt.selection.search.outcome import Step
+from combopt.selection.results.summary import describe
+from combopt.selection.results.weights import Importance, ModelWeights
+from combopt.selection.scores.ranking import Ranking
+from combopt.selection.search.outcome import Outcome, Step
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-    from combopt.selection.results.importance import Importance
-
 _REPORTED = """terms columns intercept score criterion proven bound proven_places formula
     coefficients standard_errors p_values statistics family link positive n_rows n_dropped
-    n_candidates max_terms notes method stop_reason evaluations seconds seed"""
+    n_candidates kept max_terms notes assumptions
+    method stop_reason evaluations seconds seed"""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,6 +60,9 @@ class Selection(Printed):
     seed: int
     _problem: Problem = field(repr=False)
     _procedure: Procedure = field(repr=False)
+    _further_notes: tuple[str, ...] = field(default=(), repr=False)
+
+    is_by_size = False
 
     @property
     def method(self) -> str:
@@ -103,16 +110,16 @@ class Selection(Printed):
 
     @property
     def family(self) -> str:
-        return self._problem.response.family
+        return self._problem.family.name
 
     @property
     def link(self) -> str:
-        return self._problem.response.link
+        return self._problem.family.link
 
     @property
     def positive(self) -> str | None:
         """The level that a binomial or Cox model takes as the event."""
-        return self._problem.response.positive
+        return self._problem.family.positive
 
     @property
     def n_rows(self) -> int:
@@ -128,22 +135,24 @@ class Selection(Printed):
         return self._problem.groups.constraints.max_size
 
     @property
+    def kept(self) -> tuple[str, ...]:
+        """The terms that are in every model."""
+        return self._problem.names(self._problem.groups.kept)
+
+    @property
     def max_terms(self) -> int | None:
         return self._problem.max_terms
 
     @property
     def separating_terms(self) -> tuple[str, ...]:
         """Terms that together separate the outcomes completely, if such a set was found."""
-        return self._problem.regression.separating_terms
+        return self._problem.model_space.separating_terms
 
     @property
     def notes(self) -> list[str]:
         """What was done to the data, and what else a reader of this model must know."""
-        notes = [
-            *self._problem.notes,
-            *self.best.estimates.notes,
-            *self._problem.regression.notes(),
-        ]
+        notes = [*self._problem.notes, *self._further_notes, *self.best.estimates.notes]
+        notes += self._problem.model_space.notes()
         if len(self.terms) == self.max_terms and self._problem.rules.max_size < self.n_candidates:
             notes.append(
                 f"The best model sits on the cap of {self.max_terms} terms; "
@@ -152,16 +161,17 @@ class Selection(Printed):
         return notes
 
     @cached_property
-    def importance(self) -> "Importance | None":
-        """Each term's share of the weight of all admissible models, whatever `top` is.
+    def assumptions(self) -> tuple[str, ...]:
+        """What a proof or a bound rests on that was not checked. Usually nothing."""
+        return (*self._problem.family.assumptions(), *self._problem.model_space.assumptions())
+
+    @property
+    def importance(self) -> Importance | None:
+        """Each term's share of the weight of all admissible models, computed on first use.
 
         None unless the criterion is a penalised likelihood.
         """
-        from combopt.selection.results.importance import compute_importance
-
-        if not self._problem.criterion.is_likelihood:
-            return None
-        return compute_importance(self._problem, self.best._groups, self.score, self.seed)
+        return None if self.best._weights is None else self.best._weights.importance
 
     def stability(
         self,
@@ -189,24 +199,24 @@ class Selection(Printed):
             progress=progress,
         )
 
-    def predict(self, new: Any, *, offset: Any = None, average: bool = False) -> Floats:
+    def predict(
+        self, new: Any, *, offset: Any = None, average: bool = False, unseen: str = "raise"
+    ) -> Floats:
         """The best model's predictions, on the scale of the formula's left side.
 
-        With `average`, the mean of the ranked models' predictions under their weights.
+        With `average`, the mean of the ranked models' predictions in proportion to their weights.
+        With `unseen="average"`, a new level of a factor takes the average effect of the known ones.
         """
+        rows = NewRows(self._problem.design, new, offset, unseen)
         if not average:
-            return self.best.predict(new, offset=offset)
-        if self.best.weight is None:
+            return self.best._predict(rows)
+        if not self._problem.criterion.is_likelihood:
             raise ValueError(
                 f"{self._problem.criterion.title} gives models no weights to average by"
             )
-        table = as_table(new)
-        parts = (
-            model.weight * model.predict(table, offset=offset)
-            for model in self.models
-            if model.weight
-        )
-        return sum(parts, start=np.zeros(table.n_rows))
+        weights = np.exp([-model.delta / 2 for model in self.models])
+        pairs = zip(weights / weights.sum(), self.models, strict=True)
+        return sum((share * model._predict(rows) for share, model in pairs if share), np.zeros(1))
 
     def to_statsmodels(self) -> Any:
         return self.best.to_statsmodels()
@@ -227,18 +237,16 @@ class Selection(Printed):
     ) -> dict[str, Any]:
         """Everything as plain values, ready for JSON. Importance is computed only on request."""
         result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
-        result["models"] = [model.to_dict() for model in self.models]
         result["path"] = [jsonable(dataclasses.asdict(step)) for step in self.path]
         if importance:
             result["importance"] = jsonable(self.importance)
             result["importance_is_exact"] = self.importance is not None and self.importance.exact
+        result["models"] = [model.to_dict() for model in self.models]
         if stability is not None:
             result |= {"stability": dict(stability), "resamples": stability.resamples}
         return result
 
     def _parts(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
-        from combopt.selection.results.summary import describe
-
         return describe(self, self._problem, importance, stability)
 
     def summary(self, *, importance: bool = False, stability: Stability | None = None) -> str:
@@ -257,7 +265,7 @@ class Selection(Printed):
             title = f"Chosen in {kind.resamples:,} bootstrap resamples"
             return plots.plot_shares(kind, self.terms, title)
         if one_of("kind", kind, ("models", "size", "importance", "stability")) == "models":
-            return plots.plot_models(self.models, self._problem, isinstance(self, SelectionBySize))
+            return plots.plot_models(self.models, self._problem, self.is_by_size)
         if kind == "size":
             return plots.plot_sizes(*self._size_profile(), self.models, self._problem)
         if self.importance is None:
@@ -291,6 +299,8 @@ class SelectionBySize(Selection):
     `proven` says that every one of them is the best of its size.
     """
 
+    is_by_size = True
+
     def __getitem__(self, size: int) -> RankedModel:
         for model in self.models:
             if len(model.terms) == size:
@@ -306,3 +316,46 @@ class SelectionBySize(Selection):
     def _size_profile(self) -> tuple[list[int], Floats, bool]:
         scores = np.array([model.score for model in self])
         return [len(model.terms) for model in self], scores, self.proven
+
+
+Result = TypeVar("Result", bound=Selection)
+
+
+def new_selection(
+    kind: type[Result],
+    problem: Problem,
+    procedure: Procedure,
+    ranking: Ranking,
+    outcome: Outcome,
+    seconds: float,
+    seed: int,
+) -> Result:
+    filled = np.isfinite(ranking.scores)
+    scores, members = ranking.scores[filled].tolist(), ranking.models[filled]
+    lowest, weights = min(scores), None
+    first = next(at for at, score in enumerate(scores) if score <= lowest + ranking.resolution)
+    if problem.criterion.is_likelihood:
+        weights = ModelWeights(problem, members[first], scores[first], seed)
+    models = []
+    for groups, score in zip(members, scores, strict=True):
+        terms, delta = problem.groups.terms_of(groups), max(score - scores[first], 0.0)
+        intercept = INTERCEPT in terms and problem.family.has_constant
+        models.append(
+            RankedModel(problem.names(terms), intercept, score, delta, problem, groups, weights)
+        )
+    bound = outcome.bound
+    places = len(models) if bound == math.inf else int(bound is not None and lowest <= bound)
+    return kind(
+        best=models[first],
+        models=tuple(models),
+        proven=bound == math.inf if kind.is_by_size else places > 0,
+        bound=lowest if places else bound,
+        proven_places=places,
+        path=tuple(outcome.path),
+        stop_reason=outcome.stop_reason,
+        evaluations=int(outcome.evaluations),
+        seconds=seconds,
+        seed=seed,
+        _problem=problem,
+        _procedure=procedure,
+    )

@@ -9,20 +9,22 @@ import numpy as np
 from combopt.runtime.budget import Budget
 from combopt.runtime.interrupt import Interrupt
 from combopt.runtime.scheduler import Scheduler
-from combopt.selection.design.specification import Specification
 from combopt.selection.problem import Problem, assemble
-from combopt.selection.procedure import Procedure
+from combopt.selection.procedure import Procedure, Resources
+from combopt.selection.results.weights import Shares
+from combopt.selection.specification import Specification
 
 Choice = tuple[str, ...] | None
 
 
-class Stability(dict[str, float]):
+class Stability(Shares):
     """By term, the share of `resamples` bootstrap samples whose best model holds it."""
 
     resamples: int = 0
 
     def __repr__(self) -> str:
-        return f"Stability({super().__repr__()}, over {self.resamples} resamples)"
+        kept = f", kept: {', '.join(self.kept)}" * bool(self.kept)
+        return f"Stability({super().__repr__()}, over {self.resamples} resamples{kept})"
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,10 @@ class _Resampler:
         whole, rng = self.specification, np.random.default_rng([self.seed, number])
         rows = np.sort(rng.integers(whole.design.n_rows, size=whole.design.n_rows))
         try:
-            problem = assemble(
-                replace(whole, design=whole.design.take(rows), response=whole.response.take(rows))
-            )
+            problem = assemble(whole.take(rows))
             ranking = problem.ranking(1)
             with Budget(self.time_limit, interrupt=self.interrupt) as budget:
-                self.procedure.run(problem, ranking, budget, int(rng.integers(2**53)), workers=1)
+                self.procedure.run(problem, ranking, Resources(budget, int(rng.integers(2**53))))
         except ValueError:  # such as a resample in which the response is constant
             return None
         terms = problem.names(problem.groups.terms_of(ranking.models[0, 0]))
@@ -83,4 +83,5 @@ def measure_stability(
     stability.update(
         (term.name, counts[term.name] / stability.resamples) for term in problem.design.terms
     )
+    stability.kept = problem.names(problem.groups.kept)
     return stability

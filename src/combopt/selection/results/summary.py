@@ -1,15 +1,18 @@
 """A selection on one screen."""
 
 import math
-from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
-from combopt.selection.formula.syntax import label
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
-from combopt.selection.results.result import Selection, SelectionBySize
 from combopt.selection.results.stability import Stability
+from combopt.selection.results.weights import Shares
+from combopt.selection.scores.scoring import LIKELIHOOD_STEP
+
+if TYPE_CHECKING:
+    from combopt.selection.results.result import Selection
 
 _MOST_RIVALS, _MOST_SHARES = 10, 100
 _STATISTICS = {
@@ -22,7 +25,6 @@ _STATISTICS = {
     "null_deviance": "null deviance",
     "theta": "theta",
 }
-_KINDS = {"gaussian": "Linear model", "cox": "Cox model"}
 _REASONS = {
     "too_large": "a proof would take far longer than the time limit",
     "time_limit": "time ran out",
@@ -32,7 +34,7 @@ _REASONS = {
 
 
 def describe(
-    result: Selection, problem: Problem, importance: bool, stability: Stability | None
+    result: "Selection", problem: Problem, importance: bool, stability: Stability | None
 ) -> list[Part]:
     title, statistics = problem.criterion.title, result.statistics
     measures = [
@@ -40,21 +42,17 @@ def describe(
         for key, name in _STATISTICS.items()
         if key in statistics
     ]
-    kind = (
-        _KINDS.get(result.family)
-        or f"{result.family.replace('_', ' ').capitalize()} model ({result.link} link)"
-    )
-    kind += "" if result.positive is None else f" for {_event(problem)}"
+    kind = problem.family.title(problem.design.roles)
     parts: list[Part] = [
         result.formula,
         f"{title} {_score(result.score, problem)} with {counted(len(result.terms), 'term')}. "
-        + _verdict(result, problem),
+        + " ".join(_claims(result, problem)),
         f"{kind} on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
     ]
     if result.coefficients:
         parts.append(_coefficients(result.best))
     if len(result.models) > 1:
-        parts += _ranking(result, problem)
+        parts += _ranking(result, problem, importance)
     if importance and (shares := result.importance) is not None:
         parts += [f"Importance, {shares.method}:", _shares(shares)]
     if stability is not None:
@@ -66,22 +64,27 @@ def describe(
     return [*parts, Bullets([*result.notes, caveat])]
 
 
-def _event(problem: Problem) -> str:
-    roles = problem.design.roles
-    column = roles.get("event", roles["response"])
-    return f"the event {problem.response.positive!r} of {label(column)}"
-
-
-def _shares(shares: Mapping[str, float]) -> Grid:
+def _shares(shares: Shares) -> Grid:
     leading = sorted(shares, key=lambda name: -shares[name])[:_MOST_SHARES]
-    return Grid(["term", "share"], [[name, f"{shares[name]:.3f}"] for name in leading], "<>")
+    return Grid(
+        ["term", "share"],
+        [[name, "kept" if name in shares.kept else f"{shares[name]:.3f}"] for name in leading],
+        "<>",
+    )
 
 
 def _score(score: float, problem: Problem) -> str:
-    return f"{score:.3f}" if problem.regression.yardstick.step == 2.0 else figure(score, 6)
+    return f"{score:.3f}" if problem.scale.step == LIKELIHOOD_STEP else figure(score, 6)
 
 
-def _verdict(result: Selection, problem: Problem) -> str:
+def _claims(result: "Selection", problem: Problem) -> list[str]:
+    claims = [_verdict(result, problem), *filter(None, [problem.model_space.barred])]
+    if result.bound is not None and result.assumptions:
+        claims += ["This assumes what was not checked:", *result.assumptions]
+    return claims
+
+
+def _verdict(result: "Selection", problem: Problem) -> str:
     field = f"2^{problem.n_groups} models"
     if len(problem.rules.links) or result.max_terms is not None:
         field = f"the admissible models from {counted(result.n_candidates, 'candidate term')}"
@@ -115,21 +118,22 @@ def _coefficients(model: RankedModel) -> Grid:
     return Grid(["", "estimate", "std. error", "p-value"], rows, "<>>>")
 
 
-def _ranking(result: Selection, problem: Problem) -> list[Part]:
+def _ranking(result: "Selection", problem: Problem, is_weighted: bool) -> list[Part]:
     models, proven = result.models, result.proven_places
-    by_size = isinstance(result, SelectionBySize)
+    by_size = result.is_by_size
     status = (
         "all proven" if proven == len(models) else f"{proven} proven" if proven else "not proven"
     )
     heading = "The best model of each size" if by_size else f"The best {len(models)} models found"
     rows, reference = [], result.best
+    is_weighted &= problem.criterion.is_likelihood
     for place, model in enumerate(models if by_size else models[:_MOST_RIVALS]):
         if by_size:
             reference = models[max(place - 1, 0)]
-        weight = [] if model.weight is None else [f"{model.weight:.3f}"]
+        weight = [figure(model.weight or 0.0, 3)] if is_weighted else []
         scores = [_score(model.score, problem), _score(model.delta, problem)]
         rows.append([str(len(model.terms)), *scores, *weight, _changes(reference, model)])
-    weighted = ["weight"] * (result.best.weight is not None)
+    weighted = ["weight"] * is_weighted
     change = "change from the size before" if by_size else "change from the best"
     header = ["terms", problem.criterion.title, "delta", *weighted, change]
     return [f"{heading} ({status}):", Grid(header, rows, ">" * (len(header) - 1) + "<")]

@@ -5,13 +5,15 @@ are in every model, or in none, are not groups. A model is one byte for each gro
 While a model is being decided, a group may also be `FREE`.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from combopt.array_types import Indices
-from combopt.compiled import inline, routine
+from combopt.compiled import inline, kernel, routine
+from combopt.compiled.memory import copy_into
 
 OUT, IN, FREE = 0, 1, 2
 NEEDS, NEEDED_BY, CLASHES = 0, 1, 2
@@ -71,3 +73,45 @@ def admissible_size(rules: Constraints, model: Model) -> int:
             if not may_enter(rules, group, model):
                 return -1
     return size if size <= rules.max_size else -1
+
+
+@kernel
+def _list_models(rules: Constraints, most: int, status: Model, models: Model) -> int:
+    """Count the admissible models, up to one more than `most`, and write as many as fit.
+
+    They come in the order of binary counting, with the last group changing fastest.
+    """
+    group = size = count = 0
+    while group >= 0 and count <= most:
+        if group == len(status):
+            if count < len(models):
+                copy_into(models[count], status)
+            count, group = count + 1, group - 1
+        elif status[group] == FREE and may_leave(rules, group, status):
+            status[group], group = OUT, group + 1
+        elif (
+            status[group] != IN
+            and size + rules.sizes[group] <= rules.max_size
+            and may_enter(rules, group, status)
+        ):
+            status[group], size, group = IN, size + rules.sizes[group], group + 1
+        else:
+            size -= rules.sizes[group] if status[group] == IN else 0
+            status[group], group = FREE, group - 1
+    return count
+
+
+def admissible_models(rules: Constraints, most: int) -> Model | None:
+    """All of them, one to a row, or None if they are more than `most`."""
+    groups, most = len(rules.sizes), min(most, 5 * 10**8 // (len(rules.sizes) + 1))
+    lone = groups - np.count_nonzero(np.diff(rules.starts).any(axis=0))
+    if sum(math.comb(int(lone), size) for size in range(min(rules.max_size, 22) + 1)) > most:
+        return None
+
+    def listed(models: Model) -> int:
+        return _list_models(rules, most, np.full(groups, FREE, np.uint8), models)
+
+    if (count := listed(np.zeros((0, groups), np.uint8))) > most:
+        return None
+    listed(models := np.zeros((count, groups), np.uint8))
+    return models

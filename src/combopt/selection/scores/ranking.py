@@ -2,7 +2,7 @@
 
 Scores that round to the same multiple of `resolution` tie. A tie goes to the model with fewer
 terms, then to the one that holds the earlier term, so the order in which models are met is
-immaterial.
+immaterial. Of models that are the same fit, since they span the same space, only the first ranks.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,9 @@ from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
 from combopt.selection.scores.constraints import Model
 
+SAME_SPAN = 1e-9
+"""Fingerprints closer than this are of one space, if the losses agree too."""
+
 
 class Ranking(NamedTuple):
     """One list for all models, or one list for each size. Empty places score infinity."""
@@ -22,6 +25,8 @@ class Ranking(NamedTuple):
     scores: Floats
     sizes: Indices
     models: NDArray[np.uint8]
+    fits: Floats
+    """For each place, its score without the penalty on size and its `span_fingerprint`."""
     resolution: float
     ceiling: float
     """Models that score above this are of no interest."""
@@ -32,20 +37,27 @@ def new_ranking(lists: int, places: int, groups: int, resolution: float) -> Rank
         np.full((lists, places), np.inf),
         np.zeros((lists, places), np.int64),
         np.zeros((lists, places, groups), np.uint8),
+        np.full((lists, places, 2), np.nan),
         float(resolution),
         np.inf,
     )
 
 
+_PLACES = ("scores", "sizes", "models", "fits")
+
+
 def copy_of(ranking: Ranking) -> Ranking:
-    return ranking._replace(
-        scores=ranking.scores.copy(), sizes=ranking.sizes.copy(), models=ranking.models.copy()
-    )
+    return ranking._replace(**{name: getattr(ranking, name).copy() for name in _PLACES})
 
 
 def assign(ranking: Ranking, other: Ranking) -> None:
     """Overwrite `ranking` with another of the same shape."""
-    ranking.scores[:], ranking.sizes[:], ranking.models[:] = other.scores, other.sizes, other.models
+    for name in _PLACES:
+        getattr(ranking, name)[:] = getattr(other, name)
+
+
+def ranked_models(ranking: Ranking) -> Model:
+    return ranking.models[ranking.scores < np.inf]
 
 
 @inline
@@ -79,8 +91,21 @@ def ranked_score(ranking: Ranking, model: Model, size: int) -> float:
     return np.nan
 
 
+@inline
+def _place_of_fit(ranking: Ranking, row: int, fit: tuple[float, float]) -> int:
+    """The place that holds the same fit, or else the last: the one that a newcomer displaces."""
+    fits, last = ranking.fits[row], ranking.fits.shape[1] - 1
+    for place in range(0 if np.isnan(fit[1]) else last):
+        same_span = abs(fits[place, 1] - fit[1]) < SAME_SPAN
+        if same_span and abs(fits[place, 0] - fit[0]) <= 100 * ranking.resolution:
+            return place
+    return last  # type: ignore[no-any-return]
+
+
 @routine
-def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
+def offer(
+    ranking: Ranking, model: Model, size: int, score: float, fit: tuple[float, float]
+) -> bool:
     """Give a model the place it deserves, and say whether the ranking changed."""
     if not (score < np.inf and score <= cutoff(ranking, size)):
         return False
@@ -99,12 +124,14 @@ def offer(ranking: Ranking, model: Model, size: int, score: float) -> bool:
                 return False
             behind = -1 if model[group] else 1
         place, end = (rival + 1, end) if behind > 0 else (place, rival)
-    if place == len(scores):
+    fits, displaced = ranking.fits[row], _place_of_fit(ranking, row, fit)
+    if place > displaced:
         return False
-    copy_into(scores[place + 1 :], scores[place:-1])
-    copy_into(sizes[place + 1 :], sizes[place:-1])
-    copy_into(models[place + 1 :], models[place:-1])
-    scores[place], sizes[place] = score, size
+    copy_into(scores[place + 1 :], scores[place:displaced])
+    copy_into(sizes[place + 1 :], sizes[place:displaced])
+    copy_into(models[place + 1 :], models[place:displaced])
+    copy_into(fits[place + 1 :], fits[place:displaced])
+    scores[place], sizes[place], fits[place, 0], fits[place, 1] = score, size, fit[0], fit[1]
     copy_into(models[place], model)
     return True
 
@@ -115,4 +142,5 @@ def merge(ranking: Ranking, other: Ranking) -> None:
     for row in range(len(other.scores)):
         for place in range(other.scores.shape[1]):
             model, size = other.models[row, place], other.sizes[row, place]
-            offer(ranking, model, size, other.scores[row, place])
+            fit = other.fits[row, place, 0], other.fits[row, place, 1]
+            offer(ranking, model, size, other.scores[row, place], fit)

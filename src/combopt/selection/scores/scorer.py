@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from combopt.compiled import routine
+from combopt.array_types import Floats
+from combopt.compiled import kernel, routine
 from combopt.selection.scores.constraints import Constraints, Model, admissible_size
-from combopt.selection.scores.ranking import Ranking, offer, ranked_score
-from combopt.selection.scores.scoring import Scoring, fit_model, score_of
+from combopt.selection.scores.ranking import Ranking, cutoff, offer, ranked_score
+from combopt.selection.scores.scoring import Scoring, fit_model, score_of, span_fingerprint
 
 
 class Scorer(NamedTuple):
@@ -17,6 +18,8 @@ class Scorer(NamedTuple):
     scoring: Scoring
     rules: Constraints
     ranking: Ranking
+    probe: Floats
+    """For `span_fingerprint`. Empty if different models are always different fits."""
 
 
 @routine
@@ -30,4 +33,13 @@ def consider(scorer: Scorer, model: Model) -> tuple[float, bool]:
         return score, False
     loss, rank = fit_model(scorer.fitter, model)
     score = score_of(scorer.scoring, loss, rank, size)
-    return score, offer(scorer.ranking, model, size, score)
+    fit = score - scorer.scoring.by_size[size], np.nan
+    if len(scorer.probe) and score <= cutoff(scorer.ranking, size):
+        fit = fit[0], span_fingerprint(scorer.fitter, model, scorer.probe)
+    return score, offer(scorer.ranking, model, size, score, fit)
+
+
+@kernel
+def consider_all(scorer: Scorer, models: Model, scores: Floats) -> None:
+    for place in range(len(models)):
+        scores[place] = consider(scorer, models[place])[0]

@@ -63,3 +63,12 @@ def log_f_tail(unexplained: float, degrees: float, spare: float) -> float:
     if unexplained < (a + 1) / (a + b + 2):
         return _log_beta_fraction(a, b, unexplained)
     return math.log1p(-math.exp(_log_beta_fraction(b, a, 1 - unexplained)))
+
+
+@routine
+def stirling_error(x: float) -> float:
+    """ln Gamma(x) less Stirling's approximation, by its series where that would cancel."""
+    if x < 20:
+        return math.lgamma(x) - (x - 0.5) * math.log(x) + x - math.log(2 * math.pi) / 2
+    small = 1 / (x * x)
+    return (1 / 12 - small * (1 / 360 - small * (1 / 1260 - small / 1680))) / x

@@ -9,10 +9,10 @@ from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
 from combopt.runtime.budget import Budget
-from combopt.runtime.checks import whole
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.ranking import Ranking
+from combopt.selection.scores.watchdog import FitAbandoned
 from combopt.selection.search.outcome import Outcome
 from combopt.selection.search.submodel import new_objective
 
@@ -20,7 +20,7 @@ MOST_EXHAUSTED = 30
 _SLICE_SECONDS = 0.01
 
 
-class Search:
+class MethodRun:
     """A run of `method` that records what it meets in `ranking`, and can be carried further."""
 
     def __init__(
@@ -43,9 +43,9 @@ class Search:
             max_evals=max_evals,
             tolerance=100 * ranking.resolution,
         )
-        affordable = _SLICE_SECONDS * 1e9 / problem.regression.fit_cost(problem.rules)
+        affordable = _SLICE_SECONDS * 1e9 / problem.model_space.fit_cost(problem.rules)
         self._quota = min(int(affordable) + 1, 64)
-        self.improved_at = 0
+        self._is_abandoned, self.improved_at = False, 0
         """The number of evaluations by which the best score was last lowered."""
 
     @property
@@ -56,8 +56,13 @@ class Search:
         """Carry on to this many evaluations in all, unless the method or the clock ends first."""
         runner, budget = self.runner, self._budget
         while runner.evaluations < until and runner.state["stop"] == RUNNING:
+            if self._is_abandoned:
+                return
             before, best = budget.elapsed, runner.value
-            runner.advance(math.ceil(min(self._quota, until - runner.evaluations)))
+            try:
+                runner.advance(math.ceil(min(self._quota, until - runner.evaluations)))
+            except FitAbandoned:
+                self._is_abandoned = True
             if runner.value < best:
                 self.improved_at = runner.evaluations
             if budget.stop_reason:
@@ -80,17 +85,16 @@ def run_method(
     max_evals: int | None,
 ) -> Outcome:
     """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each group."""
-    if max_evals is not None:
-        max_evals = whole("max_evals", max_evals)
-    elif budget.limit == np.inf and method.complete:
+    is_unlimited = max_evals is None and budget.limit == np.inf
+    if is_unlimited and method.complete:
         if problem.n_groups > MOST_EXHAUSTED:
             raise ValueError(
                 f"listing all 2^{problem.n_groups} subsets would take too long; "
                 "the method 'exact' proves the best without listing them"
             )
-    elif budget.limit == np.inf:
+    elif is_unlimited:
         max_evals = min(max(1000 * problem.n_groups, 20_000), 300_000)
-    search = Search(problem, ranking, method, budget, seed, max_evals, problem.start)
+    search = MethodRun(problem, ranking, method, budget, seed, max_evals, problem.start)
     search.run(np.inf)
     if method.complete and search.runner.state["stop"] == FINISHED:
         return Outcome("proven", search.evaluations, np.inf)

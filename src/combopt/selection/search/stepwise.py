@@ -11,9 +11,10 @@ from combopt.runtime.budget import Budget
 from combopt.runtime.checks import number, positive
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import CLASHES, Model, admissible_size, may_flip
-from combopt.selection.scores.ranking import Ranking, cutoff
+from combopt.selection.scores.ranking import Ranking, cutoff, merge
 from combopt.selection.scores.scorer import Scorer, consider
 from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of
+from combopt.selection.scores.watchdog import FitAbandoned
 from combopt.selection.search.outcome import Outcome, Step
 
 DIRECTIONS = {"forward": (True, False), "backward": (False, True), "stepwise": (True, True)}
@@ -36,7 +37,7 @@ class Efroymson:
 @kernel
 def _survey(
     scorer: Scorer,
-    walker: Any,
+    neighbours: Any,
     model: Model,
     adds: bool,
     drops: bool,
@@ -48,14 +49,14 @@ def _survey(
     rules, size = scorer.rules, admissible_size(scorer.rules, model)
     if size < 0:
         return False
-    move_to(walker, model)
+    move_to(neighbours, model)
     for group in range(len(model) + 1):
         is_flip, loss, rank, new_size = group < len(model), np.nan, 0, size
         losses[group], ranks[group], scores[group] = np.nan, -1, np.nan
         if is_flip:
             if not ((drops if model[group] else adds) and may_flip(rules, group, model, size)):
                 continue
-            loss, rank = fit_flip(walker, group)
+            loss, rank = fit_flip(neighbours, group)
             new_size += -rules.sizes[group] if model[group] else rules.sizes[group]
             model[group] ^= 1
         if np.isnan(loss):
@@ -77,10 +78,8 @@ class Walk:
     ) -> None:
         self._problem, self._budget = problem, budget
         rules = problem.rules if capped else problem.groups.constraints
-        self._scorer, self._walker = (
-            problem.scorer(ranking, rules),
-            problem.regression.walker(rules, confirmed=60),
-        )
+        self.ranking, self._scorer = ranking, problem.scorer(ranking, rules)
+        self._neighbours = problem.model_space.neighbours(rules, confirmed=60)
         self._tie = ranking.resolution
         self.model = np.zeros(problem.n_groups, np.uint8)
         self.losses, self.scores = np.zeros((2, problem.n_groups + 1))
@@ -108,8 +107,14 @@ class Walk:
 
     def survey(self, adds: bool, drops: bool) -> None:
         results = self.losses, self.ranks, self.scores
-        if not _survey(self._scorer, self._walker, self.model, adds, drops, *results):
-            raise ValueError("start must be a model that hierarchy, rules and max_terms allow")
+        try:
+            if not _survey(
+                self._scorer, self._neighbours, self.model.copy(), adds, drops, *results
+            ):
+                raise ValueError("start must be a model that hierarchy, rules and max_terms allow")
+        except FitAbandoned:
+            self.scores[:] = np.nan
+            return
         self.evaluations += int(np.count_nonzero(self.ranks >= 0))
         if self._last_step:
             self.path.append(Step(*self._last_step, float(self.scores[-1])))
@@ -123,17 +128,15 @@ class Walk:
         if self._budget.stop_reason or not allowed.any():
             return False
         # A term that adds no rank goes first, as in R; so does one that an exact fit can spare.
-        makes_no_odds = (self.ranks[:-1] == self.ranks[-1]) | (scores >= current - self._tie)
-        idle = (
-            (self.model > 0) & makes_no_odds & (scores <= current + self._tie) & (scores < np.inf)
-        )
+        adds_nothing = (self.ranks[:-1] == self.ranks[-1]) | (scores >= current - self._tie)
+        idle = (self.model > 0) & adds_nothing & (scores <= current + self._tie) & (scores < np.inf)
         if idle.any():
             self.flip(int(np.flatnonzero(idle)[-1]))
             return True
         lowest = scores[allowed].min()
         if lowest == np.inf:  # only on the way down from a model too large to score, or separated
-            groups, promise = np.flatnonzero(allowed), self._problem.regression.promise
-            self.flip(int(groups[np.lexsort((promise[groups], self.losses[groups]))[0]]))
+            groups, marginal = np.flatnonzero(allowed), self._problem.model_space.marginal_scores
+            self.flip(int(groups[np.lexsort((marginal[groups], self.losses[groups]))[0]]))
         elif uphill or lowest < current - self._tie:
             self.flip(int(np.argmax(allowed & (scores <= lowest + self._tie))))
         else:
@@ -179,7 +182,7 @@ def run_stepwise(problem: Problem, ranking: Ranking, budget: Budget, method: str
         walk.continue_from(_largest_model(problem, budget))
     while walk.step(adds, drops, uphill=by_size and adds != drops):
         pass
-    record_model(problem, ranking, budget, walk.model, adds, drops)
+    _rank_end(walk, problem, ranking, budget, adds, drops)
     return Outcome(budget.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
@@ -205,20 +208,19 @@ def run_efroymson(problem: Problem, ranking: Ranking, budget: Budget, method: Ef
             walk.flip(int(to_add.argmax()))
         else:
             break
-    walk.survey(False, False)
-    record_model(problem, ranking, budget, walk.model)
+    if not budget.stop_reason:
+        walk.survey(False, False)
+    _rank_end(walk, problem, ranking, budget, False, False)
     return Outcome(budget.stop_reason or "converged", walk.evaluations, path=walk.path)
 
 
-def record_model(
-    problem: Problem,
-    ranking: Ranking,
-    budget: Budget,
-    model: Model,
-    adds: bool = False,
-    drops: bool = False,
+def _rank_end(
+    walk: Walk, problem: Problem, ranking: Ranking, budget: Budget, adds: bool, drops: bool
 ) -> None:
-    """Offer a model to the ranking, and optionally its neighbours."""
-    walk = Walk(problem, ranking, budget)
-    walk.begin(model)
-    walk.survey(adds, drops)
+    """Rank the walk's last model with its neighbours; or if time is up, the best that it met."""
+    if not budget.stop_reason:
+        last = Walk(problem, ranking, budget)
+        last.begin(walk.model)
+        last.survey(adds, drops)
+    if budget.stop_reason:
+        merge(ranking, walk.ranking)

@@ -1,6 +1,6 @@
 """Selection as an objective over bits, so that any method of the engine can search it.
 
-Every point stands for an admissible model: its groups enter in order of promise, each with those
+Every point stands for an admissible model: its groups enter by marginal score, each with those
 it needs, as long as the rules and the cap allow. Each bit that this overrules adds a small penalty,
 which leads a search towards points that say what they mean.
 """
@@ -25,7 +25,7 @@ _CURRENT = layout(integers="size overruled surpassed", floats="score")
 
 class SubmodelObjective(NamedTuple):
     scorer: Scorer
-    walker: Any
+    neighbours: Any
     order: Indices
     penalty: float
     model: Model
@@ -37,13 +37,13 @@ class SubmodelObjective(NamedTuple):
 
 
 def new_objective(problem: Problem, ranking: Ranking) -> SubmodelObjective:
-    regression = problem.regression
+    space = problem.model_space
     model, wanted, trial = np.zeros((3, problem.n_groups), np.uint8)
     objective = SubmodelObjective(
         problem.scorer(ranking),
-        regression.walker(problem.rules, confirmed=2),
-        np.argsort(-regression.promise, kind="stable"),
-        0.02 * regression.yardstick.step,
+        space.neighbours(problem.rules, confirmed=2),
+        np.argsort(-space.marginal_scores, kind="stable"),
+        0.02 * problem.scale.step,
         model,
         record(_CURRENT),
         wanted,
@@ -110,7 +110,7 @@ def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
     if current.overruled:
         current.score = consider(scorer, objective.model)[0]
     else:
-        move_to(objective.walker, objective.model)
+        move_to(objective.neighbours, objective.model)
 
 
 @implements(evaluate, SubmodelObjective)
@@ -139,7 +139,7 @@ def _price(objective: SubmodelObjective, x: Point, move: Move) -> float:
             return current.score + objective.penalty * (current.overruled - 1) if mends else np.inf
         size = current.size + scorer.rules.sizes[group] * (1 - 2 * x[group])
         if may_flip(scorer.rules, group, objective.model, current.size):
-            loss, rank = fit_flip(objective.walker, group)
+            loss, rank = fit_flip(objective.neighbours, group)
             score = score_of(scorer.scoring, loss, rank, size)
             # Once one neighbour has set a record, the lesser ones would only be pushed out again.
             wanted = leading if current.surpassed else cutoff(scorer.ranking, size)

@@ -14,14 +14,20 @@ from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.records import Record, layout
 from combopt.compiled.vector import add_scaled, set_scaled
-from combopt.selection.models.glm.duality import dual_excess, has_dual_bound
-from combopt.selection.models.glm.judge import Judge, loss_bounds_value, value_of_loss
+from combopt.selection.models.glm.duality import closed_gap, has_closed_dual
 from combopt.selection.models.glm.matrices import combine
-from combopt.selection.models.glm.newton import CONVERGED, Newton, choose_columns, fit
+from combopt.selection.models.glm.newton import choose_columns, fit, search_globally
+from combopt.selection.models.glm.statistic import (
+    FitStatistic,
+    loss_bounds_value,
+    rough_dispersion,
+    value_of_loss,
+)
 from combopt.selection.models.glm.wald import places_of, wald
+from combopt.selection.models.glm.workspace import CONVERGED, Newton
 from combopt.selection.scores.constraints import FREE, Model
 
-ENOUGH = 0.03
+_NODE_ACCURACY = 0.03
 """How near its least loss a node is fitted. Nearer would cost a Hessian and prune little more."""
 _MARGIN = 1e-6
 
@@ -47,12 +53,12 @@ class Children(NamedTuple):
     columns: Indices
     counts: Indices
     nuisances: Floats
-    statistics: Floats
+    wald_statistics: Floats
 
 
 class Bounder(NamedTuple):
     newton: Newton
-    judge: Judge
+    statistic: FitStatistic
     children: Children
     limits: Floats
     nodes: NDArray[np.void]
@@ -61,12 +67,12 @@ class Bounder(NamedTuple):
 @routine
 def is_hopeless(bounder: Bounder, lower: float, rank: int) -> bool:
     """Whether no model with at least this loss and rank can enter the ranking."""
-    judge, limit = bounder.judge, bounder.limits[max(rank, 0)]
-    if limit == -np.inf or lower == -np.inf or not loss_bounds_value(judge):
+    statistic, limit = bounder.statistic, bounder.limits[max(rank, 0)]
+    if limit == -np.inf or lower == -np.inf or not loss_bounds_value(statistic):
         return bool(limit == -np.inf)
-    lower -= _MARGIN * min(abs(lower), 1.0) + 10 * bounder.newton.data.noise
+    lower -= _MARGIN * min(abs(lower), 1.0) + 1e-12 * abs(lower) + 10 * bounder.newton.loss.noise
     coefficients = bounder.newton.regressors.starts[0] + max(rank, 0)
-    return bool(value_of_loss(judge, lower, coefficients) > limit)
+    return bool(value_of_loss(statistic, lower, coefficients) > limit)
 
 
 @routine
@@ -74,9 +80,15 @@ def fit_node(bounder: Bounder, node: Record, model: Model, width: int) -> bool:
     """Fit the all-in model, of this many columns, and raise the node's bound if that is safe."""
     newton, children, slot = bounder.newton, bounder.children, node.start_slot
     choose_columns(newton, model)
-    columns = children.columns[slot, : children.counts[slot] if slot >= 0 else 0]
-    fit(newton, columns, children.starts[slot, node.start_row], children.nuisances[slot], ENOUGH)
     node.lost = newton.regressors.starts[0] + width - newton.state.count
+    columns = children.columns[slot, : children.counts[slot] if slot >= 0 else 0]
+    accuracy = _NODE_ACCURACY * rough_dispersion(bounder.statistic, node.lower, 0)
+    fit(newton, columns, children.starts[slot, node.start_row], children.nuisances[slot], accuracy)
+    if newton.loss.is_multimodal:  # a node that is far from the limit can afford a loose bound
+        slack, rank = 5 * accuracy, node.width - node.lost
+        while slack < 1e6 and is_hopeless(bounder, newton.state.lower - 1.5 * slack, rank):
+            slack *= 1.5
+        search_globally(newton, accuracy, slack)
     if newton.state.status == CONVERGED:
         node.lower = max(node.lower, newton.state.lower)
     return bool(newton.state.status == CONVERGED)
@@ -87,16 +99,14 @@ def _bound_on_dropping(bounder: Bounder, statistic: float, rank: int) -> float:
     """A proven lower bound on the loss at Wald's point `moved`, for one pass over the rows."""
     newton, best = bounder.newton, -np.inf
     add_scaled(newton.moved, -1.0, newton.beta)
-    set_scaled(newton.trial, 0.0, newton.data.offset)
+    set_scaled(newton.trial, 0.0, newton.loss.offset)
     combine(
         newton.trial, newton.regressors.columns, newton.chosen[: newton.state.count], newton.moved
     )
     scale = 1.0
     for _ in range(3):
-        excess, reach = dual_excess(
-            newton.data, newton.slopes, newton.bends, newton.change, newton.trial, scale
-        )
-        best = max(best, newton.state.loss + scale * statistic - excess)
+        gap, reach = closed_gap(newton, newton.trial, scale)
+        best = max(best, newton.state.loss + scale * statistic - gap)
         if is_hopeless(bounder, best, rank):
             break
         scale *= 0.9 / reach if reach > 1.0 else 0.7
@@ -105,7 +115,7 @@ def _bound_on_dropping(bounder: Bounder, statistic: float, rank: int) -> float:
 
 @inline
 def _sort_by_cost(bounder: Bounder, status: Model, groups: Indices) -> None:
-    newton, statistics, count = bounder.newton, bounder.children.statistics, 0
+    newton, statistics, count = bounder.newton, bounder.children.wald_statistics, 0
     for group in range(len(status)):
         if status[group] == FREE:
             first, end = places_of(newton, group)
@@ -120,18 +130,14 @@ def _sort_by_cost(bounder: Bounder, status: Model, groups: Indices) -> None:
 @routine
 def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
     """Order the children of the node just fitted. Returns how many dual bounds were computed."""
-    newton, children, slot, state = (
-        bounder.newton,
-        bounder.children,
-        node.free,
-        bounder.newton.state,
-    )
+    newton, children, slot = bounder.newton, bounder.children, node.free
+    state = newton.state
     node.slot, children.counts[slot], children.nuisances[slot] = slot, state.count, state.nuisance
     for place in range(state.count):
         children.columns[slot, place] = newton.chosen[place]
     _sort_by_cost(bounder, status, children.groups[slot])
     # With aliasing, dropping a group may bring another's columns to life, and the dual is no good.
-    can_bound = has_dual_bound(newton.data) and node.lost == 0 and state.least_pivot > 1e-8
+    can_bound = has_closed_dual(newton) and node.lost == 0
     rank, bounds, node.alive = node.width - node.lost, 0, 0
     for child in range(node.free):
         if is_hopeless(bounder, node.lower, rank):

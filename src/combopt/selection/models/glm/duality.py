@@ -1,44 +1,138 @@
 """Proven lower bounds on a model's least loss, from a fit that has not converged to it.
 
 For any u orthogonal to a model's columns, its least loss is at least the sum over rows of
-min_t (loss_i(t) - u_i t). Take u = slopes + bends * d, where d is a change in the linear predictor
-that a Newton step would make. Then each row's minimum is its value at the current predictor less a
-Kullback-Leibler divergence, made of terms h(x) = (1 + x) ln(1 + x) - x. Those need x >= -1, and
-then h(x) <= x^2/2 - x^3/6 + x^4/3.
+min_t (loss_i(t) - u_i t). Take u = gradient + curvature * d, where d is the change in the linear
+predictor that a Newton step would make. The *duality gap* is how far that bound is below the loss.
+A fit counts as converged only when this gap is small: Newton's own estimate can be tiny far from
+the optimum, when one row with a huge value holds nearly all of the curvature.
 """
 
 import numpy as np
 
 from combopt.array_types import Floats
 from combopt.compiled import inline, routine
-from combopt.compiled.vector import LANES, largest, load, maximum, minimum, splat, total
-from combopt.selection.models.glm.likelihood import BINOMIAL, GAMMA, POISSON, Likelihood
-from combopt.selection.models.glm.links import LOG, LOGIT
+from combopt.compiled.closures import call
+from combopt.compiled.vector import (
+    LANES,
+    add_scaled,
+    largest,
+    load,
+    maximum,
+    minimum,
+    set_scaled,
+    splat,
+    total,
+)
+from combopt.selection.models.glm.likelihood import (
+    BERNOULLI,
+    EXPONENTIAL,
+    POISSON,
+    SOFTMAX,
+    TRIAL,
+)
+from combopt.selection.models.glm.workspace import Newton, loss_at
+
+_FARTHEST = 0.999
+"""The edge of the dual's domain is at 1. The rest is room for u's rounding errors."""
+_NO_CURVATURE = 1e-200
+_MOST_ROUNDS = 10
 
 
 @inline
-def has_dual_bound(data: Likelihood) -> bool:
-    """Other likelihoods give a bound only once their fit has converged."""
-    return data.link == LOGIT or (data.link == LOG and data.family in (POISSON, GAMMA))
+def has_closed_dual(newton: Newton) -> bool:
+    return newton.loss.dual in (BERNOULLI, POISSON, EXPONENTIAL) and not newton.state.uses_qr
 
 
 @routine
-def dual_excess(
-    data: Likelihood, slopes: Floats, bends: Floats, change: Floats, extra: Floats, scale: float
-) -> tuple[float, float]:
-    """The sum of the divergences for d = change + scale * extra, and the largest -x among them.
+def closed_gap(newton: Newton, extra: Floats, scale: float) -> tuple[float, float]:
+    """The gap for d = change + scale * extra, and how far d reaches towards the domain's edge.
 
-    The sum is infinite if that exceeds 1.
+    Each row's gap is a Kullback-Leibler divergence, made of terms h(x) = (1 + x) ln(1 + x) - x.
+    Those need x >= -1, and then h(x) <= x^2/2 - x^3/6 + x^4/3.
     """
+    loss, curvature = newton.loss, newton.working_weights
     sums = reach = splat(0.0)
-    chance = splat(1.0 if data.family == GAMMA else 0.0)  # those two are the binomial's limits
-    for at in range(0, len(bends), LANES):
-        if data.family == BINOMIAL:
-            chance = load(slopes, at) / load(data.weights, at) + load(data.y, at)
+    chance = splat(1.0 if loss.dual == EXPONENTIAL else 0.0)  # those two are the Bernoulli's limits
+    for at in range(0, len(curvature), LANES):
+        if loss.dual == BERNOULLI:
+            chance = load(newton.row_gradient, at) / load(loss.weights, at) + load(loss.y, at)
             chance = minimum(maximum(chance, splat(0.0)), splat(1.0))
-        d, other = load(change, at) + scale * load(extra, at), 1.0 - chance
+        d, other = load(newton.change, at) + scale * load(extra, at), 1.0 - chance
         cubic, quartic = (chance - other) * (1 / 6), (1 / 3) - chance * other
-        sums = sums + load(bends, at) * d * d * (0.5 + d * (cubic + d * quartic))
+        sums = sums + load(curvature, at) * d * d * (0.5 + d * (cubic + d * quartic))
         reach = maximum(maximum(chance * d, 0.0 - other * d), reach)
     farthest = largest(reach)
-    return (total(sums) if farthest <= 1.0 else np.inf), farthest
+    return (total(sums) if farthest <= _FARTHEST else np.inf), farthest
+
+
+@inline
+def _spread(values: Floats) -> float:
+    highest = negated_lowest = splat(0.0)
+    for at in range(0, len(values), LANES):
+        highest = maximum(load(values, at), highest)
+        negated_lowest = maximum(0.0 - load(values, at), negated_lowest)
+    return largest(highest) + largest(negated_lowest)  # type: ignore[no-any-return]
+
+
+@inline
+def _flattens(newton: Newton, row: int) -> bool:
+    return not newton.trial_weights[row] + _NO_CURVATURE >= newton.working_weights[row] / 2
+
+
+@routine
+def _count_flattening(newton: Newton) -> int:
+    """The rows that lose over half of their curvature within two steps.
+
+    Any other row's slope passes u_i within that stretch, so its gap is at most curvature * d^2.
+    """
+    set_scaled(newton.trial, 1.0, newton.eta)
+    add_scaled(newton.trial, 2.0, newton.change)
+    trial = newton.trial
+    call(newton.loss.evaluate, (newton.state.nuisance, trial, trial, newton.trial_weights, TRIAL))
+    count = 0
+    for row in range(len(trial)):
+        count += _flattens(newton, row)
+    return count
+
+
+@routine
+def early_gap(newton: Newton, promised: float) -> float:
+    """The gap, or infinity, for a step that promises this fall in loss."""
+    if has_closed_dual(newton):
+        return closed_gap(newton, newton.change, 0.0)[0]
+    if newton.state.uses_qr:
+        return np.inf
+    if newton.loss.dual == SOFTMAX:  # a divergence is at most χ², if no probability turns negative
+        return 2 * promised if _spread(newton.change) <= _FARTHEST else np.inf
+    return np.inf if _count_flattening(newton) else 2 * promised
+
+
+@routine
+def final_gap(newton: Newton, promised: float, most: float) -> float:
+    """The gap, or infinity, once the step promises no more than `most`.
+
+    Rows may be on their way to a limit, where they are fitted perfectly. Each of those is given its
+    limit's u = 0, and the others must then be content without them.
+    """
+    gap = early_gap(newton, promised)
+    if gap < np.inf:
+        return gap
+    gradient, curvature, forgone = newton.row_gradient, newton.working_weights, 0.0
+    for attempt in range(_MOST_ROUNDS):
+        if not _count_flattening(newton):
+            gap = 2 * promised + forgone
+            if attempt == 0:
+                return gap
+            break
+        for row in range(len(gradient)):
+            if _flattens(newton, row):
+                if abs(gradient[row]) <= 4 * curvature[row]:  # the tail is exponential, not linear
+                    forgone += abs(gradient[row])
+                    gradient[row] = 0.0
+                curvature[row] = 0.0
+        promised = call(newton.find_step, (newton,))
+        if not promised <= most:
+            break
+    loss_at(newton, newton.eta)
+    call(newton.find_step, (newton,))
+    return gap

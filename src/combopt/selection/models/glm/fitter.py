@@ -1,19 +1,20 @@
-"""Exact fits of any model, always from a cold start, so that no earlier fit can affect them."""
+"""Exact fits of any model, each made once."""
 
 from typing import NamedTuple
 
-from combopt.array_types import Indices
-from combopt.compiled import implements, inline, kernel, routine
-from combopt.selection.models.glm.judge import Judge, prepare_inference, value_of_fit
+from combopt.array_types import Floats, Indices
+from combopt.compiled import implements, inline, routine
 from combopt.selection.models.glm.memo import Memo, entry_for, model_key
-from combopt.selection.models.glm.newton import CONVERGED, FAILED, Newton, choose_columns, fit
+from combopt.selection.models.glm.newton import choose_columns, fit_exactly
+from combopt.selection.models.glm.statistic import FitStatistic, value_of_fit
+from combopt.selection.models.glm.workspace import FAILED, Newton
 from combopt.selection.scores.constraints import Model
-from combopt.selection.scores.scoring import fit_model
+from combopt.selection.scores.scoring import fingerprint_of_axes, fit_model, span_fingerprint
 
 
 class GlmFitter(NamedTuple):
     newton: Newton
-    judge: Judge
+    statistic: FitStatistic
     memo: Memo
     failures: Indices
     """One number, shared by all the fitters of a selection: the fits that did not converge."""
@@ -26,23 +27,14 @@ def rank_of(newton: Newton) -> int:
 
 
 @routine
-def _fit_cold(newton: Newton, model: Model) -> None:
-    choose_columns(newton, model)
-    fit(newton, newton.chosen[:0], newton.beta, 0.0, 0.0)
-
-
-@routine
 def _remembered_fit(fitter: GlmFitter, model: Model) -> tuple[float, int]:
     key, newton = model_key(model), fitter.newton
     entry = entry_for(fitter.memo, key)
     if entry.key != key:
-        _fit_cold(newton, model)
+        fit_exactly(newton, model)
         fitter.failures[0] += newton.state.status == FAILED
-        entry.key, entry.value, entry.rank = (
-            key,
-            value_of_fit(fitter.judge, newton),
-            rank_of(newton),
-        )
+        entry.value, entry.rank = value_of_fit(fitter.statistic, newton), rank_of(newton)
+        entry.key = key
     return entry.value, entry.rank
 
 
@@ -51,8 +43,7 @@ def _fit_model(fitter: GlmFitter, model: Model) -> tuple[float, int]:
     return _remembered_fit(fitter, model)
 
 
-@kernel
-def fit_for_report(newton: Newton, judge: Judge, model: Model) -> tuple[float, float]:
-    """Leave a model's fit in `newton`, and return its dispersion and Pearson's statistic."""
-    _fit_cold(newton, model)
-    return prepare_inference(judge, newton) if newton.state.status == CONVERGED else (1.0, 0.0)
+@implements(span_fingerprint, GlmFitter)
+def _span_fingerprint(fitter: GlmFitter, model: Model, probe: Floats) -> float:
+    choose_columns(fitter.newton, model)
+    return fingerprint_of_axes(fitter.newton.axes[: fitter.newton.state.count], probe)

@@ -1,146 +1,188 @@
-"""Each family's loss as a function of the linear predictors, with its derivatives.
+"""What a family gives Newton's method: a loss as a function of the linear predictors.
 
 The loss is minus the log-likelihood, less a constant; where a family has a deviance it is half of
-that. Family and link are numbers, not types, so that one compilation serves them all.
+that. It must be convex in the predictors. A family keeps its data in a named tuple of its own class
+and gives that class a body for `row_loss`, or if its rows are not independent for `total_loss`. The
+other generic functions are optional. All are reached through closures, so the rest of this package
+is compiled once for every family.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from numba import types
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import inline, routine
-from combopt.compiled.elementary import exp, log1p
-from combopt.compiled.vector import LANES, Vector, load, maximum, splat, store, total, where_below
-from combopt.selection.models.glm.cox import cox_loss
-from combopt.selection.models.glm.links import IDENTITY, Curve, log_chances, positive_mean
+from combopt.compiled import generic, implements, kernel
+from combopt.compiled.closures import Closure, closure
+from combopt.compiled.dependencies import BODIES
+from combopt.compiled.packed import unpacked
+from combopt.compiled.vector import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
+from combopt.selection.models.glm.links import Curve
 
-FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
-GAUSSIAN, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, COX = range(6)
+OBSERVED, EXPECTED, TRIAL = range(3)
+"""Why a loss is wanted: at the new point of a fit, for Fisher's information, or just to look."""
 
-_LAST_BARRIER = 2e-8
-_LOG_SHAPES = -12.0, 30.0
-_FLAT, _PROBES = 8.0, 7
-NEAR_POISSON = 18.0
-"""Beyond this ln theta, a negative binomial is a Poisson for all purposes."""
+NO_DUAL, BERNOULLI, POISSON, EXPONENTIAL, SOFTMAX = range(5)
+"""A loss whose conjugate `duality` knows: ln(1 + e^t), e^t, e^-t or ln sum(e^t), plus a line."""
+
+_ROW = types.float64[::1]
 
 
-class Likelihood(NamedTuple):
-    """Rows are padded with weight zero."""
+class Rows(NamedTuple):
+    """Independent observations, padded with weight zero. A family subclasses this."""
 
-    family: int
     link: int
     y: Floats
-    """The response. For the binomial, the share of successes; for Cox, 1 at an event."""
     log_y: Floats
-    """0 where y is."""
+    """0 where y is not positive."""
     weights: Floats
+    total_weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likelihood:
+    """Arrays are padded to whole vectors."""
+
+    new_state: Callable[[], Any]
+    """Makes the family's named tuple, with `y` and `weights`, for one thread."""
     offset: Floats
-    counts: Floats
-    """Negative binomial: a row for each distinct count, holding it and its total weight."""
-    tie_ends: Indices
-    """Cox, whose rows run from the latest time down: where each run of equal times ends."""
-    first_nuisance: float
-    """Negative binomial: ln theta. Identity-link Poisson: the barrier that keeps means positive."""
-    separated_below: float
+    n: float
+    """The sample size of BIC."""
+    constant: float = 0.0
+    """What -2 ln L has beyond twice the loss, or beyond `profile_deviance`."""
+    saturated: float = 0.0
+    """No model's loss is below this, at which the deviance is zero."""
+    first_intercept: float = 0.0
+    first_nuisance: float = 0.0
+    """Where a cold start puts the one further parameter that `solve` may have."""
+    separated_below: float = -math.inf
     """A loss under this shows that the outcomes are completely separated."""
+    rarer_outcomes: float = 0.0
+    """How many rows a model must get right against the odds to separate the outcomes."""
     noise: float
-    """The rounding error of the loss."""
+    """The rounding error of the loss near a good fit."""
     tolerance: float
-    """A fit has converged when Newton's step promises less than this, and the noise."""
+    """A fit may end when Newton's step promises less than this, and the noise."""
+    dual: int = NO_DUAL
+    is_quadratic: bool = False
+    is_multimodal: bool = False
+    """Whether the loss can have several minima in the nuisance parameter."""
+    starts_warm: bool = True
+    row_cost: float = 1.0
+    """The cost of a fit, relative to a logistic one."""
+    order: Indices | None = None
+    """The design's rows in the order of the state's, if that differs."""
 
 
-@inline
-def _row_loss(data: Likelihood, nuisance: float, at: int, eta: Vector, expected: bool) -> Curve:
-    """With `expected`, the response is taken to equal its mean."""
-    y = load(data.y, at)
-    if data.family == BINOMIAL:
-        success, failure = log_chances(data.link, eta)
-        y = exp(success[0]) if expected else y
-        return (
-            (y - 1.0) * failure[0] - y * success[0],
-            (y - 1.0) * failure[1] - y * success[1],
-            (y - 1.0) * failure[2] - y * success[2],
-        )
-    if data.family == GAUSSIAN:
-        return 0.5 * (eta - y) * (eta - y), eta - y, splat(1.0)
-
-    # The others are written in the log of the mean, and the chain rule brings in the link.
-    mean, (log_mean, first, second) = positive_mean(data.link, eta)
-    y = mean if expected else y
-    excess = log_mean - load(data.log_y, at)
-    if data.family == POISSON:
-        pull = where_below(y, 1e-300, splat(nuisance), y)
-        value, slope, bend = mean - y - pull * excess, mean - pull, mean
-    elif data.family == GAMMA:
-        value, slope, bend = y / mean - 1.0 + excess, 1.0 - y / mean, y / mean
-    else:
-        shape = nuisance
-        share = mean / (mean + shape)
-        value = (y + shape) * log1p(mean / shape) - y * excess
-        slope, bend = (y + shape) * share - y, (y + shape) * share * (shape / (mean + shape))
-    return value, slope * first, bend * first * first + slope * second
+def pad(values: Floats, padding: float = 0.0) -> Floats:
+    row = aligned_zeros(len(values))
+    row[: len(values)], row[len(values) :] = values, padding
+    return row
 
 
-@routine
-def _log_rising(y: float, shape: float) -> float:
-    """ln of Gamma(y + shape) / (Gamma(shape) shape^y), by Stirling's series where that cancels."""
-    if shape < 1e3:
-        return math.lgamma(y + shape) - math.lgamma(shape) - y * math.log(shape)
-    return (y + shape - 0.5) * math.log1p(y / shape) - y - y / (12 * shape * (y + shape))
+@generic
+def row_loss(rows: Any, at: int, eta: Vector, nuisance: float, expected: bool) -> Curve:
+    """The unweighted loss of the rows from `at`, with its two derivatives in `eta`.
+
+    With `expected`, the second is wanted as if the response equalled its mean.
+    """
+    raise NotImplementedError
 
 
-@routine
-def loss_at(data: Likelihood, nuisance: float, eta: Floats, slopes: Floats, bends: Floats) -> float:
-    """The loss, NaN outside the link's domain; and for each row its slope and curvature."""
-    if data.family == COX:
-        return cox_loss(data.y, data.weights, data.tie_ends, eta, slopes, bends)
-    loss, sums = 0.0, splat(0.0)
-    if data.family == NEGATIVE_BINOMIAL:
-        nuisance = math.exp(nuisance)
-        for row in range(len(data.counts)):
-            loss -= data.counts[row, 1] * _log_rising(data.counts[row, 0], nuisance)
-    for at in range(0, len(eta), LANES):
-        value, slope, bend = _row_loss(data, nuisance, at, load(eta, at), False)
-        weight = load(data.weights, at)
-        sums = sums + weight * value
-        store(slopes, at, weight * slope)
-        store(bends, at, weight * maximum(bend, splat(0.0)))
-    return float(loss + total(sums))
+@generic
+def nuisance_loss(rows: Any, nuisance: float) -> float:
+    """The part of the loss that does not depend on the predictors."""
+    raise NotImplementedError
 
 
-@routine
-def expected_bends(data: Likelihood, nuisance: float, eta: Floats, bends: Floats) -> None:
-    """Replace observed curvatures by their expectations, from which R takes standard errors."""
-    if data.family == COX:
-        return
-    nuisance = math.exp(nuisance) if data.family == NEGATIVE_BINOMIAL else nuisance
-    for at in range(0, len(eta), LANES):
-        bend = _row_loss(data, nuisance, at, load(eta, at), True)[2]
-        store(bends, at, load(data.weights, at) * maximum(bend, splat(0.0)))
-
-
-@routine
-def better_nuisance(
-    data: Likelihood, nuisance: float, loss: float, gap: float, eta: Floats, spare: Floats
+@generic
+def total_loss(
+    state: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
 ) -> float:
-    """The nuisance parameter after a step of its own; the same if it has settled."""
-    if data.family == POISSON and data.link == IDENTITY:
-        return 0.1 * nuisance if gap < 0.1 * nuisance and nuisance > _LAST_BARRIER else nuisance
-    if data.family != NEGATIVE_BINOMIAL:
-        return nuisance
-    # Towards the Poisson end the loss levels off like 1 / theta, and slopes lead nowhere.
-    for probe in range(_PROBES if nuisance > _FLAT else 0):
-        tried = _LOG_SHAPES[1] if probe == 0 else _FLAT + 2.0 * (probe - 2)
-        if loss_at(data, tried, eta, spare, spare) < loss - 1e-10 - data.noise:
-            return tried
-    h = 2e-3
-    below = loss_at(data, nuisance - h, eta, spare, spare)
-    above = loss_at(data, nuisance + h, eta, spare, spare)
-    slope, bend = (above - below) / (2 * h), (above + below - 2 * loss) / h**2
-    step = -slope / max(bend, abs(slope) / 2, 1e-300)
-    while -slope * step > 1e-10 + data.noise:
-        tried = min(max(nuisance + step, _LOG_SHAPES[0]), _LOG_SHAPES[1])
-        if loss_at(data, tried, eta, spare, spare) < loss:
-            return tried
-        step /= 4
-    return nuisance
+    """The loss, NaN outside the link's domain; and its derivatives along each row's predictor."""
+    raise NotImplementedError
+
+
+@generic
+def contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> None:
+    """For rows that are not independent: map a column to the independent contrasts between rows
+    along which `total_loss` last gave the `OBSERVED` derivatives."""
+    raise NotImplementedError
+
+
+@generic
+def profile_deviance(state: Any, deviance: float) -> float:
+    """For a family with a dispersion: -2 ln L, less a constant, as a rising function."""
+    raise NotImplementedError
+
+
+@generic
+def solve(state: Any, newton: Any, accuracy: float, global_accuracy: float) -> None:
+    """For a family with a nuisance parameter: minimise over that too, around `newton.iterate`.
+
+    Sets the fit's status. A multimodal loss then gets a lower bound within `global_accuracy` of
+    its least value, unless that is infinite.
+    """
+    raise NotImplementedError
+
+
+@implements(nuisance_loss, tuple)
+def _no_nuisance_loss(rows: Any, nuisance: float) -> float:
+    return 0.0
+
+
+@implements(total_loss, tuple)
+def _sum_row_losses(
+    rows: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
+) -> float:
+    sums = splat(0.0)
+    for at in range(0, len(eta), LANES):
+        value, slope, second = row_loss(rows, at, load(eta, at), nuisance, purpose == EXPECTED)
+        weight = load(rows.weights, at)
+        sums = sums + weight * value
+        if purpose != EXPECTED:
+            store(gradient, at, weight * slope)
+        store(curvature, at, weight * maximum(second, splat(0.0)))
+    return float(total(sums) + nuisance_loss(rows, nuisance))
+
+
+@kernel
+def evaluate_loss(
+    state: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
+) -> float:
+    return total_loss(state, nuisance, eta, gradient, curvature, purpose)
+
+
+@kernel
+def _contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> float:
+    contrast(state, column, out, transposed)
+    return 0.0
+
+
+@kernel
+def _profile_deviance(state: Any, deviance: float) -> float:
+    return profile_deviance(state, deviance)
+
+
+def offers(state: Any, function: Callable[..., Any]) -> bool:
+    """Whether a family has a body for one of the optional functions."""
+    return type(unpacked(state)) in BODIES[function]
+
+
+def loss_closure(state: Any) -> Closure:
+    return closure(evaluate_loss, state, types.float64, _ROW, _ROW, _ROW, types.int64)
+
+
+def contrast_closure(state: Any) -> Closure:
+    if not offers(state, contrast):
+        return Closure()
+    return closure(_contrast, state, _ROW, _ROW, types.boolean)
+
+
+def profile_closure(state: Any) -> Closure:
+    if not offers(state, profile_deviance):
+        return Closure()
+    return closure(_profile_deviance, state, types.float64)

@@ -1,10 +1,14 @@
-"""Link functions, on vectors of linear predictors.
+"""Link functions.
 
-Each gives logarithms, with their first two derivatives, so that nothing is lost in the tails.
+On vectors of linear predictors, each gives logarithms with their first two derivatives, so that
+nothing is lost in the tails.
 """
 
 import math
 
+import numpy as np
+
+from combopt.array_types import Floats
 from combopt.compiled import inline
 from combopt.compiled.elementary import exp, log, log1p
 from combopt.compiled.vector import Vector, erfc, maximum, minimum, splat, where_below
@@ -18,6 +22,35 @@ Curve = tuple[Vector, Vector, Vector]
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
+def inverse_link(link: str, predictor: Floats) -> Floats:
+    from scipy.special import expit, ndtr
+
+    inverses = {
+        "identity": np.positive,
+        "log": np.exp,
+        "inverse": np.reciprocal,
+        "logit": expit,
+        "probit": ndtr,
+        "cloglog": lambda eta: -np.expm1(-np.exp(eta)),
+    }
+    with np.errstate(over="ignore", divide="ignore"):
+        return np.asarray(inverses[link](predictor))
+
+
+def first_intercept(link: str, y: Floats, weights: Floats, offset: Floats) -> float:
+    """Roughly the intercept of the model with no terms, and inside the link's domain."""
+    mean = float(weights @ y / weights.sum())
+    if link == "log":
+        exposure = weights @ np.exp(offset - offset.max()) / weights.sum()
+        return float(np.log(mean / exposure) - offset.max())
+    if link in ("identity", "inverse"):
+        return (mean if link == "identity" else 1 / mean) - float(offset.min())
+    chance = min(max(mean, 1e-9), 1 - 1e-9)
+    logit = math.log(chance / (1 - chance))
+    predictors = {"logit": logit, "probit": logit / 1.8, "cloglog": math.log(-math.log1p(-chance))}
+    return predictors[link] - float(offset.mean())
+
+
 @inline
 def positive_mean(link: int, eta: Vector) -> tuple[Vector, Curve]:
     """The mean and its logarithm, which is NaN where the mean is not positive."""
@@ -27,6 +60,19 @@ def positive_mean(link: int, eta: Vector) -> tuple[Vector, Curve]:
     if link == IDENTITY:
         return eta, (logarithm, reciprocal, 0.0 - reciprocal * reciprocal)
     return reciprocal, (0.0 - logarithm, 0.0 - reciprocal, reciprocal * reciprocal)
+
+
+@inline
+def exp_excess(x: Vector, plain: Vector, scale: Vector) -> Vector:
+    """scale * (e^x - 1 - x): the `plain` value, or near zero a series, since that cancels there."""
+    series = scale * x * x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720)))))
+    return where_below(x * x, 1e-4, series, plain)
+
+
+@inline
+def through_link(log_mean: Curve, value: Vector, slope: Vector, second: Vector) -> Curve:
+    """By the chain rule, turn a curve in the log of the mean into one in the predictor."""
+    return value, slope * log_mean[1], second * log_mean[1] * log_mean[1] + slope * log_mean[2]
 
 
 @inline
@@ -64,7 +110,7 @@ def log_chances(link: int, eta: Vector) -> tuple[Curve, Curve]:
     """The logarithms of the chances of success and of failure."""
     if link == CLOGLOG:
         rate = exp(minimum(eta, splat(300.0)))
-        failure = exp(0.0 - rate)
+        failure = where_below(rate, 690.0, exp(0.0 - rate), splat(0.0))
         series = 1.0 - rate * (1 / 2 - rate * (1 / 6 - rate * (1 / 24 - rate * (1 / 120))))
         per_rate = where_below(rate, 5e-3, series, (1.0 - failure) / rate)  # success / rate
         slope = failure / per_rate

@@ -1,5 +1,7 @@
 """The dense linear algebra of a Newton step, on padded rows."""
 
+from typing import Any
+
 from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import (
@@ -13,11 +15,11 @@ from combopt.compiled.vector import (
     store,
     total,
 )
+from combopt.selection.scores.watchdog import Watchdog, report_work
 
 BAND = 4
 CHUNK = 1024
 """`BAND` weighted rows of this length stay in the first-level cache."""
-_LEAST_PIVOT = 1e-14
 
 _Band = tuple[Vector, Vector, Vector, Vector]
 
@@ -45,14 +47,15 @@ def add_cross_products(
     left: Indices,
     right: Indices,
     weights: Floats,
-    weighted: Floats,
     symmetric: bool,
+    workspace: Any,
 ) -> None:
     """out[i, j] += sum(weights * columns[left[i]] * columns[right[j]]), in tiles of 4 by 2.
 
     `out` needs room for whole tiles. If `symmetric`, only its lower triangle is complete.
     """
     zeros = splat(0.0), splat(0.0), splat(0.0), splat(0.0)
+    weighted = workspace.weighted
     w0, w1, w2, w3 = weighted[0], weighted[1], weighted[2], weighted[3]
     for first in range(0, columns.shape[1], CHUNK):
         length = min(CHUNK, columns.shape[1] - first)
@@ -70,6 +73,7 @@ def add_cross_products(
                     with_other = _plus_times(with_other, band, load(other, first + at))
                 _add_totals(out, row, column, with_one)
                 _add_totals(out, row, column + 1, with_other)
+            report_work(workspace.watchdog, length * len(right) / 8)
 
 
 @inline
@@ -80,28 +84,38 @@ def clear(matrix: Floats, rows: int, columns: int) -> None:
 
 
 @routine
-def invert(matrix: Floats, count: int, diagonal: Floats) -> float:
+def invert(
+    matrix: Floats, count: int, least_pivot: float, diagonal: Floats, watchdog: Watchdog
+) -> bool:
     """Invert in place the positive definite matrix whose lower triangle is given, by Gauss-Jordan.
 
-    Returns the least pivot as a share of its diagonal entry. A pivot lost in rounding is raised,
-    which shortens the step in that direction but cannot hide a gradient there.
+    Gives up, with False, at a pivot below `least_pivot` times its diagonal entry.
     """
-    width, least = padded(count), 1.0
+    width = padded(count)
     for row in range(count):
-        diagonal[row] = abs(matrix[row, row]) + 1e-100
+        matrix[row, row] = diagonal[row] = matrix[row, row] + 1e-200
         for column in range(row + 1, width):
             matrix[row, column] = matrix[column, row] if column < count else 0.0
     for pivot in range(count):
         source = matrix[pivot, :width]
-        value = max(source[pivot], _LEAST_PIVOT * diagonal[pivot])
-        least = min(least, value / diagonal[pivot])
-        source[pivot] = 1.0
+        value, source[pivot] = source[pivot], 1.0
+        if not value > least_pivot * diagonal[pivot]:
+            return False
         set_scaled(source, 1.0 / value, source)
         for row in range(count):
             if row != pivot:
                 factor, matrix[row, pivot] = matrix[row, pivot], 0.0
                 add_scaled(matrix[row, :width], -factor, source)
-    return least
+        report_work(watchdog, count * width / 4)
+    return True
+
+
+@routine
+def weighted_dot(weights: Floats, left: Floats, right: Floats) -> float:
+    sums = splat(0.0)
+    for at in range(0, len(weights), LANES):
+        sums = sums + load(weights, at) * load(left, at) * load(right, at)
+    return total(sums)  # type: ignore[no-any-return]
 
 
 @routine

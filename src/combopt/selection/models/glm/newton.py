@@ -1,97 +1,68 @@
 """The one fitter: Newton's method with step halving, on any subset of the columns."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+from numba import types
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import inline, routine
-from combopt.compiled.records import Record, layout, record
-from combopt.compiled.vector import add_scaled, aligned_zeros, dot, padded, set_scaled
-from combopt.selection.models.glm.cox import RiskSteps, new_risk_steps, plan_risk_means, risk_means
-from combopt.selection.models.glm.duality import dual_excess, has_dual_bound
+from combopt.compiled import inline, kernel, routine
+from combopt.compiled.closures import Closure, call, closure
+from combopt.compiled.gram_schmidt import add_axis
+from combopt.compiled.packed import packed
+from combopt.compiled.records import record
+from combopt.compiled.vector import add_scaled, aligned_zeros, set_scaled
+from combopt.selection.models.glm.duality import early_gap, final_gap
 from combopt.selection.models.glm.likelihood import (
-    COX,
-    NEGATIVE_BINOMIAL,
-    POISSON,
     Likelihood,
-    better_nuisance,
+    contrast_closure,
+    loss_closure,
+    offers,
+    solve,
+)
+from combopt.selection.models.glm.matrices import BAND, CHUNK, combine
+from combopt.selection.models.glm.step import find_step
+from combopt.selection.models.glm.workspace import (
+    CONVERGED,
+    FAILED,
+    FIT,
+    SEPARATED,
+    STARTED,
+    Loss,
+    Newton,
+    Regressors,
     loss_at,
+    rounding_of,
 )
-from combopt.selection.models.glm.links import IDENTITY
-from combopt.selection.models.glm.matrices import (
-    BAND,
-    CHUNK,
-    add_cross_products,
-    clear,
-    combine,
-    invert,
-)
-from combopt.selection.models.linear.basis import add_axis
 from combopt.selection.scores.constraints import Model
+from combopt.selection.scores.watchdog import Watchdog, report_work
 
-CONVERGED, SEPARATED, FAILED = range(3)
-_MOST_ITERATIONS, _MOST_HALVINGS = 200, 60
+# A row with a value R times the others' takes 2 ln R steps to give up its curvature.
+_MOST_ITERATIONS, _MOST_HALVINGS = 400, 200
+GLOBAL_ACCURACY = 5e-4
+"""No other peak of a multimodal likelihood is higher than a score's by more than this."""
 
-_STATE = layout(integers="count status iterations", floats="loss lower nuisance least_pivot")
-
-
-class Regressors(NamedTuple):
-    columns: Floats
-    """One padded row for each column: first those in every model, then the groups'."""
-    starts: Indices
-    """Group u has columns starts[u] to starts[u + 1]."""
-    skeleton: Floats
-    """The same columns compressed, to tell which add rank. Empty if all always do."""
-    first_intercept: float
-    """Where a cold start puts the coefficient of column 0."""
-    cold_loss: float
-    """The loss there. A warm start is used only if it is better."""
+_NEWTON_TYPE: list[Any] = []
 
 
-class Newton(NamedTuple):
-    """A fit and its workspace. After `fit`, `inverse` and `step` belong to `beta` and `eta`."""
-
-    data: Likelihood
-    regressors: Regressors
-    state: Record
-    chosen: Indices
-    beta: Floats
-    step: Floats
-    gradient: Floats
-    moved: Floats
-    inverse: Floats
-    block: Floats
-    eta: Floats
-    change: Floats
-    """What `step` adds to `eta`."""
-    slopes: Floats
-    bends: Floats
-    trial: Floats
-    weighted: Floats
-    axes: Floats
-    risk_steps: RiskSteps
-    means: Floats
-    minus_ones: Floats
-    counting: Indices
-
-
-def iteration_work(data: Likelihood, count: float) -> float:
-    """Rough nanoseconds for a Newton step with this many columns."""
-    effort = 3.0 if data.family == COX else 2.0 if data.family == NEGATIVE_BINOMIAL else 1.0
-    return effort * len(data.y) * (3 + count * (0.4 + count / 60)) + count**3 / 20
-
-
-def new_newton(data: Likelihood, regressors: Regressors, capacity: int) -> Newton:
+def new_newton(
+    likelihood: Likelihood, regressors: Regressors, capacity: int, watchdog: Watchdog
+) -> Newton:
+    """Room to fit models of up to `capacity` columns."""
+    family, rows = packed(likelihood.new_state()), len(likelihood.offset)
+    shared = (getattr(likelihood, name) for name in Loss._fields[4:])
+    loss = Loss(loss_closure(family), contrast_closure(family), family.y, family.weights, *shared)
     beta, step, gradient, moved = aligned_zeros(4, capacity + 1)
-    eta, change, slopes, bends, trial = aligned_zeros(5, len(data.y))
-    at_risk, events = (data.tie_ends[-1], int(data.y.sum())) if data.family == COX else (0, 0)
-    means = aligned_zeros(capacity, events)
-    return Newton(
-        data,
+    eta, change, row_gradient, working_weights, trial, trial_weights = aligned_zeros(6, rows)
+    newton = Newton(
+        Closure(),
+        Closure(),
+        loss,
         regressors,
-        record(_STATE),
+        watchdog,
+        record(FIT),
         np.zeros(capacity, np.int64),
+        np.arange(capacity),
         beta,
         step,
         gradient,
@@ -100,28 +71,39 @@ def new_newton(data: Likelihood, regressors: Regressors, capacity: int) -> Newto
         aligned_zeros(capacity, capacity + 1),
         eta,
         change,
-        slopes,
-        bends,
+        row_gradient,
+        working_weights,
         trial,
-        aligned_zeros(BAND, min(CHUNK, len(data.y))),
-        aligned_zeros(capacity + 1, regressors.skeleton.shape[1]),
-        new_risk_steps(at_risk, events),
-        means,
-        np.full(means.shape[1], -1.0),
-        np.arange(capacity),
+        trial_weights,
+        aligned_zeros(BAND, min(CHUNK, rows)),
+        aligned_zeros(capacity, rows),
+        aligned_zeros(capacity + 1, regressors.compressed.shape[1]),
+    )
+    if not _NEWTON_TYPE:
+        _NEWTON_TYPE.append(packed(newton)._numba_type_)  # type: ignore[attr-defined]
+    solver = _solve_with_nuisance if offers(family, solve) else _solve
+    state = family if offers(family, solve) else None
+    return packed(
+        newton._replace(
+            solve=closure(solver, state, _NEWTON_TYPE[0], types.float64, types.float64),
+            find_step=closure(find_step, None, _NEWTON_TYPE[0]),
+        )
     )
 
 
 @routine
 def choose_columns(newton: Newton, model: Model) -> None:
     """List the model's columns that add rank, with the kept ones first."""
-    starts, skeleton, count = newton.regressors.starts, newton.regressors.skeleton, 0
+    starts, compressed, count = newton.regressors.starts, newton.regressors.compressed, 0
     for group in range(-1, len(model)):
         if group < 0 or model[group]:
             for column in range(starts[group] if group >= 0 else 0, starts[group + 1]):
-                if not len(skeleton) or add_axis(newton.axes, count, skeleton[column], newton.step):
-                    newton.chosen[count] = column
-                    count += 1
+                if len(compressed):
+                    report_work(newton.watchdog, count * compressed.shape[1] / 2)
+                    if not add_axis(newton.axes, count, compressed[column], newton.step):
+                        continue
+                newton.chosen[count] = column
+                count += 1
     newton.state.count = count
 
 
@@ -138,53 +120,21 @@ def _begin(newton: Newton, columns: Indices, values: Floats, nuisance: float) ->
             newton.beta[place] = values[known]
     if len(columns) == 0 and len(chosen) and chosen[0] == 0:
         newton.beta[0] = newton.regressors.first_intercept
-    set_scaled(newton.eta, 1.0, newton.data.offset)
+    set_scaled(newton.eta, 1.0, newton.loss.offset)
     combine(newton.eta, newton.regressors.columns, chosen, newton.beta)
-    state.nuisance = nuisance
-    state.loss = loss_at(newton.data, nuisance, newton.eta, newton.slopes, newton.bends)
+    state.nuisance, state.status, state.uses_qr = nuisance, STARTED, False
+    state.loss = loss_at(newton, newton.eta)
 
 
 @routine
-def invert_information(newton: Newton) -> None:
-    data, columns, count = newton.data, newton.regressors.columns, newton.state.count
-    chosen, inverse = newton.chosen[:count], newton.inverse
-    clear(inverse, count + BAND - 1, count + 1)
-    add_cross_products(inverse, columns, chosen, chosen, newton.bends, newton.weighted, True)
-    if data.family == COX:
-        means, places = newton.means, newton.counting[:count]
-        steps = newton.risk_steps
-        plan_risk_means(data.y, data.weights, data.tie_ends, newton.eta, newton.trial, steps)
-        for place in range(count):
-            risk_means(steps, columns[chosen[place]], means[place])
-        add_cross_products(inverse, means, places, places, newton.minus_ones, newton.weighted, True)
-    newton.state.least_pivot = invert(inverse, count, newton.moved)
-
-
-@routine
-def _find_step(newton: Newton) -> float:
-    """Compute the Newton step, and return the fall in loss that it promises."""
-    data, columns, count = newton.data, newton.regressors.columns, newton.state.count
-    chosen, inverse, width = newton.chosen[:count], newton.inverse, padded(count)
-    invert_information(newton)
-    for place in range(count):
-        newton.gradient[place] = dot(newton.slopes, columns[chosen[place]])
-    for place in range(count):
-        newton.step[place] = -dot(inverse[place, :width], newton.gradient)
-    set_scaled(newton.change, 0.0, data.offset)
-    combine(newton.change, columns, chosen, newton.step)
-    newton.state.iterations += 1
-    return abs(dot(newton.step[:width], newton.gradient)) / 2
-
-
-@inline
-def _take_step(newton: Newton) -> bool:
+def take_step(newton: Newton) -> bool:
     """Go along the step as far as lowers the loss; False if no part of it does."""
-    data, state, length = newton.data, newton.state, 1.0
+    state, length = newton.state, 1.0
     for _ in range(_MOST_HALVINGS):
         set_scaled(newton.trial, 1.0, newton.eta)
         add_scaled(newton.trial, length, newton.change)
-        loss = loss_at(data, state.nuisance, newton.trial, newton.slopes, newton.bends)
-        if loss <= state.loss + data.noise:
+        loss = loss_at(newton, newton.trial)
+        if loss <= state.loss + rounding_of(newton):
             state.loss = loss
             set_scaled(newton.eta, 1.0, newton.trial)
             add_scaled(newton.beta, length, newton.step)
@@ -194,48 +144,64 @@ def _take_step(newton: Newton) -> bool:
 
 
 @routine
-def _iterate(newton: Newton, enough: float) -> int:
-    data, state = newton.data, newton.state
+def iterate(newton: Newton, accuracy: float) -> int:
+    """At a fixed nuisance parameter, step until the duality gap is about `accuracy` or nothing."""
+    state = newton.state
     for _ in range(_MOST_ITERATIONS):
-        if not state.loss >= data.separated_below:
-            return SEPARATED if state.loss < data.separated_below else FAILED
-        gap = _find_step(newton)
-        if gap < enough and has_dual_bound(data) and state.least_pivot > 1e-8:
-            excess = dual_excess(
-                data, newton.slopes, newton.bends, newton.change, newton.change, 0.0
-            )[0]
-            if excess < 2 * enough:
-                state.lower = state.loss - excess
-                return CONVERGED
-        arrived = gap < data.tolerance + data.noise
-        if not (arrived or _take_step(newton)):
-            return FAILED
-        nuisance = better_nuisance(data, state.nuisance, state.loss, gap, newton.eta, newton.trial)
-        if nuisance != state.nuisance:
-            state.nuisance = nuisance
-            state.loss = loss_at(data, nuisance, newton.eta, newton.slopes, newton.bends)
-        elif arrived:
-            if data.family == POISSON and data.link == IDENTITY:  # without the barrier
-                state.loss = loss_at(data, 0.0, newton.eta, newton.trial, newton.trial)
-            state.lower = state.loss = state.loss - gap
+        if not state.loss >= newton.loss.separated_below:
+            return SEPARATED if state.loss < newton.loss.separated_below else FAILED
+        promised, gap = call(newton.find_step, (newton,)), np.inf
+        negligible = newton.loss.tolerance + rounding_of(newton)
+        if promised < negligible:
+            gap = final_gap(newton, promised, negligible)
+        elif promised < accuracy:
+            gap = early_gap(newton, promised)
+        if gap <= max(2 * accuracy, 10 * negligible):
+            state.least, state.lower = state.loss - promised, state.loss - max(gap, promised)
             return CONVERGED
+        if not take_step(newton):
+            return FAILED
     return FAILED
 
 
+@kernel
+def _solve(unused: Any, newton: Newton, accuracy: float, global_accuracy: float) -> float:
+    newton.state.status = iterate(newton, accuracy)
+    return 0.0
+
+
+@kernel
+def _solve_with_nuisance(state: Any, newton: Newton, accuracy: float, globally: float) -> float:
+    solve(state, newton, accuracy, globally)
+    return 0.0
+
+
 @routine
-def fit(newton: Newton, columns: Indices, values: Floats, nuisance: float, enough: float) -> None:
+def fit(newton: Newton, columns: Indices, values: Floats, nuisance: float, accuracy: float) -> None:
     """Fit the chosen columns, warm-started from `values` for `columns` unless that is empty.
 
-    On convergence `state.lower` is the least loss, or its limit under partial separation. With
-    `enough` above zero it may instead be a proven lower bound, within about that much.
+    A multimodal likelihood ends on the nearest peak; `search_globally` then finds the highest.
     """
-    data, state = newton.data, newton.state
-    if len(columns) and data.link != IDENTITY:  # a barrier method cannot start near the boundary
+    state = newton.state
+    if len(columns) and newton.loss.starts_warm:
         _begin(newton, columns, values, nuisance)
-        state.status = (
-            _iterate(newton, enough) if state.loss < newton.regressors.cold_loss else FAILED
-        )
-        if state.status != FAILED:
-            return
-    _begin(newton, columns[:0], values, data.first_nuisance)
-    state.status = _iterate(newton, enough)
+        if state.loss < newton.regressors.cold_loss:
+            call(newton.solve, (newton, accuracy, np.inf))
+            if state.status != FAILED:
+                return
+    _begin(newton, columns[:0], values, newton.loss.first_nuisance)
+    call(newton.solve, (newton, accuracy, np.inf))
+
+
+@inline
+def search_globally(newton: Newton, accuracy: float, global_accuracy: float) -> None:
+    if newton.loss.is_multimodal and newton.state.status == CONVERGED:
+        call(newton.solve, (newton, accuracy, global_accuracy))
+
+
+@routine
+def fit_exactly(newton: Newton, model: Model) -> None:
+    """From a cold start, so that no earlier fit can affect the result."""
+    choose_columns(newton, model)
+    fit(newton, newton.chosen[:0], newton.beta, 0.0, 0.0)
+    search_globally(newton, 0.0, GLOBAL_ACCURACY)

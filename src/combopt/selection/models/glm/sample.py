@@ -1,24 +1,33 @@
-"""A selection's columns as the fitter takes them, and single fits for Python to read."""
+"""A selection's columns as Newton's method takes them, and single fits for Python to read."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
+from combopt.compiled.closures import call
+from combopt.compiled.gram_schmidt import orthonormalise
 from combopt.compiled.packed import packed
+from combopt.compiled.vector import set_scaled
 from combopt.selection.design.columns import Columns
-from combopt.selection.design.response import Response
-from combopt.selection.families import link_of_mean
-from combopt.selection.models.glm.fitter import fit_for_report
-from combopt.selection.models.glm.judge import NO_TEST, Judge, minus_two_log_likelihood
-from combopt.selection.models.glm.newton import Regressors, new_newton
-from combopt.selection.models.glm.observations import observe
-from combopt.selection.models.linear.basis import orthonormalise
+from combopt.selection.models.glm.likelihood import Likelihood, profile_closure
+from combopt.selection.models.glm.newton import fit_exactly, new_newton
+from combopt.selection.models.glm.statistic import (
+    FitStatistic,
+    minus_two_log_likelihood,
+    prepare_inference,
+)
+from combopt.selection.models.glm.workspace import CONVERGED, Newton, Regressors
 from combopt.selection.scores.constraints import Model
+from combopt.selection.scores.watchdog import StopRule
+
+_RARER_OUTCOMES_PER_COEFFICIENT = 10
+"""With this many, a model is too small to separate the outcomes by chance."""
 
 
 class Fit(NamedTuple):
@@ -32,107 +41,124 @@ class Fit(NamedTuple):
     step: Floats
     """The Newton step that remains: not small if some estimate is infinite."""
     inverse: Floats
-    slopes: Floats
+    eta: Floats
+    row_gradient: Floats
 
 
 @kernel
-def _minus_two_log_likelihood(judge: Judge, loss: float) -> float:
-    return minus_two_log_likelihood(judge, loss)
+def _minus_two_log_likelihood(statistic: FitStatistic, loss: float) -> float:
+    return minus_two_log_likelihood(statistic, loss)
+
+
+@kernel
+def _fit_for_report(
+    newton: Newton, statistic: FitStatistic, model: Model, step: Floats
+) -> tuple[float, float]:
+    """Leave the fit in `newton`, with each row's gradient in `trial`. See `prepare_inference`."""
+    fit_exactly(newton, model)
+    if newton.state.status != CONVERGED:
+        return 1.0, 0.0
+    set_scaled(step, 1.0, newton.step)
+    set_scaled(newton.trial, 1.0, newton.row_gradient)
+    if newton.loss.contrast.code:
+        call(newton.loss.contrast, (newton.row_gradient, newton.trial, True))
+    return prepare_inference(statistic, newton)
 
 
 class Sample:
-    def __init__(self, columns: Columns, response: Response) -> None:
-        self._columns, self.response, self._rows = columns, response, columns.compressed
-        self.has_intercept = columns.centred and response.family != "cox"
-        observed = observe(columns.design, response, self._rows.vectors[-1])
-        self.data, self._order, is_linear = (
-            observed.data,
-            observed.order,
-            response.family == "gaussian",
-        )
-        if self._rows.is_triangular and not is_linear:
-            self._rows = columns.compress(keep_rows=True)
-        self.judge = Judge(
-            self.data.family,
-            NO_TEST,
-            float(observed.n),
-            float(self.data.weights.sum()),
-            observed.constant,
-            observed.saturated,
-            floor=1e-22 if is_linear else 10 * self.data.noise,
+    """Without `has_constant`, the likelihood is blind to a constant and has no intercept."""
+
+    def __init__(
+        self, columns: Columns, likelihood: Likelihood, has_constant: bool, stop_rule: StopRule
+    ) -> None:
+        self._columns, self.likelihood, self._stop_rule = columns, likelihood, stop_rule
+        self._has_constant, self.has_intercept = has_constant, columns.centred and has_constant
+        self._rows = columns.compressed if likelihood.is_quadratic else columns.uncompressed()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "statistic"}
+
+    @cached_property
+    def statistic(self) -> FitStatistic:
+        likelihood = self.likelihood
+        slopes = int(likelihood.rarer_outcomes) // _RARER_OUTCOMES_PER_COEFFICIENT
+        return FitStatistic(
+            profile_closure(likelihood.new_state()),
+            likelihood.is_quadratic,
+            float(likelihood.n),
+            likelihood.constant,
+            likelihood.saturated,
+            floor=1e-22 if likelihood.is_quadratic else 10 * likelihood.noise,
             intercepts=int(self.has_intercept),
+            most_separating=slopes + self.has_intercept,
         )
 
     def standardised(self, wanted: Sequence[int] | Indices) -> tuple[Floats, Floats, Floats]:
-        """Some columns as they are fitted, and the lengths and means that were taken out."""
-        centred = self._columns.centred
-        rows, lengths = self._rows.rows(wanted, centred=centred, shared=self._order is None)
-        if self._order is not None:
-            rows[:, : len(self._order)] = rows[:, self._order]
+        """Some columns as they are fitted, and the lengths and centres that were taken out."""
+        centred, order = self._columns.centred, self.likelihood.order
+        rows, lengths = self._rows.rows(wanted, centred=centred, shared=order is None)
+        if order is not None:
+            rows[:, : len(order)] = rows[:, order]
         return rows, lengths, self._rows.means[wanted] * centred
 
     def regressors(self, kept: list[int], groups: Sequence[Sequence[int]] = ()) -> Regressors:
-        """`kept` are columns, left out if they add no rank; `groups` are groups of terms."""
-        compressed, centred = self._columns.compressed, self._columns.centred
-        kept = self.independent(kept)
-        of_groups, starts = self._columns.of_groups(groups)
-        wanted, starts = np.append(np.array(kept, np.int64), of_groups), starts + len(kept)
+        """`kept` are columns, left out if they add no rank; `groups` are lists of terms."""
+        columns, kept = self._columns, self.independent(kept)
+        of_groups, starts = columns.of_groups(groups)
+        wanted = np.append(np.array(kept, np.int64), of_groups)
         rows, lengths, _ = self.standardised(wanted)
-        skeleton = np.zeros((0, 0))
-        if self._columns.nullity and groups:
-            skeleton = (
-                compressed.rows(wanted, centred=centred, shared=True)[0]
-                if compressed.is_triangular
-                else rows
-            )
-        return Regressors(
-            rows,
-            starts,
-            skeleton,
-            self._first_intercept() * lengths[0] if self.has_intercept else 0.0,
-            math.inf,
-        )
+        compressed = np.zeros((0, 0))
+        if columns.nullity and groups:
+            compressed = columns.compressed.rows(wanted, centred=columns.centred, shared=True)[0]
+        intercept = self.likelihood.first_intercept * lengths[0] if self.has_intercept else 0.0
+        return Regressors(rows, starts + len(kept), compressed, intercept, math.inf)
 
     def independent(self, wanted: list[int]) -> list[int]:
-        """The columns that add rank to those before them. A Cox model has no intercept."""
-        wanted = [column for column in wanted if column or self.response.family != "cox"]
+        """The columns that add rank to those before them."""
+        wanted = [column for column in wanted if column or self._has_constant]
         rows, _ = self._columns.compressed.rows(wanted, centred=self._columns.centred)
         return [wanted[place] for place in orthonormalise(rows)[2]]
 
-    def _first_intercept(self) -> float:
-        data, link = self.data, self.response.link
-        if self.response.family == "gaussian":
-            return 0.0
-        offsets, mean = data.offset[data.weights > 0], np.average(data.y, weights=data.weights)
-        if link == "log":
-            return float(
-                np.log(mean / np.average(np.exp(data.offset - offsets.max()), weights=data.weights))
-                - offsets.max()
-            )
-        return link_of_mean(link, mean) - float(
-            offsets.min() if link in ("identity", "inverse") else offsets.mean()
-        )
-
     def fit(self, regressors: Regressors, model: Model | None = None) -> Fit:
+        """With no `model`, of the kept columns alone."""
+        return self._fit(self.likelihood, regressors, model)
+
+    def fit_to_limit(self, regressors: Regressors) -> Fit:
+        """If the outcomes are separated, go on until the coefficients are large enough to use."""
+        return self._fit(replace(self.likelihood, separated_below=-math.inf), regressors, None)
+
+    def _fit(self, likelihood: Likelihood, regressors: Regressors, model: Model | None) -> Fit:
         model = np.zeros(0, np.uint8) if model is None else model
-        capacity = min(
-            int(regressors.starts[0] + np.diff(regressors.starts) @ model), len(self.data.y)
-        )
-        newton = packed(new_newton(self.data, regressors, capacity))
-        dispersion, pearson = fit_for_report(newton, self.judge, model)
+        width = int(regressors.starts[0] + np.diff(regressors.starts)[: len(model)] @ model)
+        capacity = min(width, len(likelihood.offset))
+        newton = new_newton(likelihood, regressors, capacity, self._stop_rule.watchdog())
+        step = np.zeros_like(newton.step)
+        dispersion, pearson = _fit_for_report(newton, packed(self.statistic), model, step)
         state, count = newton.state, int(newton.state["count"])
         return Fit(
             int(state["status"]),
-            float(state["loss"]),
+            float(state["least" if state["status"] == CONVERGED else "loss"]),
             float(state["nuisance"]),
             dispersion,
             pearson,
             newton.chosen[:count],
             newton.beta[:count],
-            newton.step[:count],
+            step[:count],
             newton.inverse[:count, :count],
-            newton.slopes,
+            newton.eta,
+            newton.trial,
         )
+
+    def rescaling(self, live: list[int]) -> Floats:
+        """The map from coefficients of the standardised columns to those of the data's own."""
+        if self._columns.centred:
+            lengths, centres = self._rows.lengths[live], self._rows.means[live]
+        else:
+            _, lengths, centres = self.standardised(live)
+        matrix = np.diag(1 / lengths)
+        if self.has_intercept:
+            matrix[0] -= centres / lengths
+        return matrix
 
     @cached_property
     def null_loss(self) -> float:
@@ -140,4 +166,4 @@ class Sample:
         return self.fit(self.regressors([0] if self._columns.has_intercept else [])).loss
 
     def minus_two_log_likelihood(self, loss: float) -> float:
-        return _minus_two_log_likelihood(self.judge, loss)
+        return _minus_two_log_likelihood(packed(self.statistic), loss)

@@ -18,8 +18,8 @@ from combopt.selection.models.glm.branching import (
     is_hopeless,
     plan_children,
 )
-from combopt.selection.models.glm.judge import Judge
-from combopt.selection.models.glm.newton import Newton, iteration_work
+from combopt.selection.models.glm.statistic import FitStatistic
+from combopt.selection.models.glm.workspace import Newton, iteration_work
 from combopt.selection.scores.constraints import (
     FREE,
     IN,
@@ -32,6 +32,7 @@ from combopt.selection.scores.constraints import (
 from combopt.selection.scores.effort import EFFORT, Effort, sampled_out, spend
 from combopt.selection.scores.limits import set_limits
 from combopt.selection.scores.scorer import Scorer, consider
+from combopt.selection.scores.watchdog import FitAbandoned
 
 MAX_COLUMNS = 150
 """Nodes with more columns are branched without a fit, unless models themselves are that large."""
@@ -42,7 +43,7 @@ _iteration_work = inline(iteration_work)
 class Branches(NamedTuple):
     bounder: Bounder
     order: Indices
-    """The groups by promise: the order of branching where there is no fit."""
+    """The groups by marginal score: the order of branching where there is no fit."""
     size_range: Indices
     status: Model
     model: Model
@@ -108,7 +109,7 @@ def _enter(tree: Branches, rules: Constraints, node: Record, effort: Effort) -> 
             else 0
         )
         iterations, count = newton.state.iterations - iterations, newton.state.count
-        work += iterations * _iteration_work(newton.data, count)
+        work += iterations * _iteration_work(newton.loss.row_cost, rows, count)
         work += passes * rows * (1 + count / 10) + 50.0 * count
     spend(effort, work, node.weight)
     effort.models += 1
@@ -179,8 +180,9 @@ def _advance(tree: Branches, scorer: Scorer, effort: Effort) -> bool:
             _branch(tree, scorer.rules, effort)
         elif _enter(tree, scorer.rules, node, effort):
             changed = consider(scorer, tree.model)[1]
-            count = scorer.fitter.newton.state.count
-            spend(effort, 6 * _iteration_work(bounder.newton.data, count), node.weight)
+            newton = scorer.fitter.newton
+            work = _iteration_work(newton.loss.row_cost, len(newton.eta), newton.state.count)
+            spend(effort, 6 * work, node.weight)
     return bool(effort.depth < 0)
 
 
@@ -188,7 +190,7 @@ class GlmTree:
     def __init__(
         self,
         newton: Newton,
-        judge: Judge,
+        statistic: FitStatistic,
         order: Indices,
         size_range: Indices,
         nullity: int,
@@ -207,7 +209,7 @@ class GlmTree:
             np.zeros(slots),
         )
         limits = np.full(len(newton.regressors.columns) + 1, -np.inf)
-        bounder = Bounder(newton, judge, children, limits, np.zeros(groups + 2, NODE))
+        bounder = Bounder(newton, statistic, children, limits, np.zeros(groups + 2, NODE))
         status, model = np.zeros((2, groups), np.uint8)
         self._tree = packed(
             Branches(bounder, order, size_range, status, model, np.zeros(groups + 1, np.int64))
@@ -215,13 +217,19 @@ class GlmTree:
 
     def begin(self, subtree: Model, survival: float = 1.0) -> None:
         self._tree.status[:], self._tree.trail[-1] = subtree, 0
-        root = {"fresh": 1, "lost": self._nullity, "start_slot": -1, "lower": -np.inf, "weight": 1}
-        self._tree.bounder.nodes[0] = record(NODE, **root)
+        root = {"fresh": 1, "lost": self._nullity, "start_slot": -1, "weight": 1}
+        bounder = self._tree.bounder
+        bounder.nodes[0] = record(NODE, lower=bounder.statistic.saturated, **root)
         self.effort["depth"], self.effort["survival"] = 0, survival
 
     def advance(self, work: float) -> bool:
         self.effort["allowed"] = self.effort["spent"] + work
-        return _advance(self._tree, self.scorer, self.effort)
+        self._tree.bounder.newton.watchdog.progress["work"] = -work
+        try:
+            return _advance(self._tree, self.scorer, self.effort)
+        except FitAbandoned:
+            self._tree.bounder.nodes[self.effort["depth"]]["fresh"] = 1
+            return False
 
     def _sibling(self, depth: int) -> Model:
         """The models with the group that the child of the node at this depth has dropped."""

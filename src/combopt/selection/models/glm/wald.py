@@ -2,7 +2,8 @@
 
 from combopt.compiled import inline, routine
 from combopt.compiled.vector import add_scaled, padded, set_scaled
-from combopt.selection.models.glm.newton import Newton
+from combopt.selection.models.glm.workspace import Newton
+from combopt.selection.scores.watchdog import report_work
 
 
 @inline
@@ -33,4 +34,5 @@ def wald(newton: Newton, first: int, end: int) -> float:
         add_scaled(moved[:width], -moved[first + row] / variance, source)
         for later in range(row + 1, end - first):
             add_scaled(block[later, :width], -block[later, first + row] / variance, source)
+        report_work(newton.watchdog, (end - first - row) * width / 4)
     return statistic

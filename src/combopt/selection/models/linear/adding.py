@@ -20,7 +20,7 @@ from combopt.selection.models.linear.basis import (
     residual_squares,
     stack_group,
 )
-from combopt.selection.models.linear.dropping import MAX_COLUMNS, DroppingTree, is_uneven, plant
+from combopt.selection.models.linear.dropping import MAX_COLUMNS, DroppingTree, is_uneven, set_root
 from combopt.selection.scores.constraints import (
     FREE,
     IN,
@@ -31,6 +31,7 @@ from combopt.selection.scores.constraints import (
     may_leave,
 )
 from combopt.selection.scores.effort import Effort, sampled_out, spend
+from combopt.selection.scores.watchdog import Watchdog
 
 NOTHING, FORCED_MODEL, ALL_IN_MODEL, FINISHED = range(4)
 _CLOSED, _HANDED_OVER = -1, -2
@@ -62,13 +63,15 @@ class AddingTree(NamedTuple):
     """The current level, the level at which the problem began, and the length of the trail."""
 
 
-def new_adding_tree(geometry: Geometry, dimension: int, nullity: int, max_size: int) -> AddingTree:
+def new_adding_tree(
+    geometry: Geometry, dimension: int, nullity: int, max_size: int, watchdog: Watchdog
+) -> AddingTree:
     groups, columns = len(geometry.starts) - 1, len(geometry.columns)
     levels = min(groups, max_size + 1) + 2
     outside, common = np.empty((levels, columns)), np.empty((levels, columns))
     outside[0], common[0] = 1.0, geometry.covariances
     return AddingTree(
-        new_basis(geometry, min(dimension, columns)),
+        new_basis(geometry, min(dimension, columns), watchdog),
         dimension,
         nullity,
         outside,
@@ -80,7 +83,7 @@ def new_adding_tree(geometry: Geometry, dimension: int, nullity: int, max_size: 
 
 
 @routine
-def climb(tree: AddingTree, rules: Constraints, status: Model, group: int, effort: Effort) -> None:
+def push(tree: AddingTree, rules: Constraints, status: Model, group: int, effort: Effort) -> None:
     """Stack a group that is in, and begin the level above it."""
     basis, height = tree.basis, tree.position[0]
     below, level = tree.levels[height], tree.levels[height + 1]
@@ -135,7 +138,7 @@ def _factorise(tree: AddingTree, dropping: DroppingTree, status: Model, limits: 
     if root.rss >= limits[forced]:
         return _CLOSED
     root.size, root.weight = tree.levels[height].size, tree.levels[height].weight
-    culprit = plant(dropping, basis, forced, rank)
+    culprit = set_root(dropping, basis, forced, rank)
     # A column aliased with the forced groups, or its own, stays so throughout the node and can be
     # ignored. One aliased with other free groups may come back to life.
     for group in range(len(status)):
@@ -190,7 +193,7 @@ def _back_up(tree: AddingTree, status: Model) -> None:
 
 
 @routine
-def ascend(
+def step_adding_tree(
     tree: AddingTree,
     dropping: DroppingTree,
     rules: Constraints,
@@ -226,7 +229,7 @@ def ascend(
         return NOTHING
 
     _decide(tree, status, group, IN)
-    climb(tree, rules, status, group, effort)
+    push(tree, rules, status, group, effort)
     tree.levels[height + 1].weight /= effort.survival
     effort.models += 1
     rank = basis.ranks[height + 1]

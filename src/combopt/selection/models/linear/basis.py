@@ -1,18 +1,16 @@
 """Exact least squares by Gram-Schmidt, on a stack of groups that can grow and shrink."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import implements, inline, kernel, routine
+from combopt.compiled import implements, inline, routine
+from combopt.compiled.gram_schmidt import add_axis
 from combopt.compiled.vector import add_scaled, aligned_zeros, dot, set_scaled
 from combopt.selection.scores.constraints import Model
-from combopt.selection.scores.scoring import fit_model
-
-ALIASED = 1e-8
-"""A column adds no rank if less than this share of its length lies outside the other columns."""
+from combopt.selection.scores.scoring import fingerprint_of_axes, fit_model, span_fingerprint
+from combopt.selection.scores.watchdog import Watchdog, report_work
 
 
 class Geometry(NamedTuple):
@@ -38,9 +36,10 @@ class Basis(NamedTuple):
     """Row r is what the first r axes leave of the response."""
     ranks: Indices
     """The rank of the lowest 0, 1, 2, ... groups of the stack."""
+    watchdog: Watchdog
 
 
-def new_basis(geometry: Geometry, max_rank: int) -> Basis:
+def new_basis(geometry: Geometry, max_rank: int, watchdog: Watchdog) -> Basis:
     length = len(geometry.response)
     residuals = aligned_zeros(max_rank + 2, length)
     residuals[0] = geometry.response
@@ -51,50 +50,8 @@ def new_basis(geometry: Geometry, max_rank: int) -> Basis:
         aligned_zeros(max_rank + 1, max_rank + 1),
         residuals,
         np.zeros(len(geometry.starts) + 1, np.int64),
+        watchdog,
     )
-
-
-@routine
-def add_axis(axes: Floats, rank: int, column: Floats, coordinates: Floats) -> bool:
-    """Make axes[rank] the direction that a unit-length column adds, unless it is aliased."""
-    axis = axes[rank]
-    set_scaled(axis, 1.0, column)
-    for earlier in range(rank):
-        coordinates[earlier] = 0.0
-    remaining = 1.0
-    for _ in range(2):
-        for earlier in range(rank):
-            overlap = dot(axis, axes[earlier])
-            add_scaled(axis, -overlap, axes[earlier])
-            coordinates[earlier] += overlap
-        remaining = dot(axis, axis)
-        if remaining > 0.5:  # little cancelled, so the axis needs no second pass
-            break
-    length = math.sqrt(remaining)
-    if length <= ALIASED or rank == len(axes) - 1:  # the last row is only workspace
-        return False
-    set_scaled(axis, 1.0 / length, axis)
-    coordinates[rank] = length
-    return True
-
-
-@kernel
-def _orthonormalise(columns: Floats, axes: Floats, triangle: Floats, live: Indices) -> int:
-    rank = 0
-    for column in range(len(columns)):
-        if rank < len(live) and add_axis(axes, rank, columns[column], triangle[rank]):
-            live[rank] = column
-            rank += 1
-    return rank
-
-
-def orthonormalise(columns: Floats) -> tuple[Floats, Floats, Indices]:
-    """QR of padded unit-length rows: the axes, R transposed, and the rows that add rank."""
-    most = min(columns.shape)
-    axes, triangle = aligned_zeros(most + 1, columns.shape[1]), np.zeros((most + 1, most + 1))
-    live = np.zeros(most, np.int64)
-    rank = _orthonormalise(columns, axes, triangle, live)
-    return axes[:rank], triangle[:rank, :rank], live[:rank]
 
 
 @routine
@@ -107,6 +64,7 @@ def stack_group(basis: Basis, height: int, group: int) -> int:
             set_scaled(after, 1.0, before)
             add_scaled(after, -dot(axis, before), axis)
             rank += 1
+        report_work(basis.watchdog, rank * basis.columns.shape[1] / 3)
     basis.ranks[height + 1] = rank
     return rank
 
@@ -126,12 +84,15 @@ class LeastSquares(NamedTuple):
     """Empty if the loss is RSS. For PRESS, row r holds each row's leverage at rank r."""
 
 
-def new_least_squares(geometry: Geometry, max_rank: int, leverage: Floats | None) -> LeastSquares:
+def new_least_squares(
+    geometry: Geometry, max_rank: int, leverage: Floats | None, watchdog: Watchdog
+) -> LeastSquares:
     leverages = np.zeros((0, 0))
     if leverage is not None:
         leverages = aligned_zeros(max_rank + 1, len(leverage))
         leverages[0, : len(leverage)] = leverage
-    return LeastSquares(new_basis(geometry, max_rank), np.full(len(geometry.starts), -1), leverages)
+    basis = new_basis(geometry, max_rank, watchdog)
+    return LeastSquares(basis, np.full(len(geometry.starts), -1), leverages)
 
 
 @routine
@@ -158,6 +119,7 @@ def least_squares(fitter: LeastSquares, model: Model) -> tuple[float, int]:
             if stacked[height] == group:
                 reused += 1
             else:
+                stacked[height] = -1  # in case the fit is abandoned
                 stack_group(basis, height, group)
                 stacked[height], stacked[height + 1] = group, -1
             height += 1
@@ -171,3 +133,11 @@ def least_squares(fitter: LeastSquares, model: Model) -> tuple[float, int]:
 @implements(fit_model, LeastSquares)
 def _fit_model(fitter: LeastSquares, model: Model) -> tuple[float, int]:
     return least_squares(fitter, model)
+
+
+@implements(span_fingerprint, LeastSquares)
+def _span_fingerprint(fitter: LeastSquares, model: Model, probe: Floats) -> float:
+    height = 0
+    while fitter.stacked[height] >= 0:
+        height += 1
+    return fingerprint_of_axes(fitter.basis.axes[: fitter.basis.ranks[height]], probe)

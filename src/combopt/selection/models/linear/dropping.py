@@ -84,7 +84,7 @@ def new_dropping_tree(widths: Indices, max_rank: int) -> DroppingTree:
 
 
 @routine
-def plant(tree: DroppingTree, basis: Basis, forced: int, rank: int) -> int:
+def set_root(tree: DroppingTree, basis: Basis, forced: int, rank: int) -> int:
     """Form the root from the axes `forced` to `rank`, whose groups are in owners[0].
 
     Returns the group that makes V too ill-conditioned to use, or -1.
@@ -162,12 +162,8 @@ def _choose(
 @routine
 def _drop_rest_of_group(tree: DroppingTree, depth: int, group: int) -> None:
     """Finish a child that has so far lost only one column of `group`."""
-    arena, child, owners, pivot_row = (
-        tree.arena,
-        tree.nodes[depth],
-        tree.owners[depth],
-        tree.vectors[0],
-    )
+    arena, pivot_row = tree.arena, tree.vectors[0]
+    child, owners = tree.nodes[depth], tree.owners[depth]
     for _ in range(tree.widths[group] - 1):
         b, variance = take_out(arena, child, owners, _column_of(owners, group), pivot_row)
         drop_from_vectors(arena, child, child, pivot_row, b, variance)
@@ -195,7 +191,7 @@ def _sum_rules_out_if_paying(tree: DroppingTree, node: Node, limits: Floats) -> 
 
 
 @routine
-def descend(
+def search_dropping_tree(
     tree: DroppingTree, rules: Constraints, status: Model, table: Floats, effort: Effort
 ) -> bool:
     """Search on from `effort.depth` until the tree or the effort is spent, or a model looks good.

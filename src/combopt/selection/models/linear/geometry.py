@@ -5,18 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from combopt.array_types import Floats
+from combopt.compiled.gram_schmidt import ALIASED, orthonormalise
 from combopt.compiled.vector import aligned_zeros
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.compression import Compressed, normalise
 from combopt.selection.design.groups import Groups
-from combopt.selection.models.linear.basis import ALIASED, Geometry, orthonormalise
+from combopt.selection.models.linear.basis import Geometry
 
 
 class Arrangement(NamedTuple):
     geometry: Geometry
     kept_axes: Floats
     """Orthonormal rows that span what is in every model."""
-    misfit: float
+    residual_norm: float
     """The length of the residual that those leave, by which the response has been divided."""
 
 
@@ -26,13 +27,13 @@ def arrange(compressed: Compressed, columns: Columns, groups: Groups) -> Arrange
     kept_axes = compressed.rows(columns.of_groups([groups.kept])[0], centred=columns.centred)[0]
     is_final = len(kept_axes) == 1 and np.diff(starts).max(initial=0) <= 1
     rows, lengths = compressed.rows(np.append(wanted, -1), centred=columns.centred, shared=is_final)
-    misfit = float(lengths[-1])
+    residual_norm = float(lengths[-1])
     if len(kept_axes) > columns.centred:  # centring has already taken out the intercept
         kept_axes = orthonormalise(kept_axes)[0]
         for _ in range(2):
             rows -= (rows @ kept_axes.T) @ kept_axes
         lengths = normalise(rows)
-        misfit *= lengths[-1]
+        residual_norm *= lengths[-1]
         lengths[lengths <= ALIASED] = 0.0
 
     adds_rank = lengths[:-1] > 0
@@ -46,4 +47,4 @@ def arrange(compressed: Compressed, columns: Columns, groups: Groups) -> Arrange
         vectors = aligned_zeros(starts[-1], rows.shape[1])
         np.compress(adds_rank, rows[:-1], axis=0, out=vectors)
     covariances = np.einsum("ij,j->i", vectors, rows[-1])
-    return Arrangement(Geometry(vectors, starts, rows[-1], covariances), kept_axes, misfit)
+    return Arrangement(Geometry(vectors, starts, rows[-1], covariances), kept_axes, residual_norm)

@@ -17,17 +17,22 @@ from combopt.selection.models.linear.adding import (
     FORCED_MODEL,
     NOTHING,
     AddingTree,
-    ascend,
-    climb,
     new_adding_tree,
+    push,
+    step_adding_tree,
 )
 from combopt.selection.models.linear.basis import Geometry
 from combopt.selection.models.linear.bounds import add_margin
-from combopt.selection.models.linear.dropping import DroppingTree, descend, new_dropping_tree
+from combopt.selection.models.linear.dropping import (
+    DroppingTree,
+    new_dropping_tree,
+    search_dropping_tree,
+)
 from combopt.selection.scores.constraints import FREE, IN, OUT, Model
 from combopt.selection.scores.effort import EFFORT, Effort
 from combopt.selection.scores.limits import set_limits, split_by_surplus
 from combopt.selection.scores.scorer import Scorer, consider
+from combopt.selection.scores.watchdog import FitAbandoned
 
 
 @kernel
@@ -48,7 +53,7 @@ def _advance(
     if is_new:
         for group in range(len(status)):
             if status[group] == IN:
-                climb(adding, rules, status, group, effort)
+                push(adding, rules, status, group, effort)
         adding.position[1] = adding.position[0]
     event, changed = FORCED_MODEL if is_new else NOTHING, True
     while event != FINISHED:
@@ -67,9 +72,13 @@ def _advance(
         if effort.spent >= effort.allowed:
             return False
         if effort.depth >= 0:
-            event = ALL_IN_MODEL if descend(dropping, rules, status, limits, effort) else NOTHING
+            event = (
+                ALL_IN_MODEL
+                if search_dropping_tree(dropping, rules, status, limits, effort)
+                else NOTHING
+            )
         else:
-            event = ascend(adding, dropping, rules, status, limits[0], effort)
+            event = step_adding_tree(adding, dropping, rules, status, limits[0], effort)
     return True
 
 
@@ -86,7 +95,8 @@ class LinearTree:
         self.scorer = scorer
         self.effort = record(EFFORT)
         full_rank = min(dimension, len(geometry.columns))
-        self._adding = packed(new_adding_tree(geometry, dimension, nullity, scorer.rules.max_size))
+        self._watchdog, cap = scorer.fitter.basis.watchdog, scorer.rules.max_size
+        self._adding = packed(new_adding_tree(geometry, dimension, nullity, cap, self._watchdog))
         self._dropping = packed(new_dropping_tree(np.diff(geometry.starts), full_rank))
         is_by_size = len(scorer.ranking.scores) > 1
         self._size_ranges = split_by_surplus(size_range) if is_by_size else size_range[None]
@@ -94,14 +104,14 @@ class LinearTree:
         self._limits = np.full((len(self._size_ranges), len(geometry.columns) + 2), -np.inf)
         self._status = np.zeros(len(geometry.starts) - 1, np.uint8)
         self._model = self._status.copy()
-        self._is_new = False
+        self._subtree, self._is_new, self._is_abandoned = self._status.copy(), False, False
 
     def begin(self, subtree: Model, survival: float = 1.0) -> None:
-        self._status[:] = subtree
+        self._status[:] = self._subtree[:] = subtree
         self._adding.position[:] = 0
         self._adding.levels[0] = (0, 0, 1.0, True)
         self.effort["depth"], self.effort["survival"] = -1, survival
-        self._is_new = True
+        self._is_new, self._is_abandoned = True, False
         if survival < 1:
             self._dropping.strata[:] = 0
 
@@ -109,18 +119,25 @@ class LinearTree:
         """Do about this much work; True if the subtree is then finished."""
         self.effort["allowed"] = self.effort["spent"] + work
         is_new, self._is_new = self._is_new, False
-        return _advance(
-            self._adding,
-            self._dropping,
-            self.scorer,
-            self._size_ranges,
-            self._least_loss,
-            self._limits,
-            self._status,
-            self._model,
-            self.effort,
-            is_new,
-        )
+        self._watchdog.progress["work"] = -work
+        if self._is_abandoned:
+            return False
+        try:
+            return _advance(
+                self._adding,
+                self._dropping,
+                self.scorer,
+                self._size_ranges,
+                self._least_loss,
+                self._limits,
+                self._status,
+                self._model,
+                self.effort,
+                is_new,
+            )
+        except FitAbandoned:  # a level is half built, so the whole subtree is left to do
+            self._is_abandoned = True
+            return False
 
     def _sibling_of_level(self, level: int) -> Model:
         """The models without the group that the search is trying on top of this level."""
@@ -150,6 +167,8 @@ class LinearTree:
 
     def split(self) -> Model | None:
         """Give up the unexplored branch nearest the root, as a subtree of its own."""
+        if self._is_abandoned:
+            return None
         if (level := next(self._open_levels(), None)) is not None:
             self._adding.levels[level]["open"] = False
             return self._sibling_of_level(level)
@@ -159,6 +178,8 @@ class LinearTree:
         return None
 
     def frontier(self) -> list[Model]:
+        if self._is_abandoned:
+            return [self._subtree.copy()]
         depth, height = self.effort["depth"], self._adding.position[0]
         is_open = (
             self._is_open(self._dropping.nodes[depth])

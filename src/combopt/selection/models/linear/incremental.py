@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from combopt.array_types import Floats, Indices
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.elimination import eliminate
+from combopt.compiled.gram_schmidt import add_axis
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import (
     LANES,
@@ -33,9 +34,10 @@ from combopt.compiled.vector import (
     splat,
     store,
 )
-from combopt.selection.models.linear.basis import Geometry, add_axis
+from combopt.selection.models.linear.basis import Geometry
 from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_flip, move_to
+from combopt.selection.scores.watchdog import Watchdog, report_work
 
 _NOISE = 1e-11
 """Squared lengths below this, being differences of numbers near one, cannot be told from zero."""
@@ -45,7 +47,7 @@ _REFRESH = 500
 _TALLY = layout(integers="rank aliased updates", floats="rss")
 
 
-class LinearWalker(NamedTuple):
+class IncrementalFit(NamedTuple):
     geometry: Geometry
     model: Model
     live: NDArray[np.bool_]
@@ -59,14 +61,13 @@ class LinearWalker(NamedTuple):
     block: Floats
     members: Indices
     tally: Record
-    prices_loss: bool
-    """False when the loss is not RSS, and so has no quick update."""
+    watchdog: Watchdog
 
 
-def new_walker(geometry: Geometry, max_rank: int, prices_loss: bool) -> LinearWalker:
+def new_incremental_fit(geometry: Geometry, max_rank: int, watchdog: Watchdog) -> IncrementalFit:
     columns, length = geometry.columns.shape
     block = int(np.diff(geometry.starts).max(initial=0)) + min(columns, 64) + 1
-    return LinearWalker(
+    return IncrementalFit(
         geometry,
         np.zeros(len(geometry.starts) - 1, np.uint8),
         np.zeros(columns, np.bool_),
@@ -79,43 +80,44 @@ def new_walker(geometry: Geometry, max_rank: int, prices_loss: bool) -> LinearWa
         np.zeros((block, block)),
         np.zeros(block, np.int64),
         record(_TALLY, updates=_REFRESH),
-        prices_loss,
+        watchdog,
     )
 
 
 @routine
-def _count_axis(walker: LinearWalker, axis: int, sign: float) -> None:
+def _count_axis(fit: IncrementalFit, axis: int, sign: float) -> None:
     """Add an axis's share to the sums, or take it away."""
-    along = dot(walker.axes[axis], walker.geometry.response)
-    entries, squares = walker.entries[axis], walker.squares
+    along = dot(fit.axes[axis], fit.geometry.response)
+    entries, squares = fit.entries[axis], fit.squares
     for at in range(0, len(entries), LANES):
         store(squares, at, load(squares, at) + sign * load(entries, at) * load(entries, at))
-    add_scaled(walker.products, sign * along, entries)
-    walker.tally.rss -= sign * along**2
+    add_scaled(fit.products, sign * along, entries)
+    fit.tally.rss -= sign * along**2
 
 
 @routine
-def _enter(walker: LinearWalker, column: int) -> None:
-    tally, columns, coordinates = walker.tally, walker.geometry.columns, walker.spare
+def _enter(fit: IncrementalFit, column: int) -> None:
+    tally, columns, coordinates = fit.tally, fit.geometry.columns, fit.spare
     rank = tally.rank
-    if not add_axis(walker.axes, rank, columns[column], coordinates):
-        walker.aliased[tally.aliased] = column
+    if not add_axis(fit.axes, rank, columns[column], coordinates):
+        fit.aliased[tally.aliased] = column
         tally.aliased += 1
         return
     # inverse([[R, t], [0, d]]) has the last column [-inverse(R) t, 1] / d.
-    row, axis = walker.entries[rank], walker.axes[rank]
+    row, axis = fit.entries[rank], fit.axes[rank]
     set_scaled(row, 0.0, row)
     for earlier in range(rank):
-        add_scaled(row, -coordinates[earlier] / coordinates[rank], walker.entries[earlier])
-        walker.entries[earlier, column] = 0.0
+        add_scaled(row, -coordinates[earlier] / coordinates[rank], fit.entries[earlier])
+        fit.entries[earlier, column] = 0.0
     for other in range(len(columns)):
-        if not walker.live[other]:
+        if not fit.live[other]:
             row[other] = dot(axis, columns[other])
     row[column] = 1.0 / coordinates[rank]
-    walker.live[column] = True
-    walker.squares[column] = walker.products[column] = 0.0
-    _count_axis(walker, rank, 1.0)
+    fit.live[column] = True
+    fit.squares[column] = fit.products[column] = 0.0
+    _count_axis(fit, rank, 1.0)
     tally.rank += 1
+    report_work(fit.watchdog, (rank + len(axis)) * len(columns) / 4)
 
 
 @routine
@@ -131,89 +133,90 @@ def _reflect(rows: Floats, mirror: Floats, count: int) -> None:
 
 
 @routine
-def _leave(walker: LinearWalker, column: int) -> None:
+def _leave(fit: IncrementalFit, column: int) -> None:
     """Turn the axes until only the last is due to this column, and discard that one."""
-    tally, mirror = walker.tally, walker.spare
+    tally, mirror = fit.tally, fit.spare
     last, length = tally.rank - 1, 0.0
     for axis in range(last + 1):
-        mirror[axis] = walker.entries[axis, column]
+        mirror[axis] = fit.entries[axis, column]
         length += mirror[axis] ** 2
     mirror[last] += math.copysign(math.sqrt(length), mirror[last])
-    _reflect(walker.axes, mirror, last + 1)
-    _reflect(walker.entries, mirror, last + 1)
-    _count_axis(walker, last, -1.0)
+    _reflect(fit.axes, mirror, last + 1)
+    _reflect(fit.entries, mirror, last + 1)
+    _count_axis(fit, last, -1.0)
     tally.rank = last
     squares = products = 0.0
     for axis in range(last):
-        entry = dot(walker.axes[axis], walker.geometry.columns[column])
-        walker.entries[axis, column] = entry
+        entry = dot(fit.axes[axis], fit.geometry.columns[column])
+        fit.entries[axis, column] = entry
         squares += entry**2
-        products += entry * dot(walker.axes[axis], walker.geometry.response)
-    walker.live[column] = False
-    walker.squares[column], walker.products[column] = squares, products
+        products += entry * dot(fit.axes[axis], fit.geometry.response)
+    report_work(fit.watchdog, last * len(fit.live) / 2)
+    fit.live[column] = False
+    fit.squares[column], fit.products[column] = squares, products
 
 
 @inline
-def _clear(walker: LinearWalker) -> None:
-    tally, response = walker.tally, walker.geometry.response
+def _clear(fit: IncrementalFit) -> None:
+    tally, response = fit.tally, fit.geometry.response
     tally.rank = tally.aliased = tally.updates = 0
     tally.rss = dot(response, response)
-    for group in range(len(walker.model)):
-        walker.model[group] = 0
-    for column in range(len(walker.live)):
-        walker.live[column] = False
-        walker.squares[column] = walker.products[column] = 0.0
+    for group in range(len(fit.model)):
+        fit.model[group] = 0
+    for column in range(len(fit.live)):
+        fit.live[column] = False
+        fit.squares[column] = fit.products[column] = 0.0
 
 
 @routine
-def _move_to(walker: LinearWalker, model: Model) -> None:
-    tally, starts = walker.tally, walker.geometry.starts
+def _move_to(fit: IncrementalFit, model: Model) -> None:
+    tally, starts = fit.tally, fit.geometry.starts
     if tally.updates >= _REFRESH:
-        _clear(walker)
+        _clear(fit)
     was_aliased = tally.aliased
     for group in range(len(model)):
-        if walker.model[group] and not model[group]:
-            walker.model[group] = 0
+        if fit.model[group] and not model[group]:
+            fit.model[group] = 0
             for column in range(starts[group], starts[group + 1]):
-                if walker.live[column]:
+                if fit.live[column]:
                     # A nearly dependent column leaves its large rounding errors behind.
-                    tally.updates += _REFRESH if walker.squares[column] > 1e8 else 1
-                    _leave(walker, column)
+                    tally.updates += _REFRESH if fit.squares[column] > 1e8 else 1
+                    _leave(fit, column)
                 else:
                     for place in range(was_aliased):
-                        if walker.aliased[place] == column:
-                            walker.aliased[place] = -1
+                        if fit.aliased[place] == column:
+                            fit.aliased[place] = -1
     tally.aliased = 0
     for place in range(was_aliased):  # with fewer columns beside them, these may now add rank
-        if walker.aliased[place] >= 0:
-            _enter(walker, walker.aliased[place])
+        if fit.aliased[place] >= 0:
+            _enter(fit, fit.aliased[place])
     for group in range(len(model)):
-        if model[group] and not walker.model[group]:
-            walker.model[group] = 1
+        if model[group] and not fit.model[group]:
+            fit.model[group] = 1
             for column in range(starts[group], starts[group + 1]):
-                _enter(walker, column)
+                _enter(fit, column)
 
 
 @routine
-def _flip_block(walker: LinearWalker, group: int) -> tuple[float, int]:
+def _flip_block(fit: IncrementalFit, group: int) -> tuple[float, int]:
     """The change in RSS and rank from a group of any width, in a model with any aliasing.
 
     A group that leaves takes the aliased columns of the others into its block: they win back
     whatever part of its span they share.
     """
-    tally, block, members, overlaps = walker.tally, walker.block, walker.members, walker.spare
-    first, end = walker.geometry.starts[group], walker.geometry.starts[group + 1]
-    leaving, count = walker.model[group], 0
+    tally, block, members, overlaps = fit.tally, fit.block, fit.members, fit.spare
+    first, end = fit.geometry.starts[group], fit.geometry.starts[group + 1]
+    leaving, count = fit.model[group], 0
     for column in range(first, end):
-        if walker.live[column] or not leaving:
+        if fit.live[column] or not leaving:
             members[count] = column
             count += 1
     own = count
     for place in range(tally.aliased if leaving else 0):
-        if not first <= walker.aliased[place] < end:
+        if not first <= fit.aliased[place] < end:
             if count + 1 == len(block):
                 return np.nan, 0
-            members[count] = walker.aliased[place]
+            members[count] = fit.aliased[place]
             count += 1
     for row in range(count + 1):
         for column in range(row + 1):
@@ -222,39 +225,34 @@ def _flip_block(walker: LinearWalker, group: int) -> tuple[float, int]:
         for at in range(first, min(members[row] + 1, end) if row < own else end, LANES):
             sums = splat(0.0)
             for axis in range(tally.rank):
-                sums = sums + walker.entries[axis, members[row]] * load(walker.entries[axis], at)
+                sums = sums + fit.entries[axis, members[row]] * load(fit.entries[axis], at)
             store(overlaps, at - first, sums)
         for column in range(min(row + 1, own)):
             overlap = overlaps[members[column] - first]
             block[row, column] = overlap if leaving else (row == column) - overlap
     for row in range(own):
-        product = walker.products[members[row]]
-        block[count, row] = (
-            product if leaving else walker.geometry.covariances[members[row]] - product
-        )
+        product = fit.products[members[row]]
+        block[count, row] = product if leaving else fit.geometry.covariances[members[row]] - product
     ranks = eliminate(block, count, _NOISE)
     return (-block[count, count], -ranks) if leaving else (block[count, count], ranks)
 
 
-@implements(move_to, LinearWalker)
-def _move(walker: LinearWalker, model: Model) -> None:
-    if walker.prices_loss:
-        _move_to(walker, model)
+@implements(move_to, IncrementalFit)
+def _move(fit: IncrementalFit, model: Model) -> None:
+    _move_to(fit, model)
 
 
-@implements(fit_flip, LinearWalker)
-def _fit_flip(walker: LinearWalker, group: int) -> tuple[float, int]:
-    if not walker.prices_loss:
-        return np.nan, 0
-    tally, column = walker.tally, walker.geometry.starts[group]
-    if walker.geometry.starts[group + 1] != column + 1 or (tally.aliased and walker.model[group]):
-        change, ranks = _flip_block(walker, group)
-    elif walker.model[group]:
-        change, ranks = walker.products[column] ** 2 / walker.squares[column], -1
+@implements(fit_flip, IncrementalFit)
+def _fit_flip(fit: IncrementalFit, group: int) -> tuple[float, int]:
+    tally, column = fit.tally, fit.geometry.starts[group]
+    if fit.geometry.starts[group + 1] != column + 1 or (tally.aliased and fit.model[group]):
+        change, ranks = _flip_block(fit, group)
+    elif fit.model[group]:
+        change, ranks = fit.products[column] ** 2 / fit.squares[column], -1
     else:
-        outside = 1.0 - walker.squares[column]
-        common = walker.geometry.covariances[column] - walker.products[column]
+        outside = 1.0 - fit.squares[column]
+        common = fit.geometry.covariances[column] - fit.products[column]
         change, ranks = (-(common**2) / outside, 1) if outside > _NOISE else (0.0, 0)
     rss, rank = tally.rss + change, tally.rank + ranks
-    trusted = rss > 1e3 * _NOISE and 0 <= rank < len(walker.axes)
+    trusted = rss > 1e3 * _NOISE and 0 <= rank < len(fit.axes)
     return (rss, rank) if trusted else (np.nan, 0)

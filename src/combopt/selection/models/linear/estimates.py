@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from combopt.compiled.gram_schmidt import orthonormalise
 from combopt.report.wording import listed
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import INTERCEPT
-from combopt.selection.estimates import Estimates, collect_estimates
-from combopt.selection.models.linear.basis import orthonormalise
+from combopt.selection.models.estimates import Estimates, collect_estimates
 
 
 def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
@@ -19,8 +19,8 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     rows, lengths = compressed.rows([*wanted, -1], centred=centred)
     axes, triangle, live = orthonormalise(rows[:-1])
     along, spare = axes @ rows[-1], n - len(live)
-    misfit = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])
-    deviation = misfit / math.sqrt(spare)
+    residual_norm = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])
+    deviation = residual_norm / math.sqrt(spare)
 
     # The coefficients are linear in `along`, whose errors are independent: `effects` is that map.
     # With nothing to pivot on, this is back-substitution; SciPy's own would wake BLAS threads.
@@ -33,18 +33,18 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     errors = deviation * np.hypot.reduce(effects, axis=1, initial=0.0)
 
     notes, tails = [], np.full(len(live), np.nan)
-    if misfit <= compressed.noise:
+    if residual_norm <= compressed.noise:
         parts = listed(block.term.name for block in blocks) or "the intercept"
         notes.append(f"The fit is exact: the response is a function of {parts}.")
     else:
         tails = 2 * stdtr(spare, -abs(values / errors))
-    unexplained = (misfit / lengths[-1]) ** 2
+    unexplained = (residual_norm / lengths[-1]) ** 2
     statistics = {
         "r_squared": float(1 - unexplained),
         "adjusted_r_squared": float(1 - unexplained * (n - centred) / spare),
         "residual_sd": deviation,
         "residual_df": spare,
-        "rss": misfit * misfit,
+        "rss": residual_norm * residual_norm,
     }
     baseline = values[0] if centred else 0.0
     return collect_estimates(

@@ -22,6 +22,8 @@ class Estimates:
     notes: list[str]
     infinite: tuple[str, ...]
     """The coefficients that separation makes infinite."""
+    is_quasi: bool = False
+    """Whether the errors allow for overdispersion."""
 
 
 def collect_estimates(
@@ -33,6 +35,7 @@ def collect_estimates(
     statistics: dict[str, float],
     notes: list[str],
     infinite: Sequence[str] = (),
+    is_quasi: bool = False,
 ) -> Estimates:
     """`columns` are the estimates, errors and p-values for the `names` at the places `live`."""
     if aliased := sorted(set(range(len(names))) - set(live)):
@@ -43,5 +46,5 @@ def collect_estimates(
         for column in columns
     )
     return Estimates(
-        blocks, values, errors, tails, float(baseline), statistics, notes, tuple(infinite)
+        blocks, values, errors, tails, float(baseline), statistics, notes, tuple(infinite), is_quasi
     )

@@ -1,0 +1,1 @@
+"""The criteria: each kind is one class in one file, and `registry` finds it."""

@@ -1,0 +1,135 @@
+"""The Poisson family."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from combopt.array_types import Floats
+from combopt.compiled import implements, inline
+from combopt.compiled.closures import call
+from combopt.compiled.vector import Vector, load, splat, where_below
+from combopt.selection.design.design import Design
+from combopt.selection.families.family import Mask, Roles, is_count
+from combopt.selection.families.glm import GlmFamily, log_factorial_remainder, overdispersion_note
+from combopt.selection.formula.syntax import Expression
+from combopt.selection.formula.values import Evaluator
+from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.glm.likelihood import (
+    POISSON,
+    TRIAL,
+    Likelihood,
+    Rows,
+    row_loss,
+    solve,
+)
+from combopt.selection.models.glm.links import Curve, exp_excess, positive_mean, through_link
+from combopt.selection.models.glm.newton import iterate, take_step
+from combopt.selection.models.glm.sample import Fit, Sample
+from combopt.selection.models.glm.workspace import CONVERGED, Newton, loss_at
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FIRST_BARRIER, _LAST_BARRIER = 0.01, 2e-9
+
+
+class LogPoissonRows(Rows):
+    pass
+
+
+class IdentityPoissonRows(Rows):
+    """The nuisance parameter is a barrier: a small count, given to each zero, that keeps its mean
+    positive."""
+
+
+@inline
+def _half_deviance(rows: Rows, at: int, eta: Vector, barrier: float, expected: bool) -> Curve:
+    mean, log_mean = positive_mean(rows.link, eta)
+    y = mean if expected else load(rows.y, at)
+    pull, excess = where_below(y, 1e-300, splat(barrier), y), log_mean[0] - load(rows.log_y, at)
+    value = mean - y - pull * excess
+    value = where_below(y, 1e-300, value, exp_excess(excess, value, y))
+    return through_link(log_mean, value, mean - pull, mean)
+
+
+@implements(row_loss, LogPoissonRows)
+@implements(row_loss, IdentityPoissonRows)
+def _row_loss(rows: Rows, at: int, eta: Vector, nuisance: float, expected: bool) -> Curve:
+    return _half_deviance(rows, at, eta, nuisance, expected)
+
+
+@implements(solve, IdentityPoissonRows)
+def _lower_the_barrier(rows: Rows, newton: Newton, accuracy: float, globally: float) -> None:
+    """At the barrier's optimum the duality gap is the total count that it has added."""
+    state, zeros = newton.state, 0.0
+    for row in range(len(rows.y)):
+        zeros += rows.weights[row] * (rows.y[row] == 0)
+    while True:
+        is_last = state.nuisance < _LAST_BARRIER or state.nuisance * zeros <= accuracy
+        state.status = iterate(newton, 0.0 if is_last else 0.1 * state.nuisance)
+        if is_last or state.status != CONVERGED:
+            break
+        take_step(newton)
+        state.nuisance *= 0.1
+        state.loss = loss_at(newton, newton.eta)
+    trial = newton.trial
+    state.least = call(newton.loss.evaluate, (0.0, newton.eta, trial, trial, TRIAL))
+    state.least -= (state.loss - state.lower) / 2
+    state.lower = state.least - (state.loss - state.lower) - 2 * state.nuisance * zeros
+
+
+@dataclass(frozen=True)
+class CountFamily(GlmFamily):
+    is_known_concave = True
+
+    @classmethod
+    def uninformative_rows(
+        cls, rows: Evaluator, roles: Roles, offsets: Sequence[Expression]
+    ) -> Iterable[tuple[str, Mask]]:
+        if offsets:
+            unexposed = np.logical_or.reduce([rows.numbers(part) == -np.inf for part in offsets])
+            yield (
+                "with no exposure and no count",
+                unexposed & (rows.numbers(roles["response"]) == 0),
+            )
+
+    @classmethod
+    def requirements(cls, y: Floats) -> Iterable[tuple[str, Mask]]:
+        yield "counts", is_count(y)
+
+    @property
+    def needs_residual_freedom(self) -> bool:
+        return False
+
+    def count_settings(self, design: Design) -> dict[str, Any]:
+        """For a loss that is zero at the saturated Poisson model."""
+        y, weights = self.y, self.row_weights(design)
+        return {
+            "constant": float(2 * weights @ log_factorial_remainder(y)),
+            "noise": float(weights @ (1e-14 + 1e-15 * np.sqrt(y) * (1 + np.log1p(y)))),
+        }
+
+
+@dataclass(frozen=True)
+class Poisson(CountFamily):
+    name, links, has_fixed_dispersion = "poisson", ("log", "identity"), True
+
+    def likelihood(self, design: Design) -> Likelihood:
+        settings = self.count_settings(design)
+        if self.link == "log":
+            return self.independent_rows(LogPoissonRows, design, dual=POISSON, **settings)
+        # A barrier method cannot start near the boundary.
+        settings |= {"first_nuisance": _FIRST_BARRIER, "starts_warm": False}
+        return self.independent_rows(IdentityPoissonRows, design, **settings)
+
+    def warnings(self, sample: Sample, fit: Fit, spare: float, quasi: bool) -> list[str]:
+        y, weights = self.y, sample.likelihood.new_state().weights[: len(self.y)]
+        mean = np.maximum(self.mean(fit.eta[: len(y)]), 1e-300)
+        corrected = float(weights @ (((y - mean) ** 2 - y) / mean + 1))
+        remedy = "the criterion 'qaic' or the family 'negative_binomial'"
+        return [] if quasi else overdispersion_note(fit.pearson, corrected, spare, remedy)
+
+    def to_statsmodels(self, x: "pd.DataFrame", design: Design, estimates: Estimates) -> Any:
+        return self.statsmodels_glm("Poisson", x, design, estimates)

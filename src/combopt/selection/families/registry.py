@@ -1,0 +1,44 @@
+"""The families by name, and the one that a response gets by default."""
+
+from collections.abc import Collection
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from combopt.formats import Labels
+from combopt.runtime.checks import one_of
+from combopt.selection.design.design import without_empty_levels
+from combopt.selection.families.family import Family
+from combopt.selection.formula.values import Values
+
+# Each is the class of the same name in the module of the same name, imported when it is asked for.
+FAMILY_NAMES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
+_IMPLIED_BY_ROLE = {"trials": "binomial", "failures": "binomial", "event": "cox"}
+
+
+def family_named(family: Any) -> type[Family]:
+    if isinstance(family, type) and issubclass(family, Family):
+        return family
+    module = import_module(f"{__package__}.{one_of('family', family, FAMILY_NAMES)}")
+    return getattr(module, family.title().replace("_", ""))  # type: ignore[no-any-return]
+
+
+def family_of_roles(roles: Collection[str], asked: type[Family] | None) -> type[Family] | None:
+    """The family that `trials` or `event` implies, which must not contradict the one asked for."""
+    for role, implied in _IMPLIED_BY_ROLE.items():
+        if role in roles:
+            asked = asked or family_named(implied)
+            if role not in asked.roles:
+                what = "cbind()" if role == "failures" else role
+                raise ValueError(f"{what} belongs to the {implied} family, not the {asked.name}")
+    return asked
+
+
+def family_of_values(values: Values, positive: Any) -> type[Family]:
+    if isinstance(values, Labels):
+        has_two = len(without_empty_levels(values).levels) == 2
+    else:
+        low, high = values.min(), values.max()
+        has_two = bool(low < high and np.all((values == low) | (values == high)))
+    return family_named("binomial" if has_two or positive is not None else "gaussian")

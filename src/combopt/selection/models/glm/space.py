@@ -1,0 +1,210 @@
+"""The space of models that Newton's method fits."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from combopt.array_types import Floats
+from combopt.compiled.packed import packed
+from combopt.report.wording import counted, listed
+from combopt.selection.design.columns import Columns
+from combopt.selection.design.groups import Groups
+from combopt.selection.models.glm.fitter import GlmFitter
+from combopt.selection.models.glm.likelihood import Likelihood
+from combopt.selection.models.glm.memo import new_memo
+from combopt.selection.models.glm.neighbours import GlmNeighbours, new_neighbours
+from combopt.selection.models.glm.newton import new_newton
+from combopt.selection.models.glm.sample import Fit, Sample
+from combopt.selection.models.glm.statistic import F_TEST, TESTS, FitStatistic
+from combopt.selection.models.glm.tree import MAX_COLUMNS, GlmTree
+from combopt.selection.models.glm.workspace import CONVERGED, SEPARATED, Newton, iteration_work
+from combopt.selection.models.space import BoundedSpace, Regression, mean_squares
+from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.limits import sizes_by_rank
+from combopt.selection.scores.scorer import Scorer
+from combopt.selection.scores.scoring import (
+    LIKELIHOOD_RESOLUTION,
+    LIKELIHOOD_STEP,
+    ScoreScale,
+    plain_scale,
+)
+from combopt.selection.scores.watchdog import FitAbandoned, Watchdog
+
+
+class GlmSpace(Regression, BoundedSpace):
+    """Losses are -2 ln L, or after `score_by_test` the significance objective."""
+
+    listing_cost = 1000.0
+
+    def __init__(
+        self, columns: Columns, groups: Groups, likelihood: Likelihood, has_constant: bool
+    ) -> None:
+        super().__init__(columns, groups)
+        self._groups, self._likelihood, self.n = groups, likelihood, likelihood.n
+        self.sample = sample = Sample(columns, likelihood, has_constant, self.stop_rule)
+        regressors = sample.regressors(columns.of_terms(groups.kept), groups.members)
+        self.widths, self.kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
+        self.full_rank = min(int(self.widths.sum()), columns.design.n_rows - self.kept_rank)
+        self.tell_fits_apart(regressors.compressed.shape[1])
+        self.base_fit = sample.fit(regressors)
+        """Of the terms that are in every model."""
+        self._regressors = regressors._replace(cold_loss=self.base_fit.loss + 1.0)
+        self._test: Mapping[str, Any] = {}
+
+    def check_base_fit(self) -> None:
+        if self.base_fit.status == SEPARATED and self.kept_rank > self._statistic.most_separating:
+            raise ValueError(
+                "the terms that are in every model separate the outcomes completely, and are so "
+                "many that this could be chance; keep fewer"
+            )
+        if self.base_fit.status not in (CONVERGED, SEPARATED):
+            raise ValueError(
+                "the terms that are in every model cannot be fitted; keep fewer, or change the link"
+            )
+
+    def score_by_test(self, test: str, threshold: float, weak_penalty: float) -> None:
+        """To be called before anything is scored."""
+        self._test = {"test": TESTS.index(test), "null_loss": self.sample.null_loss}
+        self._test |= {"threshold": threshold, "weak_penalty": weak_penalty}
+
+    @property
+    def _statistic(self) -> FitStatistic:
+        return self.sample.statistic._replace(**self._test)
+
+    def likelihood_scale(self) -> ScoreScale:
+        """After `score_by_test`, the scale of that objective."""
+        resolution = min(1e-7 + 1e-9 * self.n + 100 * self._likelihood.noise, LIKELIHOOD_RESOLUTION)
+        sizes, statistic = self._groups.constraints.max_size + 1, self._statistic
+        scale = plain_scale(len(self.ranks), sizes, LIKELIHOOD_STEP, resolution)
+        needs_residual = bool(statistic.profile.code) or statistic.test == F_TEST
+        return scale.penalised(np.where(needs_residual & (self.ranks >= self.n), np.inf, 0.0))
+
+    @cached_property
+    def full_fit(self) -> Fit | None:
+        """Of all the terms, unless they outnumber the rows."""
+        everything = np.ones(self.n_groups, np.uint8)
+        return None if self.columns.is_wide else self.sample.fit(self._regressors, everything)
+
+    @property
+    def quick_full_fit(self) -> Fit | None:
+        try:
+            return self.full_fit if self.full_rank <= 2 * MAX_COLUMNS else None
+        except FitAbandoned:
+            return None
+
+    def full_dispersion(self) -> float | None:
+        """Pearson's χ² for each degree of freedom in the full model, if that has any."""
+        full = self.full_fit
+        if full is None or full.status != CONVERGED or len(full.chosen) >= self.n:
+            return None
+        return full.pearson / (self.n - len(full.chosen))
+
+    def _newton(self, rank: int, watchdog: Watchdog) -> Newton:
+        return new_newton(self._likelihood, self._regressors, self.kept_rank + rank, watchdog)
+
+    def fitter(self, rules: Constraints) -> GlmFitter:
+        newton = self._newton(self.max_rank(rules), self.stop_rule.watchdog())
+        return GlmFitter(newton, self._statistic, new_memo(self.n_groups), self.failures)
+
+    def neighbours(self, rules: Constraints, confirmed: int) -> GlmNeighbours:
+        watchdog, rank = self.stop_rule.watchdog(), self.max_rank(rules)
+        current, trial = self._newton(rank, watchdog), self._newton(rank, watchdog)
+        return packed(new_neighbours(current, trial, self._statistic, confirmed))
+
+    def tree(self, scorer: Scorer) -> GlmTree:
+        max_rank, nullity = self.max_rank(scorer.rules), self.columns.nullity
+        rank = max(max_rank, min(self.full_rank, MAX_COLUMNS))
+        newton = self._newton(rank, scorer.fitter.newton.watchdog)
+        sizes = sizes_by_rank(self.widths, scorer.rules, max_rank, nullity)
+        order = np.argsort(-self.marginal_scores, kind="stable")
+        return GlmTree(newton, self._statistic, order, sizes, nullity, scorer)
+
+    def fit_cost(self, rules: Constraints) -> float:
+        count, likelihood = self.kept_rank + min(self.max_rank(rules) / 2, 30), self._likelihood
+        return 1000 + 5 * iteration_work(likelihood.row_cost, len(likelihood.offset), count)
+
+    def step_cost(self, rules: Constraints) -> float:
+        return 3 * self.fit_cost(rules) + 0.5 * self._regressors.columns.size
+
+    @cached_property
+    def marginal_scores(self) -> Floats:
+        if self.base_fit.status != CONVERGED:
+            return np.zeros(self.n_groups)
+        gradient = np.einsum("ij,j->i", self._regressors.columns, self.base_fit.row_gradient)
+        return mean_squares(gradient, self._regressors.starts)
+
+    def first_guess(self, scale: ScoreScale) -> Model:
+        """With many rows, the groups whose z-scores in the full model pay for their parameters."""
+        starts, scoring = self._regressors.starts, scale.scoring
+        full = self.quick_full_fit if self.n >= 20 * starts[-1] else None
+        if full is None or full.status != CONVERGED:
+            return super().first_guess(scale)
+        z = np.zeros(starts[-1])
+        variances = full.dispersion * abs(full.inverse.diagonal())
+        z[full.chosen] = full.beta / np.sqrt(np.maximum(variances, 1e-100))
+        penalty = scoring.by_rank[1] - scoring.by_rank[0]
+        return np.array(scoring.slope[0] * mean_squares(z, starts) > penalty, np.uint8)
+
+    @property
+    def least_loss(self) -> float:
+        if self._test:
+            return -math.inf
+        full = self.quick_full_fit
+        is_fitted = full is not None and full.status == CONVERGED
+        loss = full.loss - 1e-3 if full and is_fitted else self._likelihood.saturated
+        return self.sample.minus_two_log_likelihood(loss)
+
+    def coefficients(self, terms: list[int]) -> tuple[Floats, float]:
+        live = self.sample.independent(self.columns.of_terms(terms))
+        fit = self.sample.fit_to_limit(self.sample.regressors(live))
+        beta = np.zeros(self.columns.count + 1)
+        beta[live] = self.sample.rescaling(live) @ fit.beta
+        return beta, fit.nuisance
+
+    @property
+    def barred(self) -> str | None:
+        most = 0 if self._test else self._statistic.most_separating
+        if self.kept_rank + self.full_rank <= most or not self.separating_terms:
+            return None
+        size = f" with over {counted(most, 'coefficient')}" * (not self._test)
+        return f"Models that separate the outcomes completely{size} did not compete."
+
+    def notes(self) -> list[str]:
+        notes = []
+        if self.barred:
+            terms = self.separating_terms
+            notes.append(
+                "Models that separate the outcomes completely have no finite estimates, and large "
+                f"ones can do so by chance. One such has {counted(len(terms), 'term')}: "
+                f"{listed(terms, 30)}."
+            )
+        if failures := int(self.failures[0]):
+            notes.append(
+                f"{counted(failures, 'fit')} did not converge, and those models were passed over."
+            )
+        return notes
+
+    @cached_property
+    def separating_terms(self) -> tuple[str, ...]:
+        """A set of terms that separates the outcomes, and from which none can be spared."""
+        if not self._likelihood.separated_below > -math.inf:
+            return ()
+        order, full = np.argsort(-self.marginal_scores, kind="stable"), self.quick_full_fit
+        room = min(MAX_COLUMNS, self.full_rank // 4) if full is None else math.inf
+        order = order[np.cumsum(self.widths[order]) <= room]
+        model: Model = np.zeros(self.n_groups, np.uint8)
+        model[order] = 1
+
+        def separates() -> bool:
+            return self.sample.fit(self._regressors, model).status == SEPARATED
+
+        if (full.status != SEPARATED) if full else not separates():
+            return ()
+        for group in order[::-1]:
+            model[group] = 0
+            model[group] = not separates()
+        terms = self.columns.design.terms
+        return tuple(terms[term].name for term in self._groups.terms_of(model) if term >= 0)

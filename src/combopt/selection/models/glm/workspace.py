@@ -1,0 +1,96 @@
+"""The state of one fit by Newton's method, and the arrays that it works in."""
+
+from typing import NamedTuple
+
+from combopt.array_types import Floats, Indices
+from combopt.compiled import inline
+from combopt.compiled.closures import Closure, call
+from combopt.compiled.records import Record, layout
+from combopt.selection.models.glm.likelihood import OBSERVED
+from combopt.selection.scores.watchdog import Watchdog
+
+STARTED, CONVERGED, SEPARATED, FAILED = range(4)
+
+FIT = layout(integers="count status iterations uses_qr", floats="loss least lower nuisance")
+"""A fit of `count` columns has the `loss` at its present point. On convergence `least` is the least
+loss, or its limit under partial separation, and `lower` is a proven lower bound on that."""
+
+
+class Loss(NamedTuple):
+    """A `Likelihood` as compiled code takes it."""
+
+    evaluate: Closure
+    contrast: Closure
+    y: Floats
+    weights: Floats
+    offset: Floats
+    first_nuisance: float
+    separated_below: float
+    noise: float
+    tolerance: float
+    dual: int
+    is_multimodal: bool
+    starts_warm: bool
+    row_cost: float
+
+
+class Regressors(NamedTuple):
+    columns: Floats
+    """One padded row for each column: first those in every model, then the groups'."""
+    starts: Indices
+    """Group g has columns starts[g] to starts[g + 1]."""
+    compressed: Floats
+    """The same columns in R of their QR, to tell which add rank. Empty if all always do."""
+    first_intercept: float
+    """Where a cold start puts the coefficient of column 0."""
+    cold_loss: float
+    """The loss there. A warm start is used only if it is better."""
+
+
+class Newton(NamedTuple):
+    """After a fit, `inverse` and `step` belong to `beta` and `eta`."""
+
+    solve: Closure
+    find_step: Closure
+    loss: Loss
+    regressors: Regressors
+    watchdog: Watchdog
+    state: Record
+    chosen: Indices
+    """The model's columns that add rank, in ascending order."""
+    counting: Indices
+    beta: Floats
+    step: Floats
+    gradient: Floats
+    moved: Floats
+    inverse: Floats
+    """Of the Hessian."""
+    block: Floats
+    eta: Floats
+    change: Floats
+    """What `step` adds to `eta`."""
+    row_gradient: Floats
+    working_weights: Floats
+    trial: Floats
+    trial_weights: Floats
+    weighted: Floats
+    working_columns: Floats
+    axes: Floats
+
+
+def iteration_work(row_cost: float, rows: int, count: float) -> float:
+    """Rough nanoseconds for a Newton step with this many columns."""
+    return row_cost * rows * (3 + count * (0.4 + count / 60)) + count**3 / 20
+
+
+@inline
+def loss_at(newton: Newton, eta: Floats) -> float:
+    """The loss at the fit's next point, for which it also sets the derivatives."""
+    arguments = newton.state.nuisance, eta, newton.row_gradient, newton.working_weights, OBSERVED
+    return call(newton.loss.evaluate, arguments)
+
+
+@inline
+def rounding_of(newton: Newton) -> float:
+    """How much of the present loss may be rounding error."""
+    return newton.loss.noise + 1e-12 * abs(newton.state.loss)  # type: ignore[no-any-return]

@@ -1,0 +1,108 @@
+"""Resolving a user's data and options into rows, terms and rules."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from combopt.formats import Table, as_table
+from combopt.selection.criteria.criterion import Criterion
+from combopt.selection.criteria.registry import resolve_criterion
+from combopt.selection.design.candidates import Candidates, read_candidates
+from combopt.selection.design.design import Design, build_design
+from combopt.selection.design.groups import INTERCEPT, Relations, relate
+from combopt.selection.design.rows import choose_rows
+from combopt.selection.design.term_index import TermIndex
+from combopt.selection.families.family import Family
+from combopt.selection.families.registry import family_named, family_of_roles, family_of_values
+from combopt.selection.formula.algebra import Product
+from combopt.selection.formula.syntax import label
+from combopt.selection.options import Options
+
+
+@dataclass(frozen=True)
+class Specification:
+    """The data and the choices, with names resolved but nothing fitted."""
+
+    design: Design
+    family: Family
+    relations: Relations
+    criterion: Criterion | None
+    max_terms: int | None
+    start: set[int] | None
+    notes: tuple[str, ...]
+
+    def take(self, rows: NDArray[np.intp]) -> "Specification":
+        """The same on some of the rows, which may repeat."""
+        return replace(self, design=self.design.take(rows), family=self.family.take(rows))
+
+
+def specify(options: Options) -> Specification:
+    criterion = resolve_criterion(options.criterion)
+    table = as_table(options.data)
+    return _specify(options, table, _candidates(options, table), criterion)
+
+
+def specify_one_model(
+    options: Options, products: Collection[Product], like: Family, intercept: bool
+) -> Specification:
+    """One model with just these terms, on all the rows that they can use."""
+    table = as_table(options.data)
+    candidates = replace(_candidates(options, table), products=tuple(products), matrix=None)
+    same = replace(options, family=type(like), positive=like.positive, intercept=intercept)
+    plain = replace(same, keep=None, rules=None, start=None, max_terms=None, missing="drop")
+    alone = _specify(plain, table, candidates, None)
+    kept = alone.relations.kept.union(range(len(alone.design.terms)))
+    return replace(alone, relations=replace(alone.relations, kept=kept))
+
+
+def _candidates(options: Options, table: Table) -> Candidates:
+    in_rules = (name for rule in options.rule_list for name in rule.terms)
+    return read_candidates(
+        table,
+        options.response,
+        options.roles,
+        named=[*options.names("keep"), *options.names("start"), *in_rules],
+        exclude=options.names("exclude"),
+        hierarchy=options.hierarchy,
+        expand=options.names("expand"),
+    )
+
+
+def _specify(
+    options: Options, table: Table, candidates: Candidates, criterion: Criterion | None
+) -> Specification:
+    roles, asked = (
+        candidates.roles,
+        None if options.family is None else family_named(options.family),
+    )
+    kind = family_of_roles(roles, asked)
+    uninformative = (kind or Family).uninformative_rows
+    chosen = choose_rows(table, candidates, options.missing, uninformative)
+    is_default = kind is None
+    kind = kind or family_of_values(chosen.rows.values(roles["response"]), options.positive)
+    family = kind.read(chosen.rows, roles, kind.resolve_link(options.link), options.positive)
+    advice = family.advice(label(roles["response"])) if is_default else []
+    design, forbidden, design_notes = build_design(chosen.candidates, chosen.rows, chosen.finite)
+
+    products = [product for product in chosen.candidates.products if product not in forbidden]
+    index = TermIndex([*products, *forbidden, *candidates.excluded], table)
+    kept = [index.find(name, "keep") for name in options.names("keep")]
+    for name, position in zip(options.names("keep"), kept, strict=True):
+        if position >= len(design.terms):
+            raise ValueError(f"{name} cannot be both kept and excluded")
+    intercept = options.intercept
+    if not family.has_constant:  # its models are as blind to a constant as those that have one
+        intercept = True
+    elif intercept != "optional":
+        intercept = bool(intercept) and candidates.intercept is not False
+    rules = [
+        (rule, [index.find(name, repr(rule)) for name in rule.terms]) for rule in options.rule_list
+    ]
+    relations = relate(design.terms, kept, rules, options.hierarchy, intercept, candidates.derived)
+
+    first = {INTERCEPT, *(index.find(name, "start") for name in options.names("start"))}
+    notes = (*table.notes, *candidates.notes, *chosen.notes, *advice, *design_notes)
+    start = None if options.start is None else first
+    return Specification(design, family, relations, criterion, options.max_terms, start, notes)
