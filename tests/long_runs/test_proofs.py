@@ -52,7 +52,7 @@ def stop_after(monkeypatch, slices):
 def solver(pair, seed):
     """A random problem's selection, and the scores that it must give, by enumeration."""
     case = random_glm_case(seed, *pair) if pair else random_case(seed)
-    if not (ranking := case.ranking()):
+    if not (ranking := case.distinct_ranking()):
         pytest.skip("the case has no admissible model")
     by_size, top = seed % 4 == 0, [1, 3, 2000, 2000][seed % 4]
     best = {len(terms): score for score, (terms, _) in reversed(ranking)}
