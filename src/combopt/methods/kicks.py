@@ -51,7 +51,7 @@ def offer(incumbent: Incumbent, run: Run) -> None:
 
 
 @routine
-def post_kick_or_start(incumbent: Incumbent, space: Any, run: Run) -> None:
+def post_kick(incumbent: Incumbent, space: Any, run: Run) -> None:
     """Post the kicked incumbent, or a start point if there is none or the caller has more."""
     x = run.points[0]
     if incumbent.progress.value == math.inf or run.state.starts_used < len(run.starts):

@@ -11,13 +11,7 @@ from combopt.engine.driver import NEVER
 from combopt.engine.method import Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import Run, jump_to
 from combopt.methods.descent import Descent, begin_descent, new_descent, observe_descent
-from combopt.methods.kicks import (
-    Incumbent,
-    clear_incumbent,
-    new_incumbent,
-    offer,
-    post_kick_or_start,
-)
+from combopt.methods.kicks import Incumbent, clear_incumbent, new_incumbent, offer, post_kick
 from combopt.runtime.checks import one_of, whole
 
 _PROGRESS = layout(integers="descending")
@@ -136,7 +130,7 @@ def _propose(method: Descents, space: Any, run: Run) -> None:
     if method.kicks and run.state.stage > 0:
         offer(method.incumbent, run)
     run.state.stage += 1
-    post_kick_or_start(method.incumbent, space, run)
+    post_kick(method.incumbent, space, run)
 
 
 @implements(observe, Descents)

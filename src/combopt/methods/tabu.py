@@ -13,13 +13,7 @@ from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import SCAN_BATCH, Method, Plan, Setting, observe, propose, reset
 from combopt.engine.run import POINTS, Run, hold, jump_to, step_along_held
 from combopt.engine.spaces.space import count_neighbours, touched
-from combopt.methods.kicks import (
-    Incumbent,
-    clear_incumbent,
-    new_incumbent,
-    offer,
-    post_kick_or_start,
-)
+from combopt.methods.kicks import Incumbent, clear_incumbent, new_incumbent, offer, post_kick
 from combopt.methods.scan import SCAN, open_scan, post_neighbours
 from combopt.runtime.checks import whole
 
@@ -96,7 +90,7 @@ def _propose(method: TabuWalk, space: Any, run: Run) -> None:
         offer(method.incumbent, run)
         if method.progress.idle >= method.stall:
             run.state.stage += 1
-            post_kick_or_start(method.incumbent, space, run)
+            post_kick(method.incumbent, space, run)
             return
         count = count_neighbours(space)
         open_scan(scan, run.stream, count, 1, count > method.candidates)

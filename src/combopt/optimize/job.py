@@ -85,9 +85,6 @@ class Job(Runner):
     def has_cached_all(self) -> bool:
         return self.box is not None and self.box.tally["cached"] == self.box.tally["space_size"]
 
-    def save_if_due(self) -> None:
-        """Called between slices, for a job that keeps a checkpoint."""
-
     def save_last(self, after_exception: bool) -> None:
         """Called at the end, for a job that keeps a checkpoint."""
 

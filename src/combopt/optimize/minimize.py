@@ -133,9 +133,8 @@ def _optimize(
                     example: Point = np.zeros(request.space.length, request.space.dtype)
                     function = Callee("the objective", function, example).without_gil
                 scheduler = Scheduler(function, budget, workers, executor, "the objective")
-                stand_in = EvaluationQueue(
-                    stack.enter_context(scheduler).submit, request.constraint, wait=True
-                )
+                stack.enter_context(scheduler)
+                stand_in = EvaluationQueue(scheduler.submit, request.constraint, wait=True)
                 stack.callback(stand_in.close)
             job = (
                 Job(request, stand_in, budget)

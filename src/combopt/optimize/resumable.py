@@ -72,6 +72,7 @@ class ResumableJob(Job):
             self._memory |= own_arrays(self.arguments[2], "snapshot.objective", twin)
         self._has_run = False
         checkpoint.keep(self._contents, budget)
+        budget.on_poll = lambda: checkpoint.save() if checkpoint.due else None
 
     def advance(self, quota: int) -> None:
         self._has_run = True
@@ -80,10 +81,6 @@ class ResumableJob(Job):
         else:
             affordable = _LONGEST_SLICE * self.evaluations / max(self.budget.seconds, 1e-9)
             super().advance(max(1, int(min(quota, affordable))) if self.evaluations else quota)
-
-    def save_if_due(self) -> None:
-        if self._checkpoint.due:
-            self._checkpoint.save()
 
     def save_last(self, after_exception: bool) -> None:
         """A user's operator that was cut short leaves half a batch, so the last file must do."""

@@ -15,7 +15,7 @@ def run_watched(job: Job, callback: Callable[[Result], Any] | None) -> None:
     """Run `job` to its end."""
     # Slices are sized by the cost of past evaluations. The alarm covers an objective that slows.
     alarm: threading.Timer | None = None
-    budget, reported = job.budget, job.value
+    budget, reported, save_if_due = job.budget, job.value, job.budget.on_poll
     job.state["pause_on_best"] = callback is not None
 
     def after_slice() -> None:
@@ -28,7 +28,8 @@ def run_watched(job: Job, callback: Callable[[Result], Any] | None) -> None:
             reported = job.value
             if callback(job.result(with_arrivals=False)):
                 job.stop(driver.CALLBACK)
-        job.save_if_due()
+        if save_if_due is not None:
+            save_if_due()
 
     budget.on_poll, budget.status = after_slice, lambda: _progress_text(job)
     budget.restart()

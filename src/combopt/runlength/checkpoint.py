@@ -63,6 +63,7 @@ class RunsCheckpoint:
                 fingerprint.verify(checkpoint, name, experiment.space.point)
         self._earlier = self._saved[np.argsort(self._saved["series"], kind="stable")]
         checkpoint.keep(self._contents, budget)
+        budget.on_poll = lambda: self.save() if checkpoint.due else None
 
     def _load(self, header: dict[str, Any], arrays: Arrays) -> None:
         checkpoint = self._checkpoint
@@ -97,10 +98,6 @@ class RunsCheckpoint:
 
     def save(self) -> None:
         self._is_behind = self._is_behind and not self._checkpoint.save()
-
-    def save_if_due(self) -> None:
-        if self._checkpoint.due:
-            self.save()
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
         self._saved, self._unsaved = np.append(self._saved, np.array(self._unsaved, _ROW)), []

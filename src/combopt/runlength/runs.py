@@ -111,7 +111,6 @@ class RunMaker(contextlib.ExitStack):
             file = Checkpoint(checkpoint, kind, rng, self.seed)
             self._saved = RunsCheckpoint(file, experiments, self.budget)
             self.seed, self.notes = file.seed, self._saved.notes
-            self.budget.on_poll = self._saved.save_if_due
             self.callback(self._saved.save)
         self.enter_context(self._scheduler)
         self.enter_context(self.budget.progress)

@@ -23,7 +23,7 @@ from combopt.engine.spaces.reals import CompiledReals
 from combopt.engine.spaces.space import Space
 from combopt.engine.spaces.subsets import CompiledSubsets, Subsets
 
-FeatureSwaps = NDArray[np.int64]  # rows of a feature gained and a feature lost
+Swaps = NDArray[np.int64]  # rows of a feature gained and a feature lost
 NOTHING = 0  # the feature of a change that only gains or only loses
 CHANGE_CLASSES = 12
 _MOST_PAIRED = 200  # with more entries there are too many pairs to learn about
@@ -46,7 +46,7 @@ def measure_features(space: Space) -> tuple[float, int, int]:
 
 
 @generic
-def feature_swaps(space: Any, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+def feature_swaps(space: Any, x: Point, change: Move, view: int, out: Swaps) -> int:
     """Write the features that a change of `x` gains and loses, and return the number of rows."""
     raise NotImplementedError
 
@@ -58,7 +58,7 @@ def change_class(space: Any, x: Point, change: Move) -> int:
 
 
 @implements(feature_swaps, tuple)
-def _no_swaps(space: Any, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+def _no_swaps(space: Any, x: Point, change: Move, view: int, out: Swaps) -> int:
     return 0
 
 
@@ -68,22 +68,20 @@ def _one_class(space: Any, x: Point, change: Move) -> int:
 
 
 @implements(feature_swaps, CompiledBits)
-def _bit_swaps(space: CompiledBits, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+def _bit_swaps(space: CompiledBits, x: Point, change: Move, view: int, out: Swaps) -> int:
     bit = x[change[0]]
     out[0, bit], out[0, 1 - bit] = change[0] + 1, NOTHING
     return 1
 
 
 @implements(feature_swaps, CompiledSubsets)
-def _item_swaps(
-    space: CompiledSubsets, x: Point, change: Move, view: int, out: FeatureSwaps
-) -> int:
+def _item_swaps(space: CompiledSubsets, x: Point, change: Move, view: int, out: Swaps) -> int:
     out[0, 0], out[0, 1] = change[1] + 1, change[0] + 1
     return 1
 
 
 @inline
-def _entry_swaps(x: Point, change: Move, lowest: int, view: int, out: FeatureSwaps) -> int:
+def _entry_swaps(x: Point, change: Move, lowest: int, view: int, out: Swaps) -> int:
     """View 0 is of the values that entries have, and view 1 of which entries have the same."""
     n, i, new, old = len(x), change[0], change[1], x[change[0]]
     if view == 0:
@@ -100,14 +98,12 @@ def _entry_swaps(x: Point, change: Move, lowest: int, view: int, out: FeatureSwa
 
 
 @implements(feature_swaps, Lattice)
-def _value_swaps(space: Lattice, x: Point, change: Move, view: int, out: FeatureSwaps) -> int:
+def _value_swaps(space: Lattice, x: Point, change: Move, view: int, out: Swaps) -> int:
     return _entry_swaps(x, change, space.low[change[0]], view, out)
 
 
 @implements(feature_swaps, CompiledPartitions)
-def _label_swaps(
-    space: CompiledPartitions, x: Point, change: Move, view: int, out: FeatureSwaps
-) -> int:
+def _label_swaps(space: CompiledPartitions, x: Point, change: Move, view: int, out: Swaps) -> int:
     return _entry_swaps(x, change, 0, view, out)
 
 
@@ -144,14 +140,12 @@ def _link(x: Point, i: int, j: int) -> int:
 
 
 @inline
-def _relink(x: Point, i: int, old: int, new: int, out: FeatureSwaps, row: int) -> None:
+def _relink(x: Point, i: int, old: int, new: int, out: Swaps, row: int) -> None:
     out[row, 0], out[row, 1] = _link(x, i, new), _link(x, i, old)
 
 
 @implements(feature_swaps, CompiledPermutations)
-def _order_swaps(
-    space: CompiledPermutations, x: Point, change: Move, view: int, out: FeatureSwaps
-) -> int:
+def _order_swaps(space: CompiledPermutations, x: Point, change: Move, view: int, out: Swaps) -> int:
     """View 0 is of the places that items have, and view 1 of which items are adjacent."""
     n, kind, i, j = len(x), change[0], change[1], change[2]
     if view == 0:

@@ -43,48 +43,40 @@ def new_calibration() -> Calibration:
 
 
 @inline
-def clear_calibration(calibration: Calibration) -> None:
-    for at in range(len(calibration.cells)):
-        calibration.cells[at].successes = calibration.cells[at].trials = 0
+def clear_calibration(rates: Calibration) -> None:
+    for at in range(len(rates.cells)):
+        rates.cells[at].successes = rates.cells[at].trials = 0
     for kind in range(KINDS):
-        (
-            calibration.kinds[kind].successes,
-            calibration.kinds[kind].trials,
-            calibration.kinds[kind].error,
-        ) = 0.6, 2, 0
-    calibration.recent.success = 0.3
+        (rates.kinds[kind].successes, rates.kinds[kind].trials, rates.kinds[kind].error) = 0.6, 2, 0
+    rates.recent.success = 0.3
 
 
 @inline
-def cell_of(
-    calibration: Calibration, kind: int, staleness: int, rise: float, allowance: float
-) -> int:
+def cell_of(rates: Calibration, kind: int, staleness: int, rise: float, allowance: float) -> int:
     """Place a move that is guessed to `rise`, and will be accepted up to `allowance`."""
     if rise > allowance:
-        octave = (
-            (word_of((rise - allowance) / calibration.kinds[kind].error) >> 52) & 0x7FF
-        ) - 1023
+        octave = ((word_of((rise - allowance) / rates.kinds[kind].error) >> 52) & 0x7FF) - 1023
         margin = min(max(octave + 8, 4), _MARGINS - 1)
     else:
-        margin = (rise >= -0.5 * calibration.kinds[kind].error) + (rise >= 0) + (rise > 0)
+        margin = (rise >= -0.5 * rates.kinds[kind].error) + (rise >= 0) + (rise > 0)
     return int(kind * _CELLS_A_KIND + staleness * _MARGINS + margin)
 
 
 @inline
-def relative_success(calibration: Calibration, at: int) -> float:
+def relative_success(rates: Calibration, at: int) -> float:
     """The cell's rate of success, relative to that of the moves lately evaluated."""
-    cell, kind = calibration.cells[at], calibration.kinds[at // _CELLS_A_KIND]
-    prior = calibration.priors[at % _MARGINS] * kind.successes / kind.trials
+    cell, kind = rates.cells[at], rates.kinds[at // _CELLS_A_KIND]
+    prior = rates.priors[at % _MARGINS] * kind.successes / kind.trials
     rate = (cell.successes + _PRIOR_TRIALS * prior) / (cell.trials + _PRIOR_TRIALS)
-    return float(rate / calibration.recent.success)
+    return float(rate / rates.recent.success)
 
 
 @inline
-def count_trial(calibration: Calibration, at: int, success: float, error: float) -> None:
+def count_trial(rates: Calibration, at: int, success: float, error: float) -> None:
     """Count a trial in its cell, with the absolute error of its guess."""
-    kind = calibration.kinds[at // _CELLS_A_KIND]
-    for counts in (calibration.cells[at], kind):
+    kind = rates.kinds[at // _CELLS_A_KIND]
+    for counts in (rates.cells[at], kind):
         counts.successes = _MEMORY * counts.successes + success
         counts.trials = _MEMORY * counts.trials + 1
     kind.error += 0.03 * (error - kind.error)
-    calibration.recent.success += 0.012 * (success + _LEAST_RATE - calibration.recent.success)
+    rates.recent.success += 0.012 * (success + _LEAST_RATE - rates.recent.success)

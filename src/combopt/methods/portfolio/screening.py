@@ -53,7 +53,7 @@ _TIE_COST = 0.2  # a step along a plateau wastes less than a failure
 
 class Screening(NamedTuple):
     model: Any
-    calibration: Calibration
+    rates: Calibration
     best: Incumbent
     scan: Record
     cycle: Record
@@ -86,7 +86,7 @@ def new_screening(setting: Setting, best: Incumbent) -> Screening:
 @implements(reset, Screening)
 def _reset(walk: Screening, space: Any, run: Run) -> None:
     clear(walk.model)
-    clear_calibration(walk.calibration)
+    clear_calibration(walk.rates)
     for part in range(len(walk.moved_at)):
         walk.moved_at[part] = -math.inf
     cycle = walk.cycle
@@ -151,8 +151,8 @@ def _propose(walk: Screening, space: Any, run: Run) -> None:
             continue
         # The Metropolis rule, drawn beforehand. A hopeless move is spared the logarithm.
         trial.allowance = -heat * math.log(uniform(run.stream)) if trial.guess < 9 * heat else heat
-        trial.cell = cell_of(walk.calibration, trial.kind, staleness, trial.guess, trial.allowance)
-        if forced or uniform(run.stream) < 0.9 * relative_success(walk.calibration, trial.cell):
+        trial.cell = cell_of(walk.rates, trial.kind, staleness, trial.guess, trial.allowance)
+        if forced or uniform(run.stream) < 0.9 * relative_success(walk.rates, trial.cell):
             row, refused, cycle.refused, state.move_length = row + 1, 0, refused, len(move)
     post(state, MOVES, row)
 
@@ -202,9 +202,7 @@ def _observe(walk: Screening, space: Any, run: Run) -> None:
         usable = max(abs(value), abs(state.current_value)) < PENALTY
         if spent >= 1 and (usable or value == math.inf):  # free candidates waste nothing
             success = 0.8 if rise == 0 else 1.0 * accepted
-            count_trial(
-                walk.calibration, trial.cell, success, abs(rise - trial.guess) if usable else 0.0
-            )
+            count_trial(walk.rates, trial.cell, success, abs(rise - trial.guess) if usable else 0.0)
         if usable:
             move = run.moves[row, : state.move_length]
             learn(walk.model, space, run.current, move, trial.kind, rise)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point
-from combopt.engine.spaces.features import NOTHING, FeatureSwaps, feature_swaps, measure_features
+from combopt.engine.spaces.features import NOTHING, Swaps, feature_swaps, measure_features
 from combopt.engine.spaces.space import Space, compatible, random_change
 from combopt.methods.portfolio import surrogate
 from combopt.methods.portfolio.calibration import KINDS
@@ -27,7 +27,7 @@ _NOISE, _DRIFTS = 0.2, (0.3, 0.02)
 class Weights(NamedTuple):
     features: NDArray[np.void]  # by view; numbers beyond the table wrap round
     errors: NDArray[np.float64]  # the recent absolute error, by kind of move and view
-    feature_swaps: FeatureSwaps  # scratch
+    swaps: Swaps  # scratch
     clock: Record
     width: int
 
@@ -60,9 +60,7 @@ def _follow(model: Weights, x: Point) -> None:
 
 @inline
 def _feature(model: Weights, view: int, row: int, side: int) -> Record:
-    return model.features[
-        view, np.uint64(model.feature_swaps[row, side] & (model.features.shape[1] - 1))
-    ]
+    return model.features[view, np.uint64(model.swaps[row, side] & (model.features.shape[1] - 1))]
 
 
 @routine
@@ -70,7 +68,7 @@ def _weigh(model: Weights, space: Any, x: Point, move: Move, view: int) -> tuple
     """Return the guessed rise, the number of swaps, and when their stalest feature was seen."""
     count = 0
     for at in range(0, len(move), model.width):
-        count += feature_swaps(space, x, move[at:], view, model.feature_swaps[count:])
+        count += feature_swaps(space, x, move[at:], view, model.swaps[count:])
     rise, stalest = 0.0, model.clock.steps
     model.features[view, NOTHING].weight, model.features[view, NOTHING].seen_at = 0, stalest
     for row in range(count):
@@ -101,7 +99,7 @@ def _learn(model: Weights, space: Any, x: Point, move: Move, kind: int, rise: fl
             feature = _feature(model, view, end >> 1, end & 1)
             aged = feature.variance + drift * (now - feature.seen_at)
             feature.variance = min(aged, 1.0) if feature.seen_at else 1.0
-            feature.variance *= model.feature_swaps[end >> 1, end & 1] != NOTHING
+            feature.variance *= model.swaps[end >> 1, end & 1] != NOTHING
             feature.seen_at = now
             spread += feature.variance
         for end in range(2 * count):

@@ -8,7 +8,7 @@ from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.cores import UNCOLORED, AdjacencyLists, around
+from combopt.solvers.coloring.cores import UNCOLORED, Adjacency, around
 
 _PROGRESS = layout(integers="depth")
 # An urgency counts the colours that a vertex sees, and below them its uncoloured neighbours.
@@ -17,7 +17,7 @@ MOST_VERTICES = 1000
 
 
 class _State(NamedTuple):
-    graph: AdjacencyLists
+    graph: Adjacency
     progress: Record
     clique: Int32s  # these come first, and so get one colour each with no alternative
     colors: Int32s
@@ -79,7 +79,7 @@ def _search(tree: _State, steps: int) -> None:
 class Backtracking:
     """A complete search that can be advanced a little at a time."""
 
-    def __init__(self, core: AdjacencyLists, k: int, clique: Int32s) -> None:
+    def __init__(self, core: Adjacency, k: int, clique: Int32s) -> None:
         degrees = np.diff(core.firsts).astype(np.int32)
         self.colors = np.full(core.size, UNCOLORED, np.int32)
         self._progress = record(_PROGRESS)

@@ -15,7 +15,7 @@ from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
-from combopt.solvers.coloring.cores import AdjacencyLists, Cores, around
+from combopt.solvers.coloring.cores import Adjacency, Cores, around
 
 Sets = NDArray[np.int64]
 
@@ -26,7 +26,7 @@ _ALLOWANCES = (50, 400, 3000, 25_000, 200_000)
 
 
 class _State(NamedTuple):
-    graph: AdjacencyLists
+    graph: Adjacency
     progress: Record
     best: Int32s
     local: Int32s  # each vertex's index among the root's neighbours

@@ -20,7 +20,7 @@ from combopt.formats.graphs.graph import Pairs, adjacency
 UNCOLORED = -1
 
 
-class AdjacencyLists(NamedTuple):
+class Adjacency(NamedTuple):
     firsts: NDArray[np.int64]  # where each vertex's neighbours begin
     neighbours: Int32s  # in rising order for each vertex
 
@@ -30,14 +30,12 @@ class AdjacencyLists(NamedTuple):
 
 
 @view
-def around(graph: AdjacencyLists, vertex: int) -> Int32s:
+def around(graph: Adjacency, vertex: int) -> Int32s:
     return graph.neighbours[graph.firsts[vertex] : graph.firsts[vertex + 1]]
 
 
 @kernel
-def _peel(
-    graph: AdjacencyLists, degrees: Int32s, order: Int32s, places: Int32s, starts: Int32s
-) -> None:
+def _peel(graph: Adjacency, degrees: Int32s, order: Int32s, places: Int32s, starts: Int32s) -> None:
     """Batagelj and Zaversnik's algorithm, which turns `degrees` into core numbers.
 
     `order` stays sorted by degree, with `places` its inverse and `starts` where each degree begins.
@@ -63,7 +61,7 @@ class Cores:
     """
 
     def __init__(self, edges: Pairs, count: int) -> None:
-        graph = AdjacencyLists(*adjacency(edges, count))
+        graph = Adjacency(*adjacency(edges, count))
         degrees = np.diff(graph.firsts).astype(np.int32)
         isolated = count - np.count_nonzero(degrees)
         order = np.argsort(degrees, kind="stable").astype(np.int32)
@@ -74,16 +72,16 @@ class Cores:
         self.original = order[isolated:][::-1]
         self.depths = degrees[self.original]
         self.edges = (count - 1 - places.astype(np.int64))[edges]
-        self.whole = AdjacencyLists(*adjacency(self.edges, len(self.original)))
+        self.whole = Adjacency(*adjacency(self.edges, len(self.original)))
 
-    def core(self, k: int) -> AdjacencyLists:
+    def core(self, k: int) -> Adjacency:
         size = np.count_nonzero(self.depths >= k)
         firsts, neighbours = self.whole
         if size == self.whole.size:
             return self.whole
         inside = neighbours[: firsts[size]] < size
         kept = np.append(0, np.cumsum(inside))
-        return AdjacencyLists(kept[firsts[: size + 1]], neighbours[: firsts[size]][inside])
+        return Adjacency(kept[firsts[: size + 1]], neighbours[: firsts[size]][inside])
 
     def extend(self, colors: Int32s, k: int, stream: Record) -> Int32s:
         """Colour the whole graph like its k-core, with no further conflict."""
@@ -97,7 +95,7 @@ class Cores:
 
 
 @kernel
-def fill_in(graph: AdjacencyLists, colors: Int32s, tally: Int32s, stream: Record) -> None:
+def fill_in(graph: Adjacency, colors: Int32s, tally: Int32s, stream: Record) -> None:
     """Give each uncoloured vertex in turn a colour that is rarest among its neighbours.
 
     `tally` has a zero for each colour.

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from combopt.array_types import Int32s
 from combopt.compiled import inline, kernel
-from combopt.solvers.coloring.cores import UNCOLORED, AdjacencyLists, around
+from combopt.solvers.coloring.cores import UNCOLORED, Adjacency, around
 
 _DONE = -1
 # An urgency holds the number of colours seen, above the vertex's rank by degree.
@@ -22,7 +22,7 @@ def _promote(tree: NDArray[np.int64], leaf: int) -> None:
 
 @kernel
 def _color(
-    graph: AdjacencyLists,
+    graph: Adjacency,
     by_rank: Int32s,
     tree: NDArray[np.int64],
     seen: NDArray[np.bool_],
@@ -59,7 +59,7 @@ def _color(
             _promote(tree, count + other)
 
 
-def dsatur(graph: AdjacencyLists) -> Int32s:
+def dsatur(graph: Adjacency) -> Int32s:
     """A proper colouring, which has two colours if two will do."""
     count = graph.size
     by_rank = np.argsort(np.diff(graph.firsts), kind="stable").astype(np.int32)

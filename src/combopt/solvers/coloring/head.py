@@ -16,7 +16,7 @@ import numpy as np
 from combopt.array_types import Int32s
 from combopt.compiled.random import new_stream
 from combopt.solvers.budget import SolverBudget
-from combopt.solvers.coloring.cores import AdjacencyLists, fill_in
+from combopt.solvers.coloring.cores import Adjacency, fill_in
 from combopt.solvers.coloring.crossover import cross, keep_largest, likeness
 from combopt.solvers.coloring.tabu import WIDEST_WINDOW, new_tabucol, walk
 
@@ -36,7 +36,7 @@ class Head:
     """Improves on `start` until `enough` conflicts are left. `best` has `conflicts` of them."""
 
     def __init__(
-        self, core: AdjacencyLists, k: int, start: Int32s, enough: int, rng: np.random.Generator
+        self, core: Adjacency, k: int, start: Int32s, enough: int, rng: np.random.Generator
     ) -> None:
         self._core, self._k, self._enough, self._rng = core, k, enough, rng
         self._stream, seeds = new_stream(int(rng.integers(2**53))), rng.integers(2**53, size=2)

@@ -17,7 +17,7 @@ from combopt.compiled.packed import packed
 from combopt.compiled.random import below, new_stream
 from combopt.compiled.records import Record, layout, record
 from combopt.solvers.coloring.choices import BARRED, BLOCK, least_allowed
-from combopt.solvers.coloring.cores import AdjacencyLists, around
+from combopt.solvers.coloring.cores import Adjacency, around
 
 _TALLY = layout(integers="troubled conflicts fewest unsaved steps work")
 _NO_CONFLICT = -1
@@ -29,7 +29,7 @@ _PLATEAU_STEPS = 64
 
 
 class Tabucol(NamedTuple):
-    graph: AdjacencyLists
+    graph: Adjacency
     k: int
     tally: Record
     stream: Record
@@ -43,7 +43,7 @@ class Tabucol(NamedTuple):
     ties: Int32s
 
 
-def new_tabucol(core: AdjacencyLists, k: int, seed: int) -> Tabucol:
+def new_tabucol(core: Adjacency, k: int, seed: int) -> Tabucol:
     counts, until = np.empty((2, core.size, -(-k // BLOCK) * BLOCK), np.int32)
     colors, best, troubled, places, unsaved = np.empty((5, core.size), np.int32)
     ties = np.empty(max(WIDEST_WINDOW, k) + 1, np.int32)

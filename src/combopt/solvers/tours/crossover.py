@@ -20,11 +20,7 @@ from combopt.compiled.random import new_stream, scramble
 from combopt.compiled.records import Record, layout, record
 from combopt.solvers.tours.child import Child, adopt, exchange, fits, keep, new_child, undo
 from combopt.solvers.tours.cycles import Cycles, new_cycles, note_own_edges, split_into_cycles
-from combopt.solvers.tours.edge_frequencies import (
-    EdgeFrequencies,
-    entropy_loss,
-    new_edge_frequencies,
-)
+from combopt.solvers.tours.edge_frequencies import EdgeFrequencies, entropy_loss, new_frequencies
 from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, leg, signed, tour_length
 from combopt.solvers.tours.joining import make_whole
 
@@ -46,7 +42,7 @@ class Generation(NamedTuple):
 def new_generation(size: int, n: int) -> Generation:
     tours, exchanges = np.zeros((size, n), np.uint32), np.zeros((size, n // 4 + 256, 3), np.uint32)
     pairing, changed = np.zeros((2, size), np.int64)
-    lengths, frequencies = np.full(size, np.inf), new_edge_frequencies(n, size)
+    lengths, frequencies = np.full(size, np.inf), new_frequencies(n, size)
     return packed(
         Generation(tours, lengths, frequencies, pairing, record(_RULES), exchanges, changed)
     )

@@ -39,7 +39,7 @@ def walk(
     If all candidates are visited, look at `window` unvisited nodes on each side in the numbering.
     """
     n, visited = len(order), search.queued
-    lower, higher = search.tour_list.place, search.tour_list.spare  # a linked list of the unvisited
+    lower, higher = search.tour.place, search.tour.spare  # a linked list of the unvisited
     for node in range(n):
         lower[node], higher[node] = (node if node else n) - 1, (node + 1 if node + 1 < n else 0)
         visited[node] = False
@@ -83,7 +83,7 @@ def improve(
     Return the length, and the number of kicks made before `halt`.
     """
     state, n = search.state, len(order)
-    load(search.tour_list, order)
+    load(search.tour, order)
     search.stream.position = scramble(seed)
     for i in range(n):
         search.queue[i], search.queued[i] = order[i], kicks == 0
@@ -102,7 +102,7 @@ def improve(
             gain += improve_next(graph, search, depth if room else 0)
         if gain < margin:
             undo_to(search, 0)
-    write(search.tour_list, order)
+    write(search.tour, order)
     return tour_length(graph, order), made
 
 
@@ -132,7 +132,7 @@ def _next_gap(graph: Graph, search: LinKernighan, node: int, within: int) -> tup
     """The ends of an edge that may be removed, a random number of steps after `node`."""
     steps = below(search.stream, within)
     while True:
-        following = beside(search.tour_list, node, 1)
+        following = beside(search.tour, node, 1)
         if steps <= 0 and not is_tied(graph, node, following):
             return node, following
         node, steps = following, steps - 1

@@ -20,7 +20,7 @@ class EdgeFrequencies(NamedTuple):
     entropy_rise: Floats  # of −p·ln p, when an edge with so many holders gains one more
 
 
-def new_edge_frequencies(n: int, size: int) -> EdgeFrequencies:
+def new_frequencies(n: int, size: int) -> EdgeFrequencies:
     shares = np.arange(1, size + 2) / size
     rise = np.diff(-shares * np.log(shares), prepend=0.0)
     return packed(
@@ -29,50 +29,46 @@ def new_edge_frequencies(n: int, size: int) -> EdgeFrequencies:
 
 
 @inline
-def _holders(frequencies: EdgeFrequencies, one: int, other: int) -> int:
+def _holders(edges: EdgeFrequencies, one: int, other: int) -> int:
     row, end, total = max(one, other), np.uint32(min(one, other)), np.int32(0)
     for slot in range(_SLOTS):  # without branches, so that it becomes a few vector instructions
-        total = np.int32(
-            total + frequencies.holders[row, slot] * (frequencies.other_end[row, slot] == end)
-        )
-    return min(signed(total), len(frequencies.entropy_rise) - 1)
+        total = np.int32(total + edges.holders[row, slot] * (edges.other_end[row, slot] == end))
+    return min(signed(total), len(edges.entropy_rise) - 1)
 
 
 @routine
-def entropy_loss(frequencies: EdgeFrequencies, a: int, b: int, c: int) -> float:
+def entropy_loss(edges: EdgeFrequencies, a: int, b: int, c: int) -> float:
     """What the population loses when one tour gives up the edge a–b for b–c."""
-    leaving, entering = max(_holders(frequencies, a, b) - 1, 0), _holders(frequencies, b, c)
-    return float(frequencies.entropy_rise[leaving] - frequencies.entropy_rise[entering])
+    leaving, entering = max(_holders(edges, a, b) - 1, 0), _holders(edges, b, c)
+    return float(edges.entropy_rise[leaving] - edges.entropy_rise[entering])
 
 
 @routine
-def _count(frequencies: EdgeFrequencies, one: int, other: int, change: int) -> None:
+def _count(edges: EdgeFrequencies, one: int, other: int, change: int) -> None:
     row, end, free = max(one, other), min(one, other), -1
     for slot in range(_SLOTS):
-        if frequencies.other_end[row, slot] == end and frequencies.holders[row, slot] > 0:
-            frequencies.holders[row, slot] += change
+        if edges.other_end[row, slot] == end and edges.holders[row, slot] > 0:
+            edges.holders[row, slot] += change
             return
     for slot in range(_SLOTS):
-        if free < 0 and frequencies.holders[row, slot] == 0:
+        if free < 0 and edges.holders[row, slot] == 0:
             free = slot
     if change > 0 and free >= 0:
-        frequencies.other_end[row, free], frequencies.holders[row, free] = end, change
+        edges.other_end[row, free], edges.holders[row, free] = end, change
 
 
 @kernel
-def count_tour(frequencies: EdgeFrequencies, order: Nodes) -> None:
+def count_tour(edges: EdgeFrequencies, order: Nodes) -> None:
     for i in range(len(order)):
-        _count(frequencies, signed(order[i - 1]), signed(order[i]), 1)
+        _count(edges, signed(order[i - 1]), signed(order[i]), 1)
 
 
 @kernel
-def count_exchanges(
-    frequencies: EdgeFrequencies, exchanges: Nodes, counts: NDArray[np.int64]
-) -> None:
+def count_exchanges(edges: EdgeFrequencies, exchanges: Nodes, counts: NDArray[np.int64]) -> None:
     """Take in the first `counts[i]` rows of `exchanges[i]`: a–b left a tour for b–c."""
     for i in range(len(counts)):
         rows = exchanges[i]
         for k in range(counts[i]):
-            _count(frequencies, signed(rows[k, 1]), signed(rows[k, 2]), 1)
+            _count(edges, signed(rows[k, 1]), signed(rows[k, 2]), 1)
         for k in range(counts[i]):
-            _count(frequencies, signed(rows[k, 0]), signed(rows[k, 1]), -1)
+            _count(edges, signed(rows[k, 0]), signed(rows[k, 1]), -1)

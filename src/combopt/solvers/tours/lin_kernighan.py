@@ -15,13 +15,7 @@ from combopt.compiled.packed import packed
 from combopt.compiled.random import new_stream
 from combopt.compiled.records import Record, layout, record
 from combopt.solvers.tours.graph import ROUNDING_ERROR, Graph, Nodes, is_tied, leg, signed
-from combopt.solvers.tours.two_level_list import (
-    TwoLevelList,
-    beside,
-    new_two_level_list,
-    position,
-    reverse,
-)
+from combopt.solvers.tours.two_level_list import TwoLevelList, beside, new_list, position, reverse
 
 _NO_MOVE, _TWO_OPT, _TWO_REVERSALS, _BOTH_REVERSED, _SWAPPED = range(5)
 _MOVE = layout(integers="shape t3 t4 t5 t6 closed", floats="gain peak")
@@ -33,7 +27,7 @@ _UNLIMITED = 1e300
 class LinKernighan(NamedTuple):
     """What one thread needs to improve one tour."""
 
-    tour_list: TwoLevelList
+    tour: TwoLevelList
     journal: Nodes  # the arguments of each reversal that may yet be undone
     queue: Nodes  # circular: the nodes from which a chain is worth starting
     queued: NDArray[np.bool_]
@@ -47,12 +41,12 @@ def new_lin_kernighan(n: int) -> LinKernighan:
     journal, queue = np.zeros((JOURNAL_ROWS, 4), np.uint32), np.zeros(n, np.uint32)
     by_node = np.zeros(n, np.bool_), np.zeros(n, np.int64)
     records = record(_MOVE), record(_STATE), new_stream(0)
-    return packed(LinKernighan(new_two_level_list(n), journal, queue, *by_node, *records))
+    return packed(LinKernighan(new_list(n), journal, queue, *by_node, *records))
 
 
 @routine
 def flip(search: LinKernighan, before: int, first: int, last: int, after: int) -> None:
-    reverse(search.tour_list, before, first, last, after)
+    reverse(search.tour, before, first, last, after)
     journal, row = search.journal, search.state.flips
     journal[row, 0], journal[row, 1], journal[row, 2], journal[row, 3] = before, first, last, after
     search.state.flips = row + 1
@@ -64,7 +58,7 @@ def undo_to(search: LinKernighan, mark: int) -> None:
     while search.state.flips > mark:
         row = search.state.flips = search.state.flips - 1
         before, first = signed(journal[row, 0]), signed(journal[row, 1])
-        reverse(search.tour_list, before, signed(journal[row, 2]), first, signed(journal[row, 3]))
+        reverse(search.tour, before, signed(journal[row, 2]), first, signed(journal[row, 3]))
 
 
 @routine
@@ -84,12 +78,12 @@ def wake_since(search: LinKernighan, mark: int) -> None:
 @routine
 def improve_next(graph: Graph, search: LinKernighan, depth: int) -> float:
     """Try chains of up to `depth` moves from the first node in the queue. Return the gain."""
-    state, move, tour_list = search.state, search.move, search.tour_list
+    state, move, tour = search.state, search.move, search.tour
     t1, mark = signed(search.queue[state.front]), state.flips
     search.queued[t1] = False
     state.front = state.front + 1 if state.front + 1 < len(search.queue) else 0
     state.waiting -= 1
-    for t2 in (beside(tour_list, t1, 1), beside(tour_list, t1, -1)):
+    for t2 in (beside(tour, t1, 1), beside(tour, t1, -1)):
         if is_tied(graph, t1, t2):
             continue
         state.chain += 1
@@ -122,9 +116,9 @@ def _is_new(search: LinKernighan, one: int, other: int) -> bool:
 @routine
 def _find_move(graph: Graph, search: LinKernighan, t1: int, t2: int, may_go_on: bool) -> None:
     """Set `move` to the first move that shortens the tour, or else to the best to go on from."""
-    tour_list, move, n = search.tour_list, search.move, len(search.queue)
-    way = 1 if beside(tour_list, t1, 1) == t2 else -1
-    g0, start, after_t2 = move.gain, position(tour_list, t2), beside(tour_list, t2, way)
+    tour, move, n = search.tour, search.move, len(search.queue)
+    way = 1 if beside(tour, t1, 1) == t2 else -1
+    g0, start, after_t2 = move.gain, position(tour, t2), beside(tour, t2, way)
     best, peak = (0.0 if may_go_on else _UNLIMITED), max(move.peak, abs(g0))
     move.shape, move.closed = _NO_MOVE, False
     for i in range(graph.near.shape[1]):
@@ -133,10 +127,10 @@ def _find_move(graph: Graph, search: LinKernighan, t1: int, t2: int, may_go_on: 
             break
         if (t3 == t1) | (t3 == after_t2):
             continue
-        to_t3 = way * (position(tour_list, t3) - start)
+        to_t3 = way * (position(tour, t3) - start)
         to_t3 += n * (to_t3 < 0)
         for side in (-way, way):
-            t4, cuts_off = beside(tour_list, t3, side), side == way  # t2 … t3 would be a sub-tour
+            t4, cuts_off = beside(tour, t3, side), side == way  # t2 … t3 would be a sub-tour
             if is_tied(graph, t3, t4):
                 continue
             g2 = g1 + leg(graph, t3, t4)
@@ -146,19 +140,19 @@ def _find_move(graph: Graph, search: LinKernighan, t1: int, t2: int, may_go_on: 
                     _choose(move, _TWO_OPT, t3, t4, t4, t4, gain)
                     move.closed = True
                     return
-            beyond_t4 = beside(tour_list, t4, side)
+            beyond_t4 = beside(tour, t4, side)
             for j in range(graph.near.shape[1]):
                 t5, g3 = signed(graph.near[t4, j]), g2 - graph.near_length[t4, j]
                 if g3 <= 0:
                     break
                 if (t5 == t3) | (t5 == beyond_t4) | (t5 == t1):
                     continue
-                to_t5 = way * (position(tour_list, t5) - start)
+                to_t5 = way * (position(tour, t5) - start)
                 inside = to_t5 + n * (to_t5 < 0) < to_t3
                 if cuts_off and not inside:
                     continue
                 for turn in range(1 + (cuts_off and t5 != t2)):
-                    t6 = beside(tour_list, t5, way if inside and turn == 0 else -way)
+                    t6 = beside(tour, t5, way if inside and turn == 0 else -way)
                     if is_tied(graph, t5, t6):
                         continue
                     shape = _SWAPPED - turn if cuts_off else _TWO_REVERSALS

@@ -32,7 +32,7 @@ class TwoLevelList(NamedTuple):
     state: Record
 
 
-def new_two_level_list(n: int) -> TwoLevelList:
+def new_list(n: int) -> TwoLevelList:
     size = 3 * math.isqrt(n) + 32
     most = n // size + math.isqrt(n) + 16
     nodes, place, piece_of, spare = np.zeros((4, n), np.uint32)
@@ -41,118 +41,104 @@ def new_two_level_list(n: int) -> TwoLevelList:
 
 
 @routine
-def load(tour_list: TwoLevelList, order: Nodes) -> None:
+def load(tour: TwoLevelList, order: Nodes) -> None:
     count = head = 0
     while head < len(order):
-        piece = tour_list.pieces[count]
-        piece.head, piece.tail = head, min(head + tour_list.piece_size, len(order)) - 1
+        piece = tour.pieces[count]
+        piece.head, piece.tail = head, min(head + tour.piece_size, len(order)) - 1
         piece.step, piece.origin, piece.rank = 1, 0, count
-        tour_list.sequence[count] = count
+        tour.sequence[count] = count
         while head <= piece.tail:
             node = order[head]
-            tour_list.nodes[head], tour_list.place[node], tour_list.piece_of[node] = (
-                node,
-                head,
-                count,
-            )
+            tour.nodes[head], tour.place[node], tour.piece_of[node] = (node, head, count)
             head += 1
         count += 1
-    tour_list.state.count = count
+    tour.state.count = count
 
 
 @routine
-def write(tour_list: TwoLevelList, order: Nodes) -> None:
-    for index in range(tour_list.state.count):
-        piece = tour_list.pieces[index]
+def write(tour: TwoLevelList, order: Nodes) -> None:
+    for index in range(tour.state.count):
+        piece = tour.pieces[index]
         origin, step = piece.origin, piece.step
         for place in range(min(piece.head, piece.tail), max(piece.head, piece.tail) + 1):
-            order[origin + step * place] = tour_list.nodes[place]
+            order[origin + step * place] = tour.nodes[place]
 
 
 @inline
-def position(tour_list: TwoLevelList, node: int) -> int:
-    piece = tour_list.pieces[tour_list.piece_of[node]]
-    return int(piece.origin + piece.step * tour_list.place[node])
+def position(tour: TwoLevelList, node: int) -> int:
+    piece = tour.pieces[tour.piece_of[node]]
+    return int(piece.origin + piece.step * tour.place[node])
 
 
 @inline
-def beside(tour_list: TwoLevelList, node: int, way: int) -> int:
+def beside(tour: TwoLevelList, node: int, way: int) -> int:
     """The next node if `way` is 1, and the previous if it is −1."""
-    piece, place = tour_list.pieces[tour_list.piece_of[node]], signed(tour_list.place[node])
+    piece, place = tour.pieces[tour.piece_of[node]], signed(tour.place[node])
     if place != (piece.tail if way > 0 else piece.head):
-        return signed(tour_list.nodes[np.uint64(place + way * piece.step)])
-    return _across_cut(tour_list, piece.rank + way, way)
+        return signed(tour.nodes[np.uint64(place + way * piece.step)])
+    return _across_cut(tour, piece.rank + way, way)
 
 
 @routine
-def _across_cut(tour_list: TwoLevelList, rank: int, way: int) -> int:
-    count = tour_list.state.count
-    piece = tour_list.pieces[
-        tour_list.sequence[0 if rank == count else count - 1 if rank < 0 else rank]
-    ]
-    return signed(tour_list.nodes[piece.head if way > 0 else piece.tail])
+def _across_cut(tour: TwoLevelList, rank: int, way: int) -> int:
+    count = tour.state.count
+    piece = tour.pieces[tour.sequence[0 if rank == count else count - 1 if rank < 0 else rank]]
+    return signed(tour.nodes[piece.head if way > 0 else piece.tail])
 
 
 @routine
-def reverse(tour_list: TwoLevelList, before: int, first: int, last: int, after: int) -> None:
+def reverse(tour: TwoLevelList, before: int, first: int, last: int, after: int) -> None:
     """Turn before, first … last, after into before, last … first, after."""
-    if tour_list.state.count + 2 > len(tour_list.pieces):
-        write(tour_list, tour_list.spare)
-        load(tour_list, tour_list.spare)
-    if beside(tour_list, before, 1) != first:
+    if tour.state.count + 2 > len(tour.pieces):
+        write(tour, tour.spare)
+        load(tour, tour.spare)
+    if beside(tour, before, 1) != first:
         before, first, last, after = after, last, first, before
-    if position(tour_list, first) > position(
-        tour_list, last
-    ):  # reversing the rest gives the same tour
+    if position(tour, first) > position(tour, last):  # reversing the rest gives the same tour
         first, last = after, before
-    if tour_list.piece_of[first] == tour_list.piece_of[last]:
-        low, high = signed(tour_list.place[first]), signed(tour_list.place[last])
+    if tour.piece_of[first] == tour.piece_of[last]:
+        low, high = signed(tour.place[first]), signed(tour.place[last])
         low, high = min(low, high), max(low, high)
         while low < high:
-            one, other = tour_list.nodes[np.uint64(low)], tour_list.nodes[np.uint64(high)]
-            tour_list.nodes[np.uint64(low)], tour_list.nodes[np.uint64(high)] = other, one
-            tour_list.place[one], tour_list.place[other] = high, low
+            one, other = tour.nodes[np.uint64(low)], tour.nodes[np.uint64(high)]
+            tour.nodes[np.uint64(low)], tour.nodes[np.uint64(high)] = other, one
+            tour.place[one], tour.place[other] = high, low
             low, high = low + 1, high - 1
         return
-    _cut(tour_list, first, 0)
-    _cut(tour_list, last, 1)
-    low, high = (
-        tour_list.pieces[tour_list.piece_of[first]].rank,
-        tour_list.pieces[tour_list.piece_of[last]].rank,
-    )
-    mirror = position(tour_list, first) + position(tour_list, last)
+    _cut(tour, first, 0)
+    _cut(tour, last, 1)
+    low, high = (tour.pieces[tour.piece_of[first]].rank, tour.pieces[tour.piece_of[last]].rank)
+    mirror = position(tour, first) + position(tour, last)
     for rank in range(low, high + 1):
-        piece = tour_list.pieces[tour_list.sequence[rank]]
+        piece = tour.pieces[tour.sequence[rank]]
         piece.head, piece.tail, piece.step = piece.tail, piece.head, -piece.step
         piece.origin, piece.rank = mirror - piece.origin, low + high - rank
     while low < high:
-        tour_list.sequence[low], tour_list.sequence[high] = (
-            tour_list.sequence[high],
-            tour_list.sequence[low],
-        )
+        tour.sequence[low], tour.sequence[high] = (tour.sequence[high], tour.sequence[low])
         low, high = low + 1, high - 1
 
 
 @routine
-def _cut(tour_list: TwoLevelList, node: int, behind: int) -> None:
+def _cut(tour: TwoLevelList, node: int, behind: int) -> None:
     """Make `node` the head of a piece, or with `behind` = 1 the tail."""
-    old, index = tour_list.pieces[tour_list.piece_of[node]], tour_list.state.count
+    old, index = tour.pieces[tour.piece_of[node]], tour.state.count
     step = old.step
-    head = tour_list.place[node] + behind * step  # of the second part
+    head = tour.place[node] + behind * step  # of the second part
     if head == old.head or head == old.tail + step:
         return
-    tour_list.state.count += 1
-    new = tour_list.pieces[index]
+    tour.state.count += 1
+    new = tour.pieces[index]
     new.step, new.origin = step, old.origin
     if abs(head - old.head) <= abs(old.tail - head):  # the smaller part is relabelled
         new.head, new.tail, new.rank, old.head = old.head, head - step, old.rank, head
     else:
         new.head, new.tail, new.rank, old.tail = head, old.tail, old.rank + 1, head - step
     for place in range(min(new.head, new.tail), max(new.head, new.tail) + 1):
-        tour_list.piece_of[tour_list.nodes[np.uint64(place)]] = index
+        tour.piece_of[tour.nodes[np.uint64(place)]] = index
     rank = index
     while rank > new.rank:
-        tour_list.sequence[rank] = tour_list.sequence[rank - 1]
-        tour_list.pieces[tour_list.sequence[rank]].rank = rank
+        tour.sequence[rank] = tour.sequence[rank - 1]
+        tour.pieces[tour.sequence[rank]].rank = rank
         rank -= 1
-    tour_list.sequence[rank] = index
+    tour.sequence[rank] = index
