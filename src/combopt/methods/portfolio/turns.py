@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.compiled import implements, inline, routine
+from combopt.compiled import generic, implements, inline, routine
 from combopt.compiled.memory import copy_into
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.method import observe, propose, reset
@@ -19,6 +19,7 @@ from combopt.engine.objective import Point
 from combopt.engine.run import JUMPED, MOVES, PENALTY, STAYED, Run, jump_to_best, post, post_starts
 from combopt.engine.spaces.space import Space
 from combopt.methods.kicks import Incumbent, clear_incumbent, offer
+from combopt.methods.portfolio.exchange import Exchange
 from combopt.methods.portfolio.padding import Padding, adopt_improvements, pad, restore
 
 # `gained_at` is the last candidate that was evaluated or gave a better point.
@@ -87,6 +88,7 @@ def _let_observe(arm_list: ArmList, space: Any, run: Run) -> None:
 
 class Turns(NamedTuple):
     arm_list: Any
+    last: Any  # the state of the last arm
     best: Incumbent
     progress: Record
     arm_states: NDArray[np.void]
@@ -103,7 +105,7 @@ def new_turns(space: Space, arms: list[Arm], best: Incumbent, padding: Padding) 
         arm_states[name] = [getattr(arm, name) for arm in arms]
     currents: Point = np.zeros((len(arms), space.length), space.dtype)
     shortest = max(0.3 * space.length, 20.0, 3.0 * padding.batch)
-    return Turns(arm_list, best, progress, arm_states, currents, padding, shortest)
+    return Turns(arm_list, arms[-1].state, best, progress, arm_states, currents, padding, shortest)
 
 
 @inline
@@ -135,21 +137,27 @@ def _reset(turns: Turns, space: Any, run: Run) -> None:
     progress.barred = progress.sleeps = 0
 
 
-@inline
-def _is_barred(turns: Turns, run: Run) -> bool:
-    """Whether a constraint keeps this search from evaluating, and another is likely to do better.
+@generic
+def _is_barred(last: Any, turns: Turns, run: Run) -> bool:
+    """Whether a constraint keeps this search from evaluating, and the `last` may do better."""
+    raise NotImplementedError
 
-    That other is the last, if its delay is infinite. It is woken here, and sleeps again when it
-    sets `finished`.
-    """
+
+@implements(_is_barred, tuple)
+def _never_barred(last: Any, turns: Turns, run: Run) -> bool:
+    return False
+
+
+@implements(_is_barred, Exchange)
+def _wake_if_barred(last: Exchange, turns: Turns, run: Run) -> bool:
+    """The exchange search has an infinite delay, and sleeps again when it sets `finished`."""
     state, progress = run.state, turns.progress
     if state.evaluations > progress.evaluations or state.current_value < turns.best.progress.value:
         progress.evaluations, progress.gained_at = state.evaluations, state.steps
     if state.steps < progress.gained_at + _MOST_BARRED:
         return False
     spare = turns.arm_states[-1]
-    is_useful = _EVALUATIONS_PER_SLEEP * (progress.sleeps - 2) <= state.evaluations
-    if spare.delay < math.inf or not is_useful:
+    if _EVALUATIONS_PER_SLEEP * (progress.sleeps - 2) > state.evaluations:  # it seldom helps
         return False
     if turns.best.progress.value < PENALTY:
         spare.due = min(spare.due, turns.arm_states[progress.arm].due)
@@ -160,7 +168,7 @@ def _is_barred(turns: Turns, run: Run) -> bool:
 @implements(propose, Turns)
 def _propose(turns: Turns, space: Any, run: Run) -> None:
     state, progress, best = run.state, turns.progress, turns.best
-    if _is_barred(turns, run):
+    if _is_barred(turns.last, turns, run):
         progress.barred, progress.ends = True, 0
     if state.motion != STAYED:
         offer(best, run)
