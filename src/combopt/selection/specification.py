@@ -15,7 +15,12 @@ from combopt.selection.design.groups import INTERCEPT, Relations, relate
 from combopt.selection.design.rows import choose_rows
 from combopt.selection.design.term_index import TermIndex
 from combopt.selection.families.family import Family
-from combopt.selection.families.registry import family_named, family_of_roles, family_of_values
+from combopt.selection.families.registry import (
+    family_named,
+    family_of_roles,
+    family_of_values,
+    require_support,
+)
 from combopt.selection.formula.algebra import Product
 from combopt.selection.formula.syntax import label
 from combopt.selection.options import Options
@@ -82,6 +87,7 @@ def _specify(
     chosen = choose_rows(table, candidates, options.missing, uninformative)
     is_default = kind is None
     kind = kind or family_of_values(chosen.rows.values(roles["response"]), options.positive)
+    require_support(kind, roles)
     family = kind.read(chosen.rows, roles, kind.resolve_link(options.link), options.positive)
     advice = family.advice(label(roles["response"])) if is_default else []
     design, forbidden, design_notes = build_design(chosen.candidates, chosen.rows, chosen.finite)

@@ -12,18 +12,10 @@ from combopt.formats.usability import by_reason, why_not_a_predictor
 from combopt.report.wording import listed
 from combopt.selection.design.expansion import derived_terms
 from combopt.selection.design.term_index import TermIndex
-from combopt.selection.formula.algebra import Product, RightSide, resolved
+from combopt.selection.formula.algebra import Product, RandomTerm, RightSide, resolved
 from combopt.selection.formula.powers import contains
-from combopt.selection.formula.syntax import (
-    DOT,
-    Call,
-    Chain,
-    Expression,
-    Name,
-    label,
-    names_in,
-    parse,
-)
+from combopt.selection.formula.sides import roles_of_left_side, sides
+from combopt.selection.formula.syntax import DOT, Expression, Name, label, names_in, parse
 
 _OUTCOME_ROLES = ("response", "event", "trials")
 
@@ -33,7 +25,7 @@ class Candidates:
     """A selection in terms of a table's columns, before any row is chosen."""
 
     roles: dict[str, Expression]
-    """The response, and whichever of weights, trials and event there are."""
+    """The response, and whichever there are of such as weights, event, start and strata."""
     given: dict[str, Column]
     """Columns that came as values and not by name."""
     offsets: tuple[Expression, ...]
@@ -47,6 +39,7 @@ class Candidates:
     """In place of `products`, when the terms are simply the columns of this array."""
     intercept: bool | None = None
     notes: tuple[str, ...] = ()
+    random: tuple[RandomTerm, ...] = ()
 
 
 def read_candidates(
@@ -69,7 +62,8 @@ def read_candidates(
 
     excluded_columns = {found for name in exclude if (found := table.find(name))}
     reader = RightSide(table, [])
-    reader.products(right)  # a first reading finds the offsets, which `.` leaves out
+    reader.products(right)  # a first reading finds what is not a term, which `.` leaves out
+    roles |= reader.roles
     offsets = list(dict.fromkeys(offsets + reader.offsets))
     wanted = {table.find(name) for name in named} | {label(part) for part in reader.named}
     dot, notes = list[str](), list[str]()
@@ -109,6 +103,7 @@ def read_candidates(
         dispensable,
         intercept=reader.intercept,
         notes=tuple(notes),
+        random=tuple(dict.fromkeys(reader.random)),
     )
 
 
@@ -124,8 +119,8 @@ def _read_roles(
     given: dict[str, Column] = {}
     right: Expression = DOT
     if isinstance(response, str) and "~" in response and table.find(response) is None:
-        left, right = _sides(response)
-        roles = _roles_of_left_side(resolved(left, table))
+        left, right = sides(response)
+        roles = roles_of_left_side(resolved(left, table))
     else:
         sources = {"response": response, **sources}
     for role, source in sources.items():
@@ -140,30 +135,6 @@ def _read_roles(
 
 def columns_of(expressions: Iterable[Expression]) -> set[str]:
     return {name for expression in expressions for name in names_in(expression)}
-
-
-def _sides(formula: str) -> tuple[Expression, Expression]:
-    if formula.lstrip().startswith("~"):
-        raise ValueError("the formula needs a response on the left of ~")
-    match parse(formula):
-        case Chain(left, (("~", right),)):
-            return left, right
-    raise ValueError("a formula has one ~, between the response and the terms")
-
-
-def _roles_of_left_side(left: Expression) -> dict[str, Expression]:
-    match left:
-        case Call("cbind", (successes, failures), ()):
-            return {"response": successes, "failures": failures}
-        case Call("Surv", (time, event), ()):
-            return {"response": time, "event": event}
-        case Call("Surv", (time,), ()):  # nothing is censored
-            return {"response": time, "event": Chain(time, (("==", time),))}
-        case Call("cbind" | "Surv"):
-            raise ValueError(
-                f"cannot use {label(left)}; write cbind(successes, failures) or Surv(time, event)"
-            )
-    return {"response": left}
 
 
 def _role(table: Table, role: str, source: Any, given: dict[str, Column]) -> Expression:

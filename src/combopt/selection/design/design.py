@@ -11,9 +11,10 @@ from combopt.formats import Labels, Table
 from combopt.report.wording import counted, listed
 from combopt.selection.design.candidates import Candidates
 from combopt.selection.design.matrix import MatrixTerms, MatrixValues
-from combopt.selection.design.terms import Term, Variable
-from combopt.selection.formula.algebra import Product
-from combopt.selection.formula.syntax import Expression, Name, label, names_in
+from combopt.selection.design.random import RandomEffect
+from combopt.selection.design.terms import Term, Variable, blocks_of_model, encode
+from combopt.selection.formula.algebra import Product, RandomTerm
+from combopt.selection.formula.syntax import Call, Expression, Name, label, names_in, written
 from combopt.selection.formula.values import Evaluator, Values
 
 
@@ -35,6 +36,9 @@ class Design:
     n_dropped: int
     table_width: int
     """The number of columns of the table, which a new array without names must have too."""
+    random: tuple[RandomEffect, ...] = ()
+    strata: Labels | None = None
+    cluster: Labels | None = None
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The same variables on some of the rows, which may repeat."""
@@ -51,9 +55,29 @@ class Design:
         weights, offset = (
             None if part is None else part[rows] for part in (self.weights, self.offset)
         )
-        return replace(
-            self, values=values, weights=weights, offset=offset, rows=None, n_rows=len(rows)
+        strata, cluster = (
+            None if part is None else Labels(part.codes[rows], part.levels)
+            for part in (self.strata, self.cluster)
         )
+        return replace(
+            self,
+            values=values,
+            weights=weights,
+            offset=offset,
+            rows=None,
+            n_rows=len(rows),
+            random=tuple(effect.take(rows) for effect in self.random),
+            strata=strata,
+            cluster=cluster,
+        )
+
+    @property
+    def parts_in_r(self) -> list[str]:
+        """What every model's formula has on its right side besides terms."""
+        parts = [f"offset({written(offset, for_r=True)})" for offset in self.offsets]
+        calls = [self.roles[role] for role in ("strata", "cluster") if role in self.roles]
+        parts += [written(call, for_r=True) for call in calls]
+        return parts + [effect.term.in_r for effect in self.random]
 
 
 def finite_numbers(rows: Evaluator, expression: Expression) -> NDArray[np.float64]:
@@ -133,8 +157,26 @@ def build_design(
         n_rows=rows.n_rows,
         n_dropped=rows.table.n_rows - rows.n_rows,
         table_width=len(rows.table.names),
+        random=tuple(_random_effect(term, candidates, rows) for term in candidates.random),
+        strata=_groups(rows, roles["strata"]) if "strata" in roles else None,
+        cluster=_groups(rows, roles["cluster"]) if "cluster" in roles else None,
     )
     return design, forbidden, notes
+
+
+def _groups(rows: Evaluator, call: Expression) -> Labels:
+    groups = rows.labels(call)
+    _require_finite(rows, call, groups)
+    return groups
+
+
+def _random_effect(term: RandomTerm, candidates: Candidates, rows: Evaluator) -> RandomEffect:
+    variables, values, _ = _read_variables(replace(candidates, products=term.slopes), rows, set())
+    slopes = [Term(tuple(variables[part] for part in slope)) for slope in term.slopes]
+    blocks = blocks_of_model(slopes, term.intercept)
+    columns = np.ones((term.intercept + sum(block.width for block in blocks), rows.n_rows))
+    encode(blocks, values, slice(None), columns[int(term.intercept) :])
+    return RandomEffect(term, _groups(rows, Call("random", term.grouping)), tuple(blocks), columns)
 
 
 def without_empty_levels(factor: Labels) -> Labels:

@@ -12,7 +12,7 @@ from combopt.report.wording import counted, listed
 from combopt.selection.design.candidates import Candidates, columns_of
 from combopt.selection.design.design import finite_numbers
 from combopt.selection.formula.syntax import Call, Expression, Name, names_in
-from combopt.selection.formula.values import FACTOR_FUNCTIONS, Evaluator
+from combopt.selection.formula.values import FACTOR_FUNCTIONS, GROUPING_FUNCTIONS, Evaluator
 
 Mask = NDArray[np.bool_]
 RowTest = Callable[
@@ -34,7 +34,8 @@ def choose_rows(
 ) -> ChosenRows:
     """Drop the incomplete rows and those that carry no information, and say so."""
     variables = dict.fromkeys(variable for product in candidates.products for variable in product)
-    used = [*candidates.roles.values(), *candidates.offsets, *variables]
+    slopes = [part for term in candidates.random for slope in term.slopes for part in slope]
+    used = [*candidates.roles.values(), *candidates.offsets, *slopes, *variables]
     gaps: dict[str, Mask] = {}
     finite, remarks, notes = set(), {}, []
     for name, column in _sources(table, candidates, used):
@@ -45,7 +46,8 @@ def choose_rows(
             gap := column.codes < 0 if isinstance(column, Labels) else np.isnan(column.values)
         ).any():
             gaps[name] = gap
-    if missing is None and (sparse := _too_sparse(gaps, candidates.dispensable)):
+    dispensable = candidates.dispensable - columns_of(slopes)
+    if missing is None and (sparse := _too_sparse(gaps, dispensable)):
         counts = (f"{name} ({np.count_nonzero(gaps.pop(name)):,})" for name in sparse)
         notes.append(
             f"Left out {listed(counts, 1000)}, whose missing values would have cost most of the "
@@ -131,6 +133,9 @@ def _sources(
         match expression:
             case Name(name) if name not in given:
                 columns[name] = table.column(name)
+            case Call(function, parts) if function in GROUPING_FUNCTIONS:
+                factors = [Call("C", (part,)) for part in parts]
+                columns = dict(_sources(table, candidates, factors)) | columns
             case Call(function, (Name(name),), _) if (
                 function in FACTOR_FUNCTIONS and name not in given
             ):

@@ -125,7 +125,8 @@ class Cox(GlmFamily):
 
     def left_side(self, roles: Roles) -> str:
         event = f", {compared(roles['event'], self.comparison)}" if "event" in roles else ""
-        return f"Surv({written(roles['response'], for_r=True)}{event})"
+        start = f"{written(roles['start'], for_r=True)}, " if "start" in roles else ""
+        return f"Surv({start}{written(roles['response'], for_r=True)}{event})"
 
     def title(self, roles: Roles) -> str:
         if self.positive is None:

@@ -15,6 +15,12 @@ from combopt.selection.formula.values import Values
 # Each is the class of the same name in the module of the same name, imported when it is asked for.
 FAMILY_NAMES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
 _IMPLIED_BY_ROLE = {"trials": "binomial", "failures": "binomial", "event": "cox"}
+_PARTS = {
+    "start": "Surv(start, stop, event)",
+    "strata": "strata()",
+    "cluster": "cluster()",
+    "random": "a random term such as (1 | g)",
+}
 
 
 def family_named(family: Any) -> type[Family]:
@@ -33,6 +39,13 @@ def family_of_roles(roles: Collection[str], asked: type[Family] | None) -> type[
                 what = "cbind()" if role == "failures" else role
                 raise ValueError(f"{what} belongs to the {implied} family, not the {asked.name}")
     return asked
+
+
+def require_support(family: type[Family], roles: Collection[str]) -> None:
+    """Refuse the parts of a formula that the family does not list among its roles."""
+    for role, words in _PARTS.items():
+        if role in roles and role not in family.roles:
+            raise ValueError(f"{words} is not supported for the {family.name} family")
 
 
 def family_of_values(values: Values, positive: Any) -> type[Family]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from combopt.formats import Table
 from combopt.selection.formula.syntax import (
@@ -13,6 +14,8 @@ from combopt.selection.formula.syntax import (
     Literal,
     Name,
     Prefix,
+    label,
+    names_in,
     written,
 )
 
@@ -22,6 +25,28 @@ Product = tuple[Expression, ...]
 """A term as its variables, in the order in which the formula first mentions them."""
 
 _Terms = dict[frozenset[int], None]  # an ordered set of terms, each a set of variables' numbers
+
+
+class RandomTerm(NamedTuple):
+    """One of lme4's terms. `(1 | a/b)` is two of them, grouped by a and by a and b."""
+
+    grouping: Product
+    slopes: tuple[Product, ...]
+    intercept: bool
+    correlated: bool
+
+    @property
+    def name(self) -> str:
+        return ":".join(map(label, self.grouping))
+
+    @property
+    def in_r(self) -> str:
+        *slopes, grouping = (
+            ":".join(written(part, for_r=True) for part in product)
+            for product in (*self.slopes, self.grouping)
+        )
+        effects = " + ".join([str(int(self.intercept)), *slopes])
+        return f"({effects} {'|' if self.correlated else '||'} {grouping})"
 
 
 def resolved(expression: Expression, table: Table) -> Expression:
@@ -35,6 +60,8 @@ def resolved(expression: Expression, table: Table) -> Expression:
             operands = tuple((operator, resolved(part, table)) for operator, part in rest)
             return Chain(resolved(first, table), operands)
         case Call(function, arguments, options):
+            if function == "Surv":
+                options = tuple((name, resolved(part, table)) for name, part in options)
             return Call(function, tuple(resolved(part, table) for part in arguments), options)
     return expression
 
@@ -49,6 +76,9 @@ class RightSide:
     intercept: bool | None = None
     """What the formula says about the intercept, if anything."""
     offsets: list[Expression] = field(default_factory=list)
+    strata: list[Expression] = field(default_factory=list)
+    clusters: list[Expression] = field(default_factory=list)
+    random: list[RandomTerm] = field(default_factory=list)
     named: set[Expression] = field(default_factory=set)
     """The variables that the formula adds by name and not only through `.`."""
     removed: set[Expression] = field(default_factory=set)
@@ -62,10 +92,61 @@ class RightSide:
         variables = list(self._numbers)
         return [tuple(variables[number] for number in sorted(term)) for term in terms]
 
+    @property
+    def roles(self) -> dict[str, Expression]:
+        """Strata and clusters as calls that evaluate to factors, and the random terms' groups."""
+        groups = [part for term in self.random for part in term.grouping]
+        if len(set(self.clusters)) > 1:
+            raise ValueError("a formula can have only one cluster()")
+        parts = {"strata": self.strata, "cluster": self.clusters, "random": groups}
+        return {role: Call(role, tuple(dict.fromkeys(of))) for role, of in parts.items() if of}
+
+    def _random_terms(self, effects: Expression, bar: str, groups: Expression) -> list[RandomTerm]:
+        left, right = RightSide(self.table, []), RightSide(self.table, [])
+        slopes, groupings = tuple(left.products(effects)), right.products(groups)
+        intercept = left.intercept is not False
+        is_nested = any(side.roles or side.offsets for side in (left, right))
+        if is_nested or DOT.text in names_in(effects) or not (groupings and (intercept or slopes)):
+            raise ValueError(
+                f"the random term ({written(effects)} {bar} {written(groups)}) is not supported; "
+                "write (1 | g), (1 | a/b), (1 + x | g) or (1 + x || g)"
+            )
+        return [RandomTerm(grouping, slopes, intercept, bar == "|") for grouping in groupings]
+
+    def _set_aside(self, part: Expression, adding: bool) -> bool:
+        """Collect a part that is in every model, if it is one."""
+        match part:
+            case Call("strata", (_, *_) as columns, ()):
+                self.strata += [resolved(column, self.table) for column in columns]
+            case Call("cluster", (column,), ()):
+                self.clusters.append(resolved(column, self.table))
+            case Call("strata" | "cluster"):
+                raise ValueError(f"{label(part)} is not supported; write strata(a, b), cluster(id)")
+            case Call("(", (Chain(effects, (("|" | "||" as bar, groups),)),)):
+                self.random += self._random_terms(effects, bar, groups)
+            case _:
+                return False
+        if not adding:
+            raise ValueError(f"{label(part)} cannot be subtracted; leave it out")
+        return True
+
+    def _expand_crossed(self, expression: Expression, adding: bool) -> _Terms:
+        """Expand an operand of an interaction, which must hold only terms."""
+        before = len(self.strata), len(self.clusters), len(self.random)
+        terms = self._expand(expression, adding)
+        if before != (len(self.strata), len(self.clusters), len(self.random)):
+            raise ValueError(
+                f"an interaction with {written(expression)} is not supported; add it with +"
+                + ", and interact with its column instead" * (len(self.strata) > before[0])
+            )
+        return terms
+
     def _variable(self, variable: Expression) -> frozenset[int]:
         return frozenset([self._numbers.setdefault(variable, len(self._numbers))])
 
     def _expand(self, expression: Expression, adding: bool) -> _Terms:
+        if self._set_aside(expression, adding):
+            return {}
         match expression:
             case Name() if expression == DOT:
                 return {self._variable(Name(name)): None for name in self.dot}
@@ -89,9 +170,10 @@ class RightSide:
             case Chain(first, (("^", power),)):
                 return _power(self._expand(first, adding), power)
             case Chain(first, rest):
-                terms = self._expand(first, adding)
+                expand = self._expand if rest[0][0] in "+-" else self._expand_crossed
+                terms = expand(first, adding)
                 for operator, operand in rest:
-                    right = self._expand(operand, adding != (operator == "-"))
+                    right = expand(operand, adding != (operator == "-"))
                     terms = _combine(terms, operator, right)
                 return terms
         variable = resolved(expression, self.table)
@@ -114,6 +196,10 @@ def _combine(left: _Terms, operator: str, right: _Terms) -> _Terms:
             return left | _cross([frozenset[int]().union(*left)], right)
         case "%in%":
             return _cross(left, [frozenset[int]().union(*right)])
+        case "|" | "||":
+            raise ValueError(
+                f"{operator} cannot join terms; put a random term in parentheses, as in (1 | g)"
+            )
         case _:
             raise ValueError(
                 f"{operator} cannot join terms; for arithmetic, write I(a {operator} b)"

@@ -39,7 +39,19 @@ PARENTHESES = "("
 """The function of a `Call` that only groups."""
 DOT = Name(".")
 
-_INFIX = {"~": 1, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%in%": 8, ":": 9, "^": 11}
+_INFIX = {
+    "~": 1,
+    "||": 2,
+    "|": 2,
+    "&": 3,
+    "+": 6,
+    "-": 6,
+    "*": 7,
+    "/": 7,
+    "%in%": 8,
+    ":": 9,
+    "^": 11,
+}
 _INFIX |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5)
 _PREFIX = {"!": 4, "-": 10, "+": 10}
 _BOOLEANS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
@@ -49,7 +61,7 @@ _TOKEN = re.compile(
     |(?P<name>{_NAME})
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>%in%|\*\*|[=!<>]=|[-+*/:^~|&!<>=(),])
+    |(?P<symbol>%in%|\*\*|\|\||[=!<>]=|[-+*/:^~|&!<>=(),])
     |(?P<stray>\S))""",
     re.VERBOSE | re.DOTALL,
 )

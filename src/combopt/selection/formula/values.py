@@ -1,6 +1,6 @@
 """Computing the values of a formula's variables on chosen rows of a table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ Values = NDArray[np.float64] | Labels
 """A factor, a vector, or for poly() one row for each degree."""
 
 FACTOR_FUNCTIONS = ("C", "factor", "as.factor")
+GROUPING_FUNCTIONS = ("strata", "cluster", "random")
 MAX_DEGREE = 30
 
 _ELEMENTWISE: dict[str, Callable[..., Any]] = {
@@ -109,6 +110,16 @@ class Evaluator:
             raise ValueError(f"{label(expression)} is several columns, so it cannot be a factor")
         return number_labels(values)
 
+    def groups(self, expressions: Sequence[Expression]) -> Labels:
+        """A level for each combination of some factors that occurs, named as in `a:b`."""
+        codes, levels = np.zeros(self.n_rows, np.int64), [""]
+        for factor in map(self.labels, expressions):
+            count, is_known = len(factor.levels), (codes >= 0) & (factor.codes >= 0)
+            cells, which = np.unique((codes * count + factor.codes)[is_known], return_inverse=True)
+            levels = [f"{levels[at // count]}:{factor.levels[at % count]}" for at in cells.tolist()]
+            codes[:], codes[is_known] = -1, which
+        return Labels(codes.astype(np.int32), tuple(level[1:] for level in levels))
+
     def _chosen(self, column: Column) -> Values:
         if isinstance(column, Numbers):
             return column.values if self.rows is None else column.values[self.rows]
@@ -156,6 +167,8 @@ class Evaluator:
     def _call(self, call: Call) -> Any:
         if call.function in FACTOR_FUNCTIONS:
             return self.labels(call)
+        if call.function in GROUPING_FUNCTIONS:
+            return self.groups(call.arguments)
         match call:
             case Call(function, (inside,), ()) if function in (PARENTHESES, "I"):
                 return self._compute(inside)

@@ -10,7 +10,7 @@ from combopt.array_types import Floats
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.design.terms import as_r_needs, coefficient_names
-from combopt.selection.formula.syntax import names_in, written
+from combopt.selection.formula.syntax import names_in
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
 from combopt.selection.results.prediction import NewRows
@@ -85,7 +85,7 @@ class RankedModel:
         design, terms = self._problem.design, self._problem.groups.terms_of(self._groups)
         chosen = (design.terms[term] for term in terms if term != INTERCEPT)
         parts = [term.in_r for term in as_r_needs(chosen)]
-        parts += [f"offset({written(offset, for_r=True)})" for offset in design.offsets]
+        parts += design.parts_in_r
         if INTERCEPT not in terms or not self.terms:
             parts.insert(0, str(int(INTERCEPT in terms)))
         return f"{self._problem.family.left_side(design.roles)} ~ {' + '.join(parts)}"
