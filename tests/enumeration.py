@@ -122,6 +122,22 @@ class Case:
         scored = [(self.score(*model), model) for model in self.models()]
         return sorted(entry for entry in scored if entry[0] < math.inf)
 
+    def useful_ranking(self):
+        """Without the terms that add nothing to the kept ones, and that no other needs."""
+        ranking, rules = self.ranking(), self.options.get("rules") or []
+        kept = set.intersection(*(set(terms) for terms, _ in self.models()))
+        needed = {part for term in self.terms if ":" in term for part in term.split(":")}
+        needed |= {term for rule in rules if isinstance(rule, Together) for term in rule.terms}
+        needed |= {term for rule in rules if isinstance(rule, Requires) for term in rule.terms[1:]}
+
+        def rank(terms):
+            return span_of(self.matrix(terms, self.options.get("intercept", True) is True)).shape[1]
+
+        idle = {
+            term for term in set(self.terms) - kept - needed if rank({*kept, term}) == rank(kept)
+        }
+        return [entry for entry in ranking if idle.isdisjoint(entry[1][0])]
+
     def distinct_ranking(self):
         """Of models with one span: the lowest score, the fewest terms, the earliest terms."""
         fits, probe = [], np.random.default_rng(1).normal(size=len(self.y))

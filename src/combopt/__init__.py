@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from combopt.runlength.tables import read_runs
     from combopt.runlength.tune import tune
     from combopt.runlength.tuning import Tuning
+    from combopt.selection.criteria.cross_validation import CrossValidation
+    from combopt.selection.criteria.function import Candidate
     from combopt.selection.criteria.significance import Significance
     from combopt.selection.example import example_homes
     from combopt.selection.results.result import Selection, SelectionBySize
@@ -56,6 +58,8 @@ _HOMES: dict[str, str] = {
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
     "Efroymson": "combopt.selection.search.stepwise",
+    "Candidate": "combopt.selection.criteria.function",
+    "CrossValidation": "combopt.selection.criteria.cross_validation",
     "Significance": "combopt.selection.criteria.significance",
     "read_table": "combopt.formats.files",
     "Table": "combopt.formats.table",
@@ -102,9 +106,11 @@ __all__ = [
     "Annealing",
     "AtMostOne",
     "Bits",
+    "Candidate",
     "Choices",
     "Clusters",
     "Colors",
+    "CrossValidation",
     "Efroymson",
     "Exhaustive",
     "FastAnnealing",

@@ -55,7 +55,7 @@ def solver(pair, seed):
     if not (ranking := case.distinct_ranking()):
         pytest.skip("the case has no admissible model")
     by_size, top = seed % 4 == 0, [1, 3, 2000, 2000][seed % 4]
-    best = {len(terms): score for score, (terms, _) in reversed(ranking)}
+    best = {len(terms): score for score, (terms, _) in reversed(case.useful_ranking())}
     scores = [best[size] for size in sorted(best)] if by_size else [s for s, _ in ranking[:top]]
 
     def solve(**options):

@@ -18,7 +18,7 @@ def run(case, function=combopt.select, **options):
 
 def solvable(seed, pair=None, by_size=False):
     case = random_glm_case(seed, *pair) if pair else random_case(seed)
-    expected = case.ranking() if by_size else case.distinct_ranking()
+    expected = case.useful_ranking() if by_size else case.distinct_ranking()
     if not expected:
         with pytest.raises(ValueError, match=r"every model|kept terms|too few"):
             run(case)

@@ -1,17 +1,21 @@
 import itertools
 import pickle
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from sklearn.compose import ColumnTransformer, make_column_selector
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import combopt
@@ -182,3 +186,75 @@ def test_an_arrow_table_keeps_its_names():
     X = pa.table({"a": a, "b": b})
     model = SubsetRegressor().fit(X, a + 1e-3 * noise)
     assert model.predict(X) == pytest.approx(a, abs=0.01)
+
+
+def test_a_level_unseen_in_a_fold_takes_the_average_effect(homes):
+    X, y = homes
+    model, row = SubsetRegressor().fit(X, y), X[:1]
+    known = [model.predict(row.assign(district=level)) for level in X["district"].unique()]
+    assert model.predict(row.assign(district="new")) == pytest.approx(np.mean(known))
+    with pytest.raises(ValueError, match="'new'"):
+        model.set_params(unseen="raise").predict(row.assign(district="new"))
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_wrapped_estimator_is_fitted_and_scored_with_the_weights(numbers, in_pipeline):
+    X, y = numbers
+    weights = np.where(np.arange(80) % 2, 1e-9, 1.0)
+    y = np.where(weights < 1, 100 * X[:, 0], y)
+    estimator = (
+        make_pipeline(StandardScaler(), LinearRegression()) if in_pipeline else LinearRegression()
+    )
+    selector = SubsetSelector(estimator, cv=2, max_terms=2).fit(X, y, sample_weight=weights)
+    scores = {
+        pair: cross_val_score(LinearRegression(), X[::2, pair], y[::2], cv=2).mean()
+        for pair in itertools.combinations(range(5), 2)
+    }
+    assert tuple(selector.get_support(True)) == max(scores, key=scores.get)
+    assert selector.score_ == pytest.approx(max(scores.values()), abs=1e-4)
+
+
+def test_weights_that_sum_to_one_are_relative(numbers):
+    X, y = numbers
+    model = SubsetClassifier().fit(X, y > 1, sample_weight=np.full(80, 1 / 80))
+    assert model.coef_ == pytest.approx(SubsetClassifier().fit(X, y > 1).coef_)
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_a_pipeline_that_imputes_may_get_nan(numbers, container):
+    X, y = numbers
+    X[3, 1] = np.nan
+    selector = SubsetSelector(make_pipeline(SimpleImputer(), Ridge()), cv=2, max_terms=2)
+    assert selector.fit_transform(container(X), y).shape == (80, 2)
+    assert selector.get_support(True).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("columns", [["a"], [0]])
+def test_a_column_transformer_must_choose_its_columns_by_rule(numbers, columns):
+    X, y = pd.DataFrame(numbers[0], columns=list("abcde")), numbers[1]
+
+    def selector(chosen):
+        scaling = ColumnTransformer([("s", StandardScaler(), chosen)], remainder="passthrough")
+        return SubsetSelector(make_pipeline(scaling, Ridge()), cv=2, max_terms=2)
+
+    with pytest.raises(ValueError, match="make_column_selector"):
+        selector(columns).fit(X, y)
+    assert selector(make_column_selector("a|b")).fit(X, y).get_support(True).tolist() == [1, 3]
+
+
+def test_a_few_among_thousands_of_columns_are_found():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 2000))
+    y = 3 * X[:, [5, 900, 1500]].sum(axis=1) + rng.normal(size=100)
+    selector = SubsetSelector(LinearRegression(), max_terms=3, cv=2, max_evals=150).fit(X, y)
+    assert (selector.get_support(True).tolist(), selector.search_.evaluations) == (
+        [5, 900, 1500],
+        150,
+    )
+
+
+def test_a_result_mapped_read_only_still_computes(numbers, tmp_path):
+    X, y = numbers
+    joblib.dump(combopt.select(X, y > 1), tmp_path / "m")
+    loaded = joblib.load(tmp_path / "m", mmap_mode="r")
+    assert loaded.importance == combopt.select(X, y > 1).importance

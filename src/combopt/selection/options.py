@@ -23,8 +23,9 @@ class Options:
             for a response with two values, and otherwise gaussian.
         link: By default the family's usual one.
         positive: The level that a binomial or Cox model takes as the event.
-        criterion: aic, aicc, bic, ebic, hqic, qaic, qaicc, adjr2, cp, press, significance, or a
-            penalty for each parameter. By default bic, or ebic when terms outnumber half the rows.
+        criterion: aic, aicc, bic, ebic, hqic, qaic, qaicc, adjr2, cp, press, significance, cv, a
+            penalty for each parameter, or in Python a function of a `Candidate`. By default bic, or
+            ebic when terms outnumber half the rows.
         method: auto searches, then proves while time remains; exact never gives up the proof, and
             search never starts it. Also forward, backward, stepwise, efroymson, and any general
             method such as tabu.
@@ -43,8 +44,9 @@ class Options:
             and so are the fewest columns of `.` that keep most rows.
         start: The terms that a stepwise method or a search begins with.
         top: How many models to rank.
-        time_limit: In seconds, without compilation. 30 for auto; otherwise none.
-        max_evals: How many models a general method may try.
+        time_limit: In seconds, without compilation. 30 for auto, unless the criterion is a
+            function; otherwise none.
+        max_evals: How many models a general method, or a search by a function, may try.
         checkpoint: A file in which to keep the work as it goes. The same call again resumes it.
         rng: A seed or a NumPy generator. The result records the seed used.
         workers: How many threads to use. By default one for each core.

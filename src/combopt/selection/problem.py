@@ -95,7 +95,16 @@ class Problem:
         consider_all(self.scorer(ranking), np.ascontiguousarray(models, np.uint8), scores)
         return scores
 
+    def require_estimates(self) -> None:
+        if not self.specification.has_estimates:
+            raise ValueError(
+                "the criterion function fitted its own models, so this one has no estimates here; "
+                "fit best.candidate with it, or give family"
+            )
+
     def estimate(self, model: Model) -> Estimates:
+        if not self.specification.has_estimates:
+            return Estimates([], {}, {}, {}, 0.0, {}, [], ())
         return self.family.estimate(
             self.regression, self.groups.terms_of(model), quasi=self.criterion.is_quasi
         )
@@ -112,7 +121,6 @@ def assemble(specification: Specification) -> Problem:
             f"the response {label(design.roles['response'])} is constant, so "
             "there is nothing to explain"
         )
-    columns.check_extremes()
     notes = list(specification.notes)
     constant = columns.constant_terms()
     redundant = sorted(set(columns.terms_spanned_by(relations.kept)) - set(constant))
@@ -120,10 +128,12 @@ def assemble(specification: Specification) -> Problem:
         if terms:
             notes.append(f"{words}, so of no use: {listed(design.terms[at].name for at in terms)}.")
     groups = form_groups(relations, {*constant, *redundant} - relations.needed())
-    notes += columns.aliasing_notes()
 
     candidates, cap = groups.constraints.max_size, specification.max_terms
     criterion = specification.criterion or default_criterion(candidates, design.n_rows)
+    if not criterion.fits_for_itself:
+        columns.check_extremes()
+        notes += columns.aliasing_notes()
     if cap is None:
         cap = _default_cap(family, criterion, columns, groups)
     elif cap < groups.n_kept:

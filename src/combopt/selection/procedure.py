@@ -2,47 +2,46 @@
 
 import contextlib
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from combopt.engine.method import Method
 from combopt.methods.names import METHOD_NAMES, resolve_method
 from combopt.runtime.budget import Budget
-from combopt.runtime.checkpoint import Checkpoint
 from combopt.runtime.checks import one_of
+from combopt.runtime.scheduler import Scheduler
 from combopt.runtime.workers import resolve_workers
+from combopt.selection.criteria.cross_validation import CrossValidation
 from combopt.selection.exact.checkpoint import ProofCheckpoint
 from combopt.selection.exact.distribution import proof_scheduler
 from combopt.selection.exact.schedule import Prover
+from combopt.selection.exact.scores_checkpoint import keep_scores
+from combopt.selection.models.function import FunctionSpace
+from combopt.selection.models.space import BoundedSpace
 from combopt.selection.options import Options
 from combopt.selection.problem import Problem, assemble
 from combopt.selection.scores.ranking import Ranking
+from combopt.selection.search.best_first import run_best_first
+from combopt.selection.search.cross_validation import cross_validate
 from combopt.selection.search.finders import PathFinder, TabuFinder, rank_cheap_models
-from combopt.selection.search.heuristic import run_method
-from combopt.selection.search.outcome import Outcome
+from combopt.selection.search.heuristic import check_listable, run_method
+from combopt.selection.search.outcome import Outcome, Resources
 from combopt.selection.search.size_cap import with_decisive_cap
 from combopt.selection.search.stepwise import DIRECTIONS, Efroymson, run_efroymson, run_stepwise
 from combopt.selection.specification import specify
 
 _OWN_METHODS = ("auto", "exact", "search", *DIRECTIONS)
+_DEAR_SCORES_PER_GROUP, _FEWEST_DEAR_SCORES, _MOST_DEAR_SCORES = 60, 1024, 2000
+"""By default, how many models are tried where each must be scored by itself."""
 _GRACE_SECONDS = 0.3
 """How long a run that was stopped in a dear fit may go on, to have something to show."""
 
 
 def prepare(options: Options) -> Problem:
     return with_decisive_cap(assemble(specify(options)))
-
-
-class Resources(NamedTuple):
-    """What a run may use."""
-
-    budget: Budget
-    seed: int
-    workers: int | None = 1
-    executor: Any = None
-    checkpoint: Checkpoint | None = None
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,17 @@ class Procedure:
     def run(self, problem: Problem, ranking: Ranking, resources: Resources) -> Outcome:
         """Fill `ranking`, which then holds at least one model."""
         budget, space = resources.budget, problem.model_space
+        is_bounded = isinstance(space, BoundedSpace)
         with budget.searching(), space.stop_rule.applying(lambda: budget.stop_reason):
-            outcome = self._search(problem, ranking, resources)
-        if budget.stop_reason and outcome.bound != math.inf and budget.limit:
+            if isinstance(problem.criterion, CrossValidation):
+                return cross_validate(self.run, problem.criterion, problem, ranking, resources)
+            if isinstance(space, FunctionSpace):
+                with _scoring_by_function(problem, space, resources):
+                    outcome = self._search(problem, ranking, resources._replace(checkpoint=None))
+                outcome.evaluations = len(space.scores)
+            else:
+                outcome = self._search(problem, ranking, resources)
+        if budget.stop_reason and outcome.bound != math.inf and budget.limit and is_bounded:
             with (
                 Budget(_GRACE_SECONDS) as grace,
                 space.stop_rule.applying(lambda: grace.stop_reason),
@@ -86,7 +93,9 @@ class Procedure:
 
     def _search(self, problem: Problem, ranking: Ranking, resources: Resources) -> Outcome:
         method, budget, seed = self.method, resources.budget, resources.seed
-        if self.max_evals is not None and not isinstance(method, Method):
+        max_evals, is_bounded = self.max_evals, isinstance(problem.model_space, BoundedSpace)
+        is_best_first = not is_bounded and method in ("auto", "exact", "search")
+        if max_evals is not None and not (isinstance(method, Method) or is_best_first):
             raise ValueError(
                 f"max_evals applies to the methods of minimize, not {method!r}; use time_limit"
             )
@@ -101,8 +110,16 @@ class Procedure:
             return run_stepwise(problem, ranking, budget, method)
         if problem.n_groups == 0:
             return Outcome("proven", 1, math.inf)
+        lists_all = method == "exact" or getattr(method, "complete", False)
+        if not (is_bounded or max_evals or lists_all):
+            wanted = _DEAR_SCORES_PER_GROUP * problem.n_groups
+            max_evals = min(max(wanted, _FEWEST_DEAR_SCORES), _MOST_DEAR_SCORES)
         if isinstance(method, Method):
-            return run_method(problem, ranking, budget, method, seed, self.max_evals)
+            return run_method(problem, ranking, budget, method, seed, max_evals)
+        if is_best_first:
+            if max_evals is None and budget.limit == math.inf:
+                check_listable(problem, "give max_evals or time_limit")
+            return run_best_first(problem, ranking, budget, max_evals or math.inf)
         by_size = len(ranking.scores) > 1
         finder = (PathFinder if by_size else TabuFinder)(problem, ranking, budget, seed)
         if method != "search":
@@ -110,6 +127,27 @@ class Procedure:
         for stage in (finder.search_briefly, finder.search_longer, finder.search_fully):
             stage()
         return Outcome(budget.stop_reason or "converged", finder.evaluations)
+
+
+@contextlib.contextmanager
+def _scoring_by_function(
+    problem: Problem, space: FunctionSpace, resources: Resources
+) -> Iterator[None]:
+    """A user's function may not be safe on threads, so it gets several only on request."""
+    budget, _, workers, executor, checkpoint = resources
+    workers = workers or (1 if executor is None else None)
+    budget.status = lambda: f"Searching: {len(space.scores):,} models"
+    if checkpoint is not None:
+        keep_scores(checkpoint, problem, space, budget)
+        budget.on_poll = lambda: checkpoint.due and checkpoint.save()
+    try:
+        with Scheduler(space.score, budget, workers, executor, "criterion") as scheduler:
+            space.score_many = scheduler.map
+            yield
+    finally:
+        space.score_many = None
+        if checkpoint is not None:
+            checkpoint.save()
 
 
 def _prove(

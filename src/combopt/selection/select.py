@@ -12,9 +12,10 @@ from combopt.runtime.seeds import resolve_seed
 from combopt.runtime.workers import check_executor
 from combopt.selection.design.alignment import check_alignment
 from combopt.selection.options import Options
-from combopt.selection.procedure import Procedure, Resources, prepare
+from combopt.selection.procedure import Procedure, prepare
 from combopt.selection.results.further_rows import notes_on_further_rows
 from combopt.selection.results.result import Selection, SelectionBySize, new_selection
+from combopt.selection.search.outcome import Resources
 
 AUTO_SECONDS = 30.0
 
@@ -62,11 +63,20 @@ def _select(kind: type[Result], options: Options) -> Result:
     if options.checkpoint is not None:
         checkpoint = Checkpoint(options.checkpoint, "select", options.rng, seed)
         seed = checkpoint.seed
-    has_default_limit = options.time_limit is None and procedure.method == "auto"
+    has_default_limit = (
+        options.time_limit is None
+        and procedure.method == "auto"
+        and not callable(options.criterion)
+    )
     with Budget(
         AUTO_SECONDS if has_default_limit else options.time_limit, options.progress
     ) as budget:
-        check_alignment(options.data, {"response": options.response, **options.roles})
+        given = {
+            "response": options.response,
+            **options.roles,
+            **getattr(options.criterion, "roles", {}),
+        }
+        check_alignment(options.data, given)
         options = replace(options, data=as_table(options.data))
         problem = prepare(options)
         by_size = kind is SelectionBySize
@@ -74,7 +84,11 @@ def _select(kind: type[Result], options: Options) -> Result:
         resources = Resources(budget, seed, options.workers, options.executor, checkpoint)
         outcome = procedure.run(problem, ranking, resources)
     result = new_selection(kind, problem, procedure, ranking, outcome, budget.seconds, seed)
-    if problem.design.n_dropped and outcome.stop_reason != "interrupted":
+    if (
+        problem.design.n_dropped
+        and outcome.stop_reason != "interrupted"
+        and problem.specification.has_estimates
+    ):
         notes = notes_on_further_rows(options, problem, result.best._groups)
         return replace(result, _further_notes=tuple(notes))
     return result

@@ -37,10 +37,18 @@ class Specification:
     max_terms: int | None
     start: set[int] | None
     notes: tuple[str, ...]
+    has_estimates: bool = True
+    """False if the criterion fits its own models, and the user named no family."""
+    clusters: NDArray[np.int64] | None = None
+    """A code for each row. Rows with one code are resampled, and held out, together."""
 
     def take(self, rows: NDArray[np.intp]) -> "Specification":
         """The same on some of the rows, which may repeat."""
-        return replace(self, design=self.design.take(rows), family=self.family.take(rows))
+        clusters = None if self.clusters is None else self.clusters[rows]
+        if clusters is None and (np.diff(np.sort(rows)) == 0).any():
+            clusters = rows.astype(np.int64)  # a row's copies must not vouch for each other
+        design, family = self.design.take(rows), self.family.take(rows)
+        return replace(self, design=design, family=family, clusters=clusters)
 
 
 def specify(options: Options) -> Specification:
@@ -63,11 +71,12 @@ def specify_one_model(
 
 
 def _candidates(options: Options, table: Table) -> Candidates:
+    criterion = resolve_criterion(options.criterion)
     in_rules = (name for rule in options.rule_list for name in rule.terms)
     return read_candidates(
         table,
         options.response,
-        options.roles,
+        options.roles | (criterion.roles if criterion else {}),
         named=[*options.names("keep"), *options.names("start"), *in_rules],
         exclude=options.names("exclude"),
         hierarchy=options.hierarchy,
@@ -85,8 +94,11 @@ def _specify(
     kind = family_of_roles(roles, asked)
     uninformative = (kind or Family).uninformative_rows
     chosen = choose_rows(table, candidates, options.missing, uninformative)
-    is_default = kind is None
-    kind = kind or family_of_values(chosen.rows.values(roles["response"]), options.positive)
+    is_own_fit = criterion is not None and criterion.fits_for_itself
+    is_default = kind is None and not is_own_fit
+    kind = kind or family_of_values(
+        chosen.rows.values(roles["response"]), options.positive, is_own_fit
+    )
     require_support(kind, roles)
     family = kind.read(chosen.rows, roles, kind.resolve_link(options.link), options.positive)
     advice = family.advice(label(roles["response"])) if is_default else []
@@ -111,4 +123,18 @@ def _specify(
     first = {INTERCEPT, *(index.find(name, "start") for name in options.names("start"))}
     notes = (*table.notes, *candidates.notes, *chosen.notes, *advice, *design_notes)
     start = None if options.start is None else first
-    return Specification(design, family, relations, criterion, options.max_terms, start, notes)
+    clusters = (
+        chosen.rows.labels(roles["groups"]).codes.astype(np.int64) if "groups" in roles else None
+    )
+    has_estimates = asked is not None or not is_own_fit
+    return Specification(
+        design,
+        family,
+        relations,
+        criterion,
+        options.max_terms,
+        start,
+        notes,
+        has_estimates,
+        clusters,
+    )

@@ -20,7 +20,8 @@ _OPTIONS = frozenset(field.name for field in fields(Options))
 def run_selection(estimator: Any, training: Training, y: Any, **options: Any) -> Selection:
     """Each parameter that is named like an option of `select` is that option."""
     shared = {name: value for name, value in vars(estimator).items() if name in _OPTIONS}
-    options = shared | options
+    workers = None if estimator.n_jobs is None else effective_n_jobs(estimator.n_jobs)
+    options = shared | {"workers": workers} | options
     selection = select(
         training.table,
         as_column(y, "y"),
@@ -28,7 +29,6 @@ def run_selection(estimator: Any, training: Training, y: Any, **options: Any) ->
         weights=training.weights,
         missing="raise",
         rng=seed_of(estimator.random_state),
-        workers=None if estimator.n_jobs is None else effective_n_jobs(estimator.n_jobs),
         progress=False,
         **options,
     )

@@ -7,13 +7,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from combopt.formats import as_table
 from combopt.selection.results.result import Selection
 from combopt.sklearn.fitting import run_selection, select_for_class, support_of
 from combopt.sklearn.inputs import Training, read_training
 from combopt.sklearn.options import SearchOptions
+from combopt.sklearn.scoring import EstimatorScore
 
 _MOST_LIKELY_CLASSES = 10
 
@@ -23,8 +26,7 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
     """Keep the columns of the best regression model, or those that suit an estimator best.
 
     Without `estimator`, this runs `combopt.select` and takes its options, with `random_state` and
-    `n_jobs` for `rng` and `workers`. With one, `combopt.maximize` searches for the columns that
-    give it the best cross-validated score.
+    `n_jobs` for `rng` and `workers`. With one, the criterion is its cross-validated score.
 
     Args:
         estimator: Any estimator or pipeline to cross-validate.
@@ -36,7 +38,7 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
     Attributes:
         support_: For each column, whether it is kept.
         selection_: Without an estimator, the result of `select`.
-        search_: With an estimator, the result of `maximize`.
+        search_: With an estimator, the result of `select`, whose scores are negated.
         score_: The criterion, of which lower is better; or the mean cross-validated score.
     """
 
@@ -49,10 +51,8 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` goes to the splitter `cv`."""
         if self.estimator is not None:
-            from combopt.sklearn.wrapping import search_by_validation
-
-            found = search_by_validation(self, X, y, sample_weight, groups)
-            self.support_, self.score_, self.search_ = found
+            self.search_ = self._search(X, y, sample_weight, groups)
+            self.score_ = -self.search_.score
             return self
         if self.scoring is not None:
             raise ValueError("scoring applies only to an estimator; without one, use criterion")
@@ -61,6 +61,22 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
         self.support_ = support_of([self.selection_], training.table)
         self.score_ = self.selection_.score
         return self
+
+    def _search(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Selection:
+        for option in ("family", "link", "criterion"):
+            if getattr(self, option) is not None:
+                raise ValueError(f"{option} applies only to a SubsetSelector without an estimator")
+        score = EstimatorScore(self, X, y, sample_weight, groups)
+        columns, response = score.stand_in()
+        table, count = as_table(columns), len(score.names)
+        options = {"criterion": score, "workers": 1, "max_evals": self.max_evals}
+        if self.max_evals is None and self.method == "auto":
+            options["max_evals"] = min(max(count * (count + 1) // 2, 100), 2000)
+        if self.max_terms is None:
+            options["max_terms"] = count
+        search = run_selection(self, Training(table, response, None), response, **options)
+        self.support_ = support_of([search], table)
+        return search
 
     def _select(self, training: Training) -> Selection:
         y, values = training.y, np.unique(training.y)
@@ -87,4 +103,5 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
         if self.estimator is not None:
             inner = get_tags(self.estimator).input_tags
             tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+            tags.input_tags.allow_nan |= isinstance(self.estimator, Pipeline)  # it may impute
         return tags

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+from combopt.report.page import figure
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import Groups
 from combopt.selection.families.family import Family
@@ -17,6 +18,8 @@ class Criterion(ABC):
     """Whether its space is the family's own regression, as tests between models need."""
     is_quasi = False
     """Whether it allows for overdispersion, so that standard errors must too."""
+    fits_for_itself = False
+    """Whether its models are unknown to us, so that they have no estimates but a named family's."""
     least_residual_share = 0.0
     """Where the full model has less residual freedom than this share of the rows, or none, it
     would choose noise unless size were capped."""
@@ -34,6 +37,14 @@ class Criterion(ABC):
     def identity(self) -> Any:
         """What tells it from any other in a checkpoint."""
         return self.name
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """Any columns or values that it needs, which are then not predictors."""
+        return {}
+
+    def format(self, score: float) -> str:
+        return f"{score:.3f}" if self.is_likelihood else figure(score, 6)
 
     def model_space(self, family: Family, columns: Columns, groups: Groups) -> ModelSpace:
         """Raises `ValueError` if the criterion does not suit the family."""

@@ -5,6 +5,7 @@ import numbers
 from typing import Any
 
 from combopt.selection.criteria.criterion import Criterion
+from combopt.selection.criteria.cross_validation import CrossValidation
 from combopt.selection.criteria.information import ExtendedBic, Information, QuasiInformation
 from combopt.selection.criteria.least_squares import AdjustedRSquared, MallowsCp, Press
 from combopt.selection.criteria.significance import Significance
@@ -19,6 +20,7 @@ _NAMED = {
         MallowsCp(),
         Press(),
         Significance(),
+        CrossValidation(),
     )
 }
 
@@ -28,12 +30,17 @@ def resolve_criterion(criterion: Any) -> Criterion | None:
         return criterion
     if isinstance(criterion, str) and criterion.lower() in _NAMED:
         return _NAMED[criterion.lower()]
+    if callable(criterion) and not isinstance(criterion, type):
+        from combopt.selection.criteria.function import Function
+
+        return Function(criterion)
     is_number = isinstance(criterion, numbers.Real) and not isinstance(criterion, bool)
     if is_number and 0 <= criterion < math.inf:
         return Information(float(criterion))
     raise ValueError(
-        f"criterion must be one of {', '.join(map(str, _NAMED))}, a Significance(...), or a "
-        f"penalty for each parameter of at least 0, not {criterion!r}"
+        f"criterion must be one of {', '.join(map(str, _NAMED))}, a Significance(...), a "
+        f"CrossValidation(...), a function, or a penalty for each parameter of at least 0, "
+        f"not {criterion!r}"
     )
 
 

@@ -57,14 +57,18 @@ class Columns:
 
     def fill(self, chunk: Floats, rows: slice) -> None:
         """Write some rows of all the columns into `chunk`, one column to a row of it."""
-        values = self.design.values
-        chunk[0], chunk[-1] = 1.0, self.response[rows]
+        self.fill_predictors(self.design, chunk[:-1], rows)
+        chunk[-1] = self.response[rows]
+
+    def fill_predictors(self, design: Design, chunk: Floats, rows: slice) -> None:
+        """The same without the response, from a design with these terms and any rows."""
+        values, chunk[0] = design.values, 1.0
         if not isinstance(values, MatrixValues):
-            encode(self.blocks, values, rows, chunk[1:-1])
+            encode(self.blocks, values, rows, chunk[1:])
             return
         for first in range(0, chunk.shape[1], _TILE):  # a whole transpose would thrash the cache
             tile = slice(first, first + _TILE)
-            chunk[1:-1, tile] = values.matrix[rows][tile].T
+            chunk[1:, tile] = values.matrix[rows][tile].T
 
     def compress(self, *, keep_rows: bool = False) -> Compressed:
         weights = self.design.weights if self._weighted else None

@@ -7,7 +7,7 @@ how a tree works, and any release, on any machine with any workers, can go on fr
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ _INEXACT = re.compile(r"\^|\b(?!(I|C|factor|cbind|Surv)\()\w+\(")
 _ROUNDING, _SCORE_ROUNDING = 1e-12, 1e-7
 
 
-def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
+def identity_of(problem: Problem) -> dict[str, str | None]:
     rules, family = problem.rules, problem.family
     groups = [
         " & ".join(problem.names(members)) or "Intercept" for members in problem.groups.members
@@ -50,7 +50,6 @@ def _identity(problem: Problem, ranking: Ranking) -> dict[str, str | None]:
         "list of candidates": describe(groups),
         "list of rules": describe(links) if links else None,
         "most terms beyond the kept": str(rules.max_size),
-        "top": "one of each size" if len(ranking.scores) > 1 else str(ranking.scores.size),
     }
 
 
@@ -86,6 +85,25 @@ def _weighted_sums(problem: Problem) -> NDArray[np.float64]:
     return np.array([(weights @ values, weights @ abs(values)) for values in data_of(problem)])
 
 
+class DataFingerprint(NamedTuple):
+    digest: str
+    sums: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, problem: Problem) -> "DataFingerprint":
+        return cls(_data_digest(problem), _weighted_sums(problem))
+
+    def check(self, checkpoint: Checkpoint) -> None:
+        assert checkpoint.saved is not None
+        header, theirs = checkpoint.saved.header, checkpoint.saved.arrays["data"]
+        if (
+            header.get("data", self.digest) != self.digest  # the first release wrote none
+            or theirs.shape != self.sums.shape
+            or (abs(theirs - self.sums) > _ROUNDING * self.sums[:, 1:]).any()
+        ):
+            checkpoint.refuse("is of another problem, with other data")
+
+
 class ProofCheckpoint:
     """Loading puts the file's models into `ranking`. Proofs go by name."""
 
@@ -97,8 +115,9 @@ class ProofCheckpoint:
         self._subtrees: dict[str, Model] = {}
         self._work: dict[str, float] = {}
         self.earlier_evaluations = self._evaluations = 0
-        checkpoint.claim(_identity(problem, ranking))
-        self._digest, self._sums = _data_digest(problem), _weighted_sums(problem)
+        top = "one of each size" if len(ranking.scores) > 1 else str(ranking.scores.size)
+        checkpoint.claim(identity_of(problem) | {"top": top})
+        self._data = DataFingerprint.of(problem)
         if checkpoint.saved is not None:
             self._load(*checkpoint.saved, budget)
         checkpoint.keep(self._contents, budget)
@@ -111,15 +130,9 @@ class ProofCheckpoint:
         return statuses.reshape(len(statuses), len(rules.sizes))
 
     def _load(self, header: dict[str, Any], arrays: Arrays, budget: Budget) -> None:
-        checkpoint, ranking, ours = self._checkpoint, self._ranking, self._sums
+        checkpoint, ranking = self._checkpoint, self._ranking
         with checkpoint.reading():
-            theirs = arrays["data"]
-            if (
-                header.get("data", self._digest) != self._digest  # the first release wrote none
-                or theirs.shape != ours.shape
-                or (abs(theirs - ours) > _ROUNDING * ours[:, 1:]).any()
-            ):
-                checkpoint.refuse("is of another problem, with other data")
+            self._data.check(checkpoint)
             models = self._statuses(arrays["models"], IN)
             scores = arrays["scores"].astype(float).reshape(ranking.scores.shape)
             work = {name: float(spent) for name, spent in header["work"].items()}
@@ -169,8 +182,8 @@ class ProofCheckpoint:
             "evaluations": self.earlier_evaluations + self._evaluations,
             "failures": int(self._problem.model_space.failures[0]),
             "work": work,
-            "data": self._digest,
+            "data": self._data.digest,
         }
         models = ranking.models[ranking.scores < math.inf]
-        arrays: Arrays = {"data": self._sums, "models": models, "scores": ranking.scores}
+        arrays: Arrays = {"data": self._data.sums, "models": models, "scores": ranking.scores}
         return entries, arrays | {f"subtrees.{name}": rows for name, rows in subtrees.items()}

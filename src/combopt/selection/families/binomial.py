@@ -155,6 +155,12 @@ class Binomial(GlmFamily):
         weights = self.row_weights(design) / self.trials
         return self.statsmodels_glm("Binomial", x, design, estimates, y=counts, weights=weights)
 
+    def observed(self, roles: Roles) -> dict[str, Any]:
+        if self.trials is None:
+            return super().observed(roles)
+        successes = np.round(self.y * self.trials, 9)
+        return {"successes": successes, "failures": self.trials - successes}
+
     def left_side(self, roles: Roles) -> str:
         response = roles["response"]
         if "failures" in roles:

@@ -19,7 +19,7 @@ from combopt.selection.families.indicator import (
     event_in_words,
     read_indicator,
 )
-from combopt.selection.formula.syntax import label, written
+from combopt.selection.formula.syntax import Name, label, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.likelihood import SOFTMAX, Likelihood, pad
@@ -122,6 +122,12 @@ class Cox(GlmFamily):
         times = pd.Series(self._merged_times(), x.index, name=label(design.roles["response"]))
         model = sm.PHReg(times, x, self.events, offset=design.offset, ties="efron")
         return model.fit(start_params=np.array(list(estimates.coefficients.values())))
+
+    def observed(self, roles: Roles) -> dict[str, Any]:
+        event = roles.get("event")
+        return super().observed(roles) | {
+            event.text if isinstance(event, Name) else "event": self.events
+        }
 
     def left_side(self, roles: Roles) -> str:
         event = f", {compared(roles['event'], self.comparison)}" if "event" in roles else ""

@@ -14,7 +14,8 @@ from combopt.report.wording import listed
 from combopt.runtime.checks import one_of
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design, finite_numbers
-from combopt.selection.design.groups import Groups, Relations
+from combopt.selection.design.groups import INTERCEPT, Groups, Relations
+from combopt.selection.design.terms import as_r_needs
 from combopt.selection.formula.syntax import Expression, label, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.models.estimates import Estimates
@@ -138,6 +139,19 @@ class Family(ABC):
     def assumptions(self) -> list[str]:
         """What a proof takes on trust about this family."""
         return []
+
+    def observed(self, roles: Roles) -> dict[str, Any]:
+        """The response's named columns, for a user's own fit."""
+        return {label(roles["response"]): self.y}
+
+    def formula(self, design: Design, terms: Sequence[int]) -> str:
+        """A model as R reads it. Weights are not part of a formula."""
+        chosen = [design.terms[term] for term in terms if term != INTERCEPT]
+        parts = [term.in_r for term in as_r_needs(chosen)]
+        parts += design.parts_in_r
+        if INTERCEPT not in terms or not chosen:
+            parts.insert(0, str(int(INTERCEPT in terms)))
+        return f"{self.left_side(design.roles)} ~ {' + '.join(parts)}"
 
     def left_side(self, roles: Roles) -> str:
         """The response as an R formula needs it."""

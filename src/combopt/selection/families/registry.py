@@ -9,6 +9,7 @@ import numpy as np
 from combopt.formats import Labels
 from combopt.runtime.checks import one_of
 from combopt.selection.design.design import without_empty_levels
+from combopt.selection.families.classes import Classes
 from combopt.selection.families.family import Family
 from combopt.selection.formula.values import Values
 
@@ -48,9 +49,11 @@ def require_support(family: type[Family], roles: Collection[str]) -> None:
             raise ValueError(f"{words} is not supported for the {family.name} family")
 
 
-def family_of_values(values: Values, positive: Any) -> type[Family]:
+def family_of_values(values: Values, positive: Any, any_will_do: bool) -> type[Family]:
     if isinstance(values, Labels):
         has_two = len(without_empty_levels(values).levels) == 2
+        if any_will_do and not has_two and positive is None:
+            return Classes
     else:
         low, high = values.min(), values.max()
         has_two = bool(low < high and np.all((values == low) | (values == high)))

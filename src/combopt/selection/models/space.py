@@ -45,6 +45,9 @@ class ModelSpace(ABC):
     def scorer(self, scoring: Scoring, rules: Constraints, ranking: Ranking) -> Scorer:
         return packed(Scorer(self.fitter(rules), scoring, rules, ranking, self.probe))
 
+    def prepare(self, models: Model) -> None:  # noqa: B027
+        """A hint that all these models, one to a row, are about to be fitted."""
+
     def neighbours(self, rules: Constraints, confirmed: int) -> Any:
         """A new named tuple for `move_to` and `fit_flip`.
 

@@ -15,6 +15,7 @@ from combopt.report.page import printable
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.weights import Shares
+from combopt.selection.search.outcome import SizeErrors
 
 _MOST_MODELS, _MOST_TERMS, _LONGEST_NAME = 60, 60, 40
 _INK, _PALE, _MARK = "#1f5f8b", "#a9c4d6", "#c8452d"
@@ -67,6 +68,8 @@ def plot_sizes(
     """The scale is linear near the best score and logarithmic far from it, so both ends show."""
     figure, ax = subplots(figsize=(7, 3.8), layout="constrained")
     best, step = min(rivals, key=lambda model: model.score), problem.scale.step
+    if problem.criterion.fits_for_itself:  # its units are unknown
+        step = float(np.quantile(scores - best.score, 0.3)) or step
     label = "best of each size" if proven else "best found of each size"
     ax.plot(sizes, scores - best.score, "o-", color=_INK, markersize=4, label=label)
     others = [model for model in rivals if model.score not in scores]
@@ -79,6 +82,18 @@ def plot_sizes(
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="terms", ylabel=f"{problem.criterion.title} above the chosen model's")
     ax.set_title("Score against size")
+    ax.legend(frameon=False)
+    return figure
+
+
+def plot_errors(errors: SizeErrors) -> Figure:
+    figure, ax = subplots(figsize=(7, 3.8), layout="constrained")
+    bars = {"ecolor": _PALE, "markersize": 4, "label": "mean and standard error over the folds"}
+    ax.errorbar(errors.sizes, errors.errors, errors.standard_errors, fmt="o-", color=_INK, **bars)  # type: ignore[arg-type]
+    chosen = errors.errors[errors.sizes.index(errors.chosen_size)]
+    ax.plot(errors.chosen_size, chosen, "o", color=_MARK, zorder=3, label="chosen")
+    ax.locator_params(axis="x", integer=True)
+    ax.set(xlabel="terms", ylabel="held-out deviance for each row", title="Error against size")
     ax.legend(frameon=False)
     return figure
 

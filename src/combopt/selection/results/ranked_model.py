@@ -9,7 +9,7 @@ import numpy as np
 from combopt.array_types import Floats
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT
-from combopt.selection.design.terms import as_r_needs, coefficient_names
+from combopt.selection.design.terms import coefficient_names
 from combopt.selection.formula.syntax import names_in
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
@@ -82,13 +82,18 @@ class RankedModel:
     @property
     def formula(self) -> str:
         """The model as R reads it. Weights are not part of a formula."""
-        design, terms = self._problem.design, self._problem.groups.terms_of(self._groups)
-        chosen = (design.terms[term] for term in terms if term != INTERCEPT)
-        parts = [term.in_r for term in as_r_needs(chosen)]
-        parts += design.parts_in_r
-        if INTERCEPT not in terms or not self.terms:
-            parts.insert(0, str(int(INTERCEPT in terms)))
-        return f"{self._problem.family.left_side(design.roles)} ~ {' + '.join(parts)}"
+        problem = self._problem
+        return problem.family.formula(problem.design, problem.groups.terms_of(self._groups))
+
+    @property
+    def candidate(self) -> Any:
+        """The model as a criterion function gets it, to fit it again."""
+        from combopt.selection.criteria.function import Candidate, CandidateData
+
+        problem = self._problem
+        problem.columns.check_unchanged()
+        data = CandidateData(problem.family, problem.columns)
+        return Candidate(data, problem.groups.terms_of(self._groups))
 
     def predict(self, new: Any, *, offset: Any = None, unseen: str = "raise") -> Floats:
         """The expected value of the formula's left side for each row of the table `new`.
@@ -101,6 +106,7 @@ class RankedModel:
         return self._predict(NewRows(self._problem.design, new, offset, unseen))
 
     def _predict(self, rows: NewRows) -> Floats:
+        self._problem.require_estimates()
         blocks, known = self.estimates.blocks, self.estimates.coefficients
         slopes = np.array([known.get(name, 0.0) for name in coefficient_names(blocks)])
         with np.errstate(invalid="ignore"):
@@ -111,6 +117,7 @@ class RankedModel:
         """The same fit as a statsmodels result, for its diagnostics."""
         from combopt.selection.results.export import to_statsmodels
 
+        self._problem.require_estimates()
         return to_statsmodels(self._problem, self.estimates)
 
     def to_dict(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from combopt.selection.results.stability import Stability, measure_stability
 from combopt.selection.results.summary import describe
 from combopt.selection.results.weights import Importance, ModelWeights
 from combopt.selection.scores.ranking import Ranking
-from combopt.selection.search.outcome import Outcome, Step
+from combopt.selection.search.outcome import Outcome, SizeErrors, Step
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -58,6 +58,8 @@ class Selection(Printed):
     evaluations: int
     seconds: float
     seed: int
+    cross_validation: SizeErrors | None
+    """Under that criterion: `sizes`, their `errors` and `standard_errors`, and `chosen_size`."""
     _problem: Problem = field(repr=False)
     _procedure: Procedure = field(repr=False)
     _further_notes: tuple[str, ...] = field(default=(), repr=False)
@@ -85,6 +87,11 @@ class Selection(Printed):
         return self.best.score
 
     @property
+    def candidate(self) -> Any:
+        """The best model as a criterion function gets it, to fit it again."""
+        return self.best.candidate
+
+    @property
     def formula(self) -> str:
         return self.best.formula
 
@@ -109,8 +116,9 @@ class Selection(Printed):
         return self._problem.criterion.name
 
     @property
-    def family(self) -> str:
-        return self._problem.family.name
+    def family(self) -> str | None:
+        """None if a criterion function fitted its own models."""
+        return self._problem.family.name if self._problem.specification.has_estimates else None
 
     @property
     def link(self) -> str:
@@ -237,6 +245,7 @@ class Selection(Printed):
     ) -> dict[str, Any]:
         """Everything as plain values, ready for JSON. Importance is computed only on request."""
         result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
+        result["cross_validation"] = self.cross_validation and jsonable(vars(self.cross_validation))
         result["path"] = [jsonable(dataclasses.asdict(step)) for step in self.path]
         if importance:
             result["importance"] = jsonable(self.importance)
@@ -266,6 +275,8 @@ class Selection(Printed):
             return plots.plot_shares(kind, self.terms, title)
         if one_of("kind", kind, ("models", "size", "importance", "stability")) == "models":
             return plots.plot_models(self.models, self._problem, self.is_by_size)
+        if kind == "size" and self.cross_validation:
+            return plots.plot_errors(self.cross_validation)
         if kind == "size":
             return plots.plot_sizes(*self._size_profile(), self.models, self._problem)
         if self.importance is None:
@@ -334,11 +345,15 @@ def new_selection(
     scores, members = ranking.scores[filled].tolist(), ranking.models[filled]
     lowest, weights = min(scores), None
     first = next(at for at, score in enumerate(scores) if score <= lowest + ranking.resolution)
+    if errors := outcome.size_errors:
+        sizes = [len(problem.names(problem.groups.terms_of(model))) for model in members]
+        first = sizes.index(errors.chosen_size)
     if problem.criterion.is_likelihood:
         weights = ModelWeights(problem, members[first], scores[first], seed)
     models = []
     for groups, score in zip(members, scores, strict=True):
-        terms, delta = problem.groups.terms_of(groups), max(score - scores[first], 0.0)
+        terms, delta = problem.groups.terms_of(groups), score - scores[first]
+        delta = delta if errors else max(delta, 0.0)
         intercept = INTERCEPT in terms and problem.family.has_constant
         models.append(
             RankedModel(problem.names(terms), intercept, score, delta, problem, groups, weights)
@@ -356,6 +371,7 @@ def new_selection(
         evaluations=int(outcome.evaluations),
         seconds=seconds,
         seed=seed,
+        cross_validation=errors,
         _problem=problem,
         _procedure=procedure,
     )

@@ -10,8 +10,9 @@ from combopt.runtime.budget import Budget
 from combopt.runtime.interrupt import Interrupt
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.problem import Problem, assemble
-from combopt.selection.procedure import Procedure, Resources
+from combopt.selection.procedure import Procedure
 from combopt.selection.results.weights import Shares
+from combopt.selection.search.outcome import Resources
 from combopt.selection.specification import Specification
 
 Choice = tuple[str, ...] | None

@@ -9,7 +9,6 @@ from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.stability import Stability
 from combopt.selection.results.weights import Shares
-from combopt.selection.scores.scoring import LIKELIHOOD_STEP
 
 if TYPE_CHECKING:
     from combopt.selection.results.result import Selection
@@ -29,6 +28,7 @@ _REASONS = {
     "too_large": "a proof would take far longer than the time limit",
     "time_limit": "time ran out",
     "interrupted": "the run was interrupted",
+    "max_evals": "the limit of max_evals was reached",
     "failed_fits": "some models could not be fitted",
 }
 
@@ -47,7 +47,9 @@ def describe(
         result.formula,
         f"{title} {_score(result.score, problem)} with {counted(len(result.terms), 'term')}. "
         + " ".join(_claims(result, problem)),
-        f"{kind} on {counted(result.n_rows, 'row')}: {', '.join(measures)}.",
+        f"{kind} on {counted(result.n_rows, 'row')}: {', '.join(measures)}."
+        if measures
+        else f"Scored by {result.criterion} on {counted(result.n_rows, 'row')}.",
     ]
     if result.coefficients:
         parts.append(_coefficients(result.best))
@@ -61,7 +63,8 @@ def describe(
             _shares(stability),
         ]
     caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
-    return [*parts, Bullets([*result.notes, caveat])]
+    notes = result.notes + [caveat] * bool(result.coefficients)
+    return [*parts, Bullets(notes)] if notes else parts
 
 
 def _shares(shares: Shares) -> Grid:
@@ -74,7 +77,7 @@ def _shares(shares: Shares) -> Grid:
 
 
 def _score(score: float, problem: Problem) -> str:
-    return f"{score:.3f}" if problem.scale.step == LIKELIHOOD_STEP else figure(score, 6)
+    return problem.criterion.format(score)
 
 
 def _claims(result: "Selection", problem: Problem) -> list[str]:
@@ -95,6 +98,11 @@ def _verdict(result: "Selection", problem: Problem) -> str:
         )
     took = f"{result.seconds:.2g} s" if result.seconds < 10 else f"{result.seconds:.0f} s"
     if result.proven:
+        if result.cross_validation is not None:
+            return (
+                f"Its size is chosen by cross-validation. For that size it is proven best of "
+                f"{field}, as is each fold's model, in {took}."
+            )
         return f"Proven best of {field} in {took}."
     reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
     tried = counted(result.evaluations, "model")

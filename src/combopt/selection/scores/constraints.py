@@ -6,7 +6,7 @@ While a model is being decided, a group may also be `FREE`.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +73,22 @@ def admissible_size(rules: Constraints, model: Model) -> int:
             if not may_enter(rules, group, model):
                 return -1
     return size if size <= rules.max_size else -1
+
+
+@kernel
+def find_flips(rules: Constraints, model: Model, allowed: NDArray[np.bool_]) -> bool:
+    """Mark the groups that may enter or leave. False if the model itself is inadmissible."""
+    size = admissible_size(rules, model)
+    for group in range(len(model)):
+        allowed[group] = may_flip(rules, group, model, size)
+    return size >= 0
+
+
+def flipped(model: Model, groups: Any) -> Model:
+    """A row for each of `groups`: the model with that one flipped."""
+    models = np.tile(model, (len(groups), 1))
+    models[np.arange(len(groups)), groups] ^= 1
+    return models
 
 
 @kernel

@@ -61,10 +61,18 @@ def ranked_models(ranking: Ranking) -> Model:
 
 
 @inline
+def _level(ranking: Ranking, score: float) -> float:
+    """Scores tie if this is equal. With a resolution of zero they must be equal themselves."""
+    return np.rint(score / ranking.resolution) if ranking.resolution else score
+
+
+@inline
 def cutoff(ranking: Ranking, size: int) -> float:
     """No model of this size that scores higher can gain a place."""
     row, last = min(size, len(ranking.scores) - 1), ranking.scores.shape[1] - 1
-    level = np.rint(ranking.scores[row, last] / ranking.resolution)
+    if not ranking.resolution:
+        return float(min(ranking.scores[row, last], ranking.ceiling))
+    level = _level(ranking, ranking.scores[row, last])
     level += 0.51 if size <= ranking.sizes[row, last] else -0.49  # a larger model loses a tie
     return float(min(level * ranking.resolution, ranking.ceiling))
 
@@ -97,7 +105,9 @@ def _place_of_fit(ranking: Ranking, row: int, fit: tuple[float, float]) -> int:
     fits, last = ranking.fits[row], ranking.fits.shape[1] - 1
     for place in range(0 if np.isnan(fit[1]) else last):
         same_span = abs(fits[place, 1] - fit[1]) < SAME_SPAN
-        if same_span and abs(fits[place, 0] - fit[0]) <= 100 * ranking.resolution:
+        if same_span and abs(fits[place, 0] - fit[0]) <= 100 * ranking.resolution + 1e-9 * abs(
+            fit[0]
+        ):
             return place
     return last  # type: ignore[no-any-return]
 
@@ -111,11 +121,11 @@ def offer(
         return False
     row = min(size, len(ranking.scores) - 1)
     scores, sizes, models = ranking.scores[row], ranking.sizes[row], ranking.models[row]
-    level = np.rint(score / ranking.resolution)
+    level = _level(ranking, score)
     place, end = 0, len(scores)
     while place < end:
         rival = (place + end) // 2
-        behind = level - np.rint(scores[rival] / ranking.resolution)
+        behind = level - _level(ranking, scores[rival])
         if behind == 0:
             behind = size - sizes[rival]
         if behind == 0:

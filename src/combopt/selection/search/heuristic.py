@@ -9,6 +9,7 @@ from combopt.engine.method import Method
 from combopt.engine.runner import Runner
 from combopt.engine.spaces.bits import Bits
 from combopt.runtime.budget import Budget
+from combopt.selection.models.space import BoundedSpace
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.ranking import Ranking
@@ -76,6 +77,16 @@ class MethodRun:
                 )
 
 
+def check_listable(problem: Problem, remedy: str) -> None:
+    groups, sizes = problem.n_groups, range(min(problem.rules.max_size, MOST_EXHAUSTED) + 1)
+    is_capped = (
+        not isinstance(problem.model_space, BoundedSpace)
+        and sum(math.comb(groups, size) for size in sizes) <= 2**MOST_EXHAUSTED
+    )
+    if groups > MOST_EXHAUSTED and not is_capped:
+        raise ValueError(f"listing all 2^{groups} subsets would take too long; {remedy}")
+
+
 def run_method(
     problem: Problem,
     ranking: Ranking,
@@ -87,11 +98,7 @@ def run_method(
     """Run the user's choice of method. Given no limit, it gets 1,000 evaluations for each group."""
     is_unlimited = max_evals is None and budget.limit == np.inf
     if is_unlimited and method.complete:
-        if problem.n_groups > MOST_EXHAUSTED:
-            raise ValueError(
-                f"listing all 2^{problem.n_groups} subsets would take too long; "
-                "the method 'exact' proves the best without listing them"
-            )
+        check_listable(problem, "the method 'exact' proves the best without listing them")
     elif is_unlimited:
         max_evals = min(max(1000 * problem.n_groups, 20_000), 300_000)
     search = MethodRun(problem, ranking, method, budget, seed, max_evals, problem.start)

@@ -9,11 +9,19 @@ from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
 from combopt.runtime.budget import Budget
 from combopt.runtime.checks import number, positive
+from combopt.selection.models.space import Regression
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import CLASHES, Model, admissible_size, may_flip
+from combopt.selection.scores.constraints import (
+    CLASHES,
+    Model,
+    admissible_size,
+    find_flips,
+    flipped,
+    may_flip,
+)
 from combopt.selection.scores.ranking import Ranking, cutoff, merge
 from combopt.selection.scores.scorer import Scorer, consider
-from combopt.selection.scores.scoring import fit_flip, fit_model, move_to, score_of
+from combopt.selection.scores.scoring import Unpriced, fit_flip, fit_model, move_to, score_of
 from combopt.selection.scores.watchdog import FitAbandoned
 from combopt.selection.search.outcome import Outcome, Step
 
@@ -80,7 +88,7 @@ class Walk:
         rules = problem.rules if capped else problem.groups.constraints
         self.ranking, self._scorer = ranking, problem.scorer(ranking, rules)
         self._neighbours = problem.model_space.neighbours(rules, confirmed=60)
-        self._tie = ranking.resolution
+        self._tie, self._has_ranks = ranking.resolution, isinstance(problem.model_space, Regression)
         self.model = np.zeros(problem.n_groups, np.uint8)
         self.losses, self.scores = np.zeros((2, problem.n_groups + 1))
         self.ranks = np.zeros(problem.n_groups + 1, np.int64)
@@ -108,6 +116,8 @@ class Walk:
     def survey(self, adds: bool, drops: bool) -> None:
         results = self.losses, self.ranks, self.scores
         try:
+            if isinstance(self._neighbours, Unpriced):
+                self._prepare(adds, drops)
             if not _survey(
                 self._scorer, self._neighbours, self.model.copy(), adds, drops, *results
             ):
@@ -120,6 +130,13 @@ class Walk:
             self.path.append(Step(*self._last_step, float(self.scores[-1])))
             self._last_step = None
 
+    def _prepare(self, adds: bool, drops: bool) -> None:
+        """Let the space fit the neighbours all at once, and so on several workers."""
+        allowed = np.zeros(len(self.model), bool)
+        if find_flips(self._scorer.rules, self.model, allowed):
+            flips = np.flatnonzero(allowed & np.where(self.model, drops, adds))
+            self._problem.model_space.prepare(flipped(self.model, flips))
+
     def step(self, adds: bool, drops: bool, *, uphill: bool = False) -> bool:
         """Take the best step, if it helps or `uphill` allows, and say whether there was one."""
         self.survey(adds, drops)
@@ -128,7 +145,9 @@ class Walk:
         if self._budget.stop_reason or not allowed.any():
             return False
         # A term that adds no rank goes first, as in R; so does one that an exact fit can spare.
-        adds_nothing = (self.ranks[:-1] == self.ranks[-1]) | (scores >= current - self._tie)
+        adds_nothing = self._has_ranks & (self.ranks[:-1] == self.ranks[-1]) | (
+            scores >= current - self._tie
+        )
         idle = (self.model > 0) & adds_nothing & (scores <= current + self._tie) & (scores < np.inf)
         if idle.any():
             self.flip(int(np.flatnonzero(idle)[-1]))
@@ -198,10 +217,10 @@ def run_efroymson(problem: Problem, ranking: Ranking, budget: Budget, method: Ef
         if (seen := walk.model.tobytes()) in visited:  # possible only with terms of unequal width
             break
         visited.add(seen)
-        current, flipped = (walk.losses[-1], walk.ranks[-1]), (walk.losses[:-1], walk.ranks[:-1])
+        current, others = (walk.losses[-1], walk.ranks[-1]), (walk.losses[:-1], walk.ranks[:-1])
         allowed, inside = walk.scores[:-1] < np.inf, walk.model > 0
-        to_drop = np.where(allowed & inside, partial_f(flipped, current), np.inf)
-        to_add = np.where(allowed & ~inside, partial_f(current, flipped), -np.inf)
+        to_drop = np.where(allowed & inside, partial_f(others, current), np.inf)
+        to_add = np.where(allowed & ~inside, partial_f(current, others), -np.inf)
         if to_drop.min(initial=np.inf) < method.f_out:
             walk.flip(int(to_drop.argmin()))
         elif to_add.max(initial=-np.inf) >= method.f_in:

@@ -1,0 +1,77 @@
+"""A space whose models are scored in Python, each only once."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from combopt.array_types import Floats
+from combopt.compiled import implements
+from combopt.compiled.closures import call_back, callback
+from combopt.compiled.memory import copy_into
+from combopt.selection.design.columns import Columns
+from combopt.selection.design.groups import Groups
+from combopt.selection.models.space import ModelSpace, mean_squares
+from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.scoring import fit_model
+from combopt.selection.scores.watchdog import FitAbandoned
+
+Score = Callable[[bytes], float]
+"""The score of a model that is given as its bytes; NaN if it is inadmissible."""
+
+
+class PythonFitter(NamedTuple):
+    fetch: int
+    """A callback that puts the score of `model` in `score`."""
+    model: Model
+    score: Floats
+
+
+@implements(fit_model, PythonFitter)
+def _fit_model(fitter: PythonFitter, model: Model) -> tuple[float, int]:
+    copy_into(fitter.model, model)
+    call_back(fitter.fetch)
+    return fitter.score[0], 0
+
+
+class FunctionSpace(ModelSpace):
+    """Losses are scores, and ranks are not counted."""
+
+    def __init__(self, columns: Columns, groups: Groups, score: Score) -> None:
+        super().__init__(columns, groups)
+        self.score, self._groups = score, groups
+        self.scores: dict[bytes, float] = {}
+        self.score_many: Callable[[list[bytes]], Iterable[tuple[bytes, float]]] | None = None
+        """During a run: scores some of these models, and fewer only if the run must stop."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"score_many": None}
+
+    def prepare(self, models: Model) -> None:
+        wanted = [key for key in dict.fromkeys(map(bytes, models)) if key not in self.scores]
+        if wanted:
+            own = ((key, self.score(key)) for key in wanted)
+            for key, score in own if self.score_many is None else self.score_many(wanted):
+                self.scores[key] = score if score == score else np.inf
+
+    def fitter(self, rules: Constraints) -> PythonFitter:
+        model, score = np.zeros(self.n_groups, np.uint8), np.zeros(1)
+
+        def fetch() -> None:
+            if (key := model.tobytes()) not in self.scores:
+                self.prepare(model[None])
+            if key not in self.scores:
+                raise FitAbandoned
+            score[0] = self.scores[key]
+
+        return PythonFitter(callback(fetch), model, score)
+
+    @property
+    def marginal_scores(self) -> Floats:
+        """Squared correlations with the response, which only set the order of trying."""
+        vectors = self.columns.compressed.vectors
+        wanted, starts = self.columns.of_groups(self._groups.members)
+        return mean_squares(np.einsum("ij,j->i", vectors, vectors[-1])[wanted], starts)
+
+    def assumptions(self) -> list[str]:
+        return []
