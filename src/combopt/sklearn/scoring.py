@@ -17,7 +17,6 @@ from sklearn.utils.validation import has_fit_parameter, validate_data
 from combopt.selection.criteria.function import Candidate
 from combopt.sklearn.inputs import read_weights
 
-
 _MOST_CELLS = 20_000_000
 
 
