@@ -16,7 +16,7 @@ from combopt.selection.design.design import Design
 from combopt.selection.design.groups import INTERCEPT, Groups, form_groups
 from combopt.selection.families.family import Family
 from combopt.selection.formula.syntax import label
-from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.estimates import NO_ESTIMATES, Estimates
 from combopt.selection.models.space import BoundedSpace, ModelSpace, Regression
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking, new_ranking
@@ -104,7 +104,7 @@ class Problem:
 
     def estimate(self, model: Model) -> Estimates:
         if not self.specification.has_estimates:
-            return Estimates([], {}, {}, {}, 0.0, {}, [], ())
+            return NO_ESTIMATES
         return self.family.estimate(
             self.regression, self.groups.terms_of(model), quasi=self.criterion.is_quasi
         )

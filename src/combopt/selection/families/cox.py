@@ -1,7 +1,7 @@
 """Cox's proportional hazards model."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,8 +10,10 @@ import numpy as np
 from combopt.array_types import Floats
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design
+from combopt.selection.design.terms import encode
+from combopt.selection.families.cox_baseline import CoxPredictor, baseline_hazard
 from combopt.selection.families.cox_likelihood import new_risk_sets
-from combopt.selection.families.family import Roles
+from combopt.selection.families.family import Roles, quantile_residuals
 from combopt.selection.families.glm import GlmFamily, log_factorial_remainder, separation_margin
 from combopt.selection.families.indicator import (
     affirmative,
@@ -21,9 +23,10 @@ from combopt.selection.families.indicator import (
 )
 from combopt.selection.formula.syntax import Name, label, written
 from combopt.selection.formula.values import Evaluator
-from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.estimates import Estimates, root_of
 from combopt.selection.models.glm.likelihood import SOFTMAX, Likelihood, pad
 from combopt.selection.models.glm.sample import Fit, Sample
+from combopt.selection.models.glm.space import GlmSpace
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,13 +105,44 @@ class Cox(GlmFamily):
             order=order,
         )
 
-    def covariance(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
-        """Fractional weights are sampling weights, for which `coxph` gives robust errors."""
-        weights = likelihood.new_state().weights
+    def estimate(self, regression: GlmSpace, terms: list[int], *, quasi: bool) -> Estimates:
+        estimates = super().estimate(regression, terms, quasi=quasi)
+        design = regression.columns.design
+        weights = self.row_weights(design)
+        matrix = np.empty((len(estimates.predictor.centres), design.n_rows))
+        encode(estimates.blocks, design.values, slice(None), matrix)
+        linear = estimates.linear(matrix)[0] + (0.0 if design.offset is None else design.offset)
+        hazard = baseline_hazard(self._merged_times(), self.events, weights, linear)
+        predictor = CoxPredictor(**vars(estimates.predictor), hazard=hazard)
+        estimates = replace(estimates, predictor=predictor)
         if np.array_equal(weights, np.rint(weights)):
-            return fit.inverse
-        influence = fit.inverse @ _score_residuals(fit, rows, likelihood)
-        return influence @ influence.T
+            return estimates
+        # Fractional weights are sampling weights, for which `coxph` gives robust errors.
+        influences = self.influences(regression, terms, estimates)
+        robust = root_of(influences @ influences.T)
+        return replace(estimates, covariance_root=robust, model_root=estimates.covariance_root)
+
+    @property
+    def ratio_name(self) -> str:
+        return "hazard ratio"
+
+    def row_scores(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
+        return _score_residuals(fit, rows, likelihood)
+
+    def sandwich_factor(self, estimates: Estimates, rows: int, clusters: int | None) -> float:
+        """`coxph` makes no correction for few clusters."""
+        return 1.0
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        """A censored row's time is somewhere beyond the one seen."""
+        assert isinstance(estimates.predictor, CoxPredictor)
+        hazard, times = estimates.predictor.hazard, self._merged_times()
+        upto = hazard.cumulative(linear[0], times)
+        before = hazard.cumulative(linear[0], np.nextafter(times, -np.inf))
+        below = -np.expm1(-np.where(self.events > 0, before, upto))
+        return quantile_residuals(below, self.events * np.exp(-upto), rng)
 
     def statistics(self, sample: Sample, fit: Fit, spare: float) -> dict[str, float]:
         return {"events": int(sample.likelihood.n)}

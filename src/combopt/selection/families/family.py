@@ -18,7 +18,8 @@ from combopt.selection.design.groups import INTERCEPT, Groups, Relations
 from combopt.selection.design.terms import as_r_needs
 from combopt.selection.formula.syntax import Expression, label, written
 from combopt.selection.formula.values import Evaluator
-from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.estimates import Estimates, TermTest
+from combopt.selection.models.predictor import Predictor
 from combopt.selection.models.space import Regression
 
 if TYPE_CHECKING:
@@ -123,11 +124,62 @@ class Family(ABC):
 
     @abstractmethod
     def estimate(self, regression: Any, terms: list[int], *, quasi: bool) -> Estimates:
-        """Fit one model of `regression`. With `quasi`, errors allow for overdispersion."""
+        """Fit one model of `regression`. With `quasi`, errors allow for overdispersion.
 
-    @abstractmethod
+        The table, predictions, pictures and saved models need only this answer: see `Estimates`
+        and its `Predictor`. The five members below refine them, and each has a default.
+        """
+
+    @property
+    def ratio_name(self) -> str | None:
+        """What the exponential of a term's coefficient is called, if it means anything."""
+        return {"logit": "odds ratio", "log": "ratio of means"}.get(self.link)
+
+    def influences(self, regression: Any, terms: list[int], estimates: Estimates) -> Floats:
+        """For robust errors: the inverse information times each row's weighted score.
+
+        It has a row for each of the `estimates`, and a column for each of the design's rows.
+        """
+        raise ValueError(f"this {self.name} model has no robust or clustered errors")
+
+    def sandwich_factor(self, estimates: Estimates, rows: int, clusters: int | None) -> float:
+        """What a robust covariance is multiplied by, as in R's `sandwich` and `vcovCL`."""
+        return 1.0 if clusters is None else clusters / (clusters - 1)
+
+    def test_term(
+        self, regression: Any, terms: list[int], term: int, estimates: Estimates
+    ) -> TermTest | None:
+        """Compare the model of `terms`, which gave `estimates`, with the same less `term`.
+
+        By default this is the likelihood ratio test, from the statistic "log_likelihood". Where a
+        "deviance" or "rss" has an estimated scale, it is the F test. None asks for Wald's test.
+        """
+        from scipy.special import chdtrc, fdtrc
+
+        fewer = self.estimate(regression, [one for one in terms if one != term], quasi=False)
+        df = len(estimates.coefficients) - len(fewer.coefficients)
+        full, reduced = estimates.statistics, fewer.statistics
+        loss = next((name for name in ("rss", "deviance") if name in full), None)
+        if loss and not np.isinf(estimates.degrees_of_freedom).any():
+            spare = np.min(estimates.degrees_of_freedom)
+            with np.errstate(all="ignore"):
+                ratio = float(max(reduced[loss] - full[loss], 0.0) * spare / (df * full[loss]))
+            return TermTest("F", df, ratio, float(fdtrc(df, spare, ratio)))
+        if "log_likelihood" not in full:
+            return None
+        gain = max(2 * (full["log_likelihood"] - reduced["log_likelihood"]), 0.0)
+        return TermTest("likelihood_ratio", df, gain, float(chdtrc(df, gain)))
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        """For each row, a residual that is standard normal if the model is right; None if there is
+        none. `linear` has a row for each linear predictor. See `quantile_residuals`."""
+        return None
+
     def mean(self, predictor: Floats) -> Floats:
-        """What `predict` gives for a linear predictor."""
+        """The inverse of the link."""
+        return Predictor(link=self.link).mean(predictor[None])
 
     @abstractmethod
     def deviances(self, design: Design, predictors: Floats, nuisances: Floats) -> Floats:
@@ -159,6 +211,16 @@ class Family(ABC):
 
     def title(self, roles: Roles) -> str:
         return f"{self.name.replace('_', ' ').capitalize()} model ({self.link} link)"
+
+
+def quantile_residuals(below: Floats, above: Floats, rng: np.random.Generator) -> Floats:
+    """Dunn and Smyth's residuals, from the chances of a value strictly below and strictly above the
+    one seen. The chance that is left, of a tie, is split at random."""
+    from scipy.special import ndtri
+
+    tie, share = np.maximum(1 - below - above, 0.0), rng.random(len(below))
+    lower, upper = np.maximum([below + share * tie, above + (1 - share) * tie], 1e-300)
+    return np.asarray(np.where(lower < upper, ndtri(lower), -ndtri(upper)))
 
 
 def is_count(values: Floats) -> Mask:

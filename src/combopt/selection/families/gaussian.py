@@ -19,7 +19,7 @@ from combopt.selection.formula.syntax import label
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.likelihood import Likelihood, Rows, profile_deviance, row_loss
 from combopt.selection.models.glm.links import IDENTITY, Curve
-from combopt.selection.models.linear.estimates import estimate_linear
+from combopt.selection.models.linear.estimates import estimate_linear, linear_influences
 from combopt.selection.models.linear.space import LinearSpace
 from combopt.selection.models.space import Regression
 
@@ -101,8 +101,20 @@ class Gaussian(Family):
     def estimate(self, regression: Regression, terms: list[int], *, quasi: bool) -> Estimates:
         return estimate_linear(regression.columns, terms)
 
-    def mean(self, predictor: Floats) -> Floats:
-        return predictor
+    def influences(self, regression: Regression, terms: list[int], estimates: Estimates) -> Floats:
+        return linear_influences(regression.columns, estimates)
+
+    def sandwich_factor(self, estimates: Estimates, rows: int, clusters: int | None) -> float:
+        """HC1."""
+        freedom = (rows - (clusters is not None)) / estimates.statistics["residual_df"]
+        return freedom * super().sandwich_factor(estimates, rows, clusters)
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        precision = 1.0 if design.weights is None else np.sqrt(design.weights)
+        deviation = estimates.statistics["residual_sd"] or 1.0
+        return np.asarray((self.y - linear[0]) * precision / deviation)
 
     def deviances(self, design: Design, predictors: Floats, nuisances: Floats) -> Floats:
         weights = np.ones(len(self.y)) if design.weights is None else design.weights

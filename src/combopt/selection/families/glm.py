@@ -17,7 +17,7 @@ from combopt.selection.design.design import Design
 from combopt.selection.design.groups import Groups
 from combopt.selection.families.family import Family
 from combopt.selection.formula.syntax import label, written
-from combopt.selection.models.estimates import Estimates, collect_estimates
+from combopt.selection.models.estimates import Estimates, collect_estimates, root_of
 from combopt.selection.models.glm.likelihood import (
     OBSERVED,
     Likelihood,
@@ -25,9 +25,10 @@ from combopt.selection.models.glm.likelihood import (
     evaluate_loss,
     pad,
 )
-from combopt.selection.models.glm.links import LINKS, first_intercept, inverse_link
+from combopt.selection.models.glm.links import LINKS, first_intercept
 from combopt.selection.models.glm.sample import Fit, Sample
 from combopt.selection.models.glm.space import GlmSpace
+from combopt.selection.models.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,9 +97,6 @@ class GlmFamily(Family):
                 f"fit absurd. An offset is on the scale of the {self.link} link{remedy}"
             )
 
-    def mean(self, predictor: Floats) -> Floats:
-        return inverse_link(self.link, predictor)
-
     def deviances(self, design: Design, predictors: Floats, nuisances: Floats) -> Floats:
         likelihood = self.likelihood(design)
         state, order = packed(likelihood.new_state()), likelihood.order
@@ -112,8 +110,6 @@ class GlmFamily(Family):
         return np.array([2 * (loss - likelihood.saturated) for loss in losses])
 
     def estimate(self, regression: GlmSpace, terms: list[int], *, quasi: bool) -> Estimates:
-        from scipy.special import ndtr, stdtr
-
         sample, design = regression.sample, regression.columns.design
         blocks, wanted, names = regression.columns.of_model(terms)
         if not self.has_constant:
@@ -134,11 +130,7 @@ class GlmFamily(Family):
         spare = sample.likelihood.n - len(live)
         if quasi:
             fit = fit._replace(dispersion=fit.pearson / spare if spare else math.nan)
-        covariance = self.covariance(fit, rows, sample.likelihood)
-        errors = np.sqrt(np.abs(np.einsum("ij,jk,ik->i", rescaling, covariance, rescaling)))
-        with np.errstate(all="ignore"):
-            z = -np.abs(values / errors)
-        tails = 2 * (stdtr(spare, z) if quasi or sample.statistic.profile.code else ndtr(z))
+        root = rescaling @ root_of(fit.inverse) * math.sqrt(fit.dispersion)
 
         places = [wanted.index(column) for column in live]
         infinite = [names[place] for place, flag in zip(places, is_infinite, strict=True) if flag]
@@ -154,18 +146,39 @@ class GlmFamily(Family):
                 f"estimates of {listed(infinite)} are really infinite. The score is at the limit; "
                 "their standard errors and p-values mean nothing."
             )
-        means = regression.columns.compressed.means[live] * regression.columns.centred
-        baseline = values[0] if wanted[:1] == [0] else float(-means @ values)
         statistics = {"log_likelihood": -sample.minus_two_log_likelihood(fit.loss) / 2}
         statistics |= self.statistics(sample, fit, spare)
-        columns = values, errors, tails
         return collect_estimates(
-            blocks, names, places, columns, baseline, statistics, notes, infinite, quasi
+            names,
+            places,
+            values,
+            blocks=blocks,
+            covariance_root=root,
+            degrees_of_freedom=spare if quasi or sample.statistic.profile.code else math.inf,
+            predictor=self.predictor(regression, wanted),
+            statistics=statistics,
+            notes=notes,
+            infinite=tuple(infinite),
+            is_quasi=quasi,
         )
 
-    def covariance(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
-        """Of the coefficients of the standardised columns `rows`."""
-        return fit.dispersion * fit.inverse
+    def predictor(self, regression: GlmSpace, wanted: list[int]) -> Predictor:
+        """Without a constant, the `wanted` columns are measured from their means."""
+        centres = () if self.has_constant else regression.columns.compressed.means[wanted].tolist()
+        return Predictor(link=self.link, centres=tuple(centres))
+
+    def influences(self, regression: GlmSpace, terms: list[int], estimates: Estimates) -> Floats:
+        sample, n = regression.sample, regression.columns.design.n_rows
+        live = sample.independent(regression.columns.of_model(terms)[1])
+        regressors, order = sample.regressors(live), sample.likelihood.order
+        fit = sample.fit_to_limit(regressors)
+        scores = self.row_scores(fit, regressors.columns, sample.likelihood)[:, :n]
+        influences = sample.rescaling(live) @ fit.inverse @ scores
+        return np.asarray(influences if order is None else influences[:, np.argsort(order)])
+
+    def row_scores(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
+        """Each row's weighted share of the score, for each of the standardised columns `rows`."""
+        return -rows * fit.row_gradient
 
     def statistics(self, sample: Sample, fit: Fit, spare: float) -> dict[str, float]:
         saturated = sample.likelihood.saturated

@@ -12,9 +12,15 @@ from combopt.selection.design.design import without_empty_levels
 from combopt.selection.families.classes import Classes
 from combopt.selection.families.family import Family
 from combopt.selection.formula.values import Values
+from combopt.selection.models.predictor import Predictor
 
 # Each is the class of the same name in the module of the same name, imported when it is asked for.
 FAMILY_NAMES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
+PREDICTORS = {
+    "link": ("models.predictor", "Predictor"),
+    "cox": ("families.cox_baseline", "CoxPredictor"),
+}
+"""The module and class of each `Predictor.kind`. A saved model can name no other."""
 _IMPLIED_BY_ROLE = {"trials": "binomial", "failures": "binomial", "event": "cox"}
 _PARTS = {
     "start": "Surv(start, stop, event)",
@@ -29,6 +35,11 @@ def family_named(family: Any) -> type[Family]:
         return family
     module = import_module(f"{__package__}.{one_of('family', family, FAMILY_NAMES)}")
     return getattr(module, family.title().replace("_", ""))  # type: ignore[no-any-return]
+
+
+def predictor_named(kind: Any) -> type[Predictor]:
+    module, name = PREDICTORS[one_of("the predictor's kind", kind, tuple(PREDICTORS))]
+    return getattr(import_module(f"combopt.selection.{module}"), name)  # type: ignore[no-any-return]
 
 
 def family_of_roles(roles: Collection[str], asked: type[Family] | None) -> type[Family] | None:

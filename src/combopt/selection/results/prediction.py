@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from combopt.array_types import Floats
 from combopt.formats import Labels, Numbers, as_column, as_table
@@ -13,11 +14,12 @@ from combopt.selection.design.alignment import check_alignment
 from combopt.selection.design.candidates import columns_of
 from combopt.selection.design.design import Design
 from combopt.selection.design.terms import Block, Variable, encode
-from combopt.selection.formula.syntax import Expression, Name, label, written
+from combopt.selection.formula.syntax import Expression, Name, label, parse, written
 from combopt.selection.formula.values import Evaluator, Values
+from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.predictor import MISSING, UNSEEN
 
 _CHUNK_CELLS = 2**20
-_MISSING, _UNSEEN = -1, -2
 
 
 class NewRows:
@@ -48,6 +50,20 @@ class NewRows:
     def offset(self) -> Floats:
         return sum(map(self._rows.numbers, self._design.offsets), np.zeros(self.count))
 
+    def numbers(self, variable: str) -> Floats:
+        return self._rows.numbers(parse(variable))
+
+    def codes(
+        self, variable: str, levels: Sequence[str], *, allow_unseen: bool = False
+    ) -> NDArray[np.int32]:
+        return self._codes(parse(variable), tuple(levels), allow_unseen)
+
+    def linear(self, estimates: Estimates) -> Floats:
+        """A row for each of the model's linear predictors."""
+        linear = np.hstack([estimates.linear(matrix) for matrix in self.matrices(estimates.blocks)])
+        linear[0] += sum((one.of(self) for one in estimates.predictor.level_effects), self.offset)
+        return linear
+
     def matrices(self, blocks: Sequence[Block]) -> Iterator[Floats]:
         """The blocks' columns, one to a row, in chunks. NaN where a needed value is missing."""
         variables = {variable for block in blocks for variable in block.term.variables}
@@ -64,33 +80,39 @@ class NewRows:
             with np.errstate(invalid="ignore"):
                 encode(blocks, chunk, slice(None), matrix)
             for factor in factors.values():
-                matrix[:, factor.codes[part] == _MISSING] = np.nan
+                matrix[:, factor.codes[part] == MISSING] = np.nan
             yield matrix
 
     def _values_like(self, variable: Variable) -> Values:
         expression, rows = variable.expression, self._rows
         if variable.levels is None:
             return rows.values(expression) if variable.degree else rows.numbers(expression)
-        found = rows.labels(expression, like=variable.levels)
-        places = {level: place for place, level in enumerate(variable.levels)}
-        recoding = [places.get(level, _UNSEEN) for level in found.levels] + [_MISSING]
+        return Labels(self._codes(expression, variable.levels, False), variable.levels)
+
+    def _codes(
+        self, expression: Expression, levels: tuple[str, ...], allow_unseen: bool
+    ) -> NDArray[np.int32]:
+        rows = self._rows
+        found = rows.labels(expression, like=levels)
+        places = {level: place for place, level in enumerate(levels)}
+        recoding = [places.get(level, UNSEEN) for level in found.levels] + [MISSING]
         codes = np.array(recoding, np.int32)[found.codes]
-        if not self._averages and (codes == _UNSEEN).any():
-            row = int(np.argmax(codes == _UNSEEN))
+        if not (self._averages or allow_unseen) and (codes == UNSEEN).any():
+            row = int(np.argmax(codes == UNSEEN))
             raise ValueError(
                 f"{label(expression)} has the level {found.levels[found.codes[row]]!r} on "
-                f"{rows.locate(row)}, but was fitted with only {listed(map(repr, variable.levels))}"
+                f"{rows.locate(row)}, but was fitted with only {listed(map(repr, levels))}"
                 "; unseen='average' gives it their average effect"
             )
-        return Labels(codes, variable.levels)
+        return codes
 
 
 def _indicators(factor: Labels, part: slice) -> Values:
     """A row with an unseen level has an equal share of each known one."""
     codes, levels = factor.codes[part], len(factor.levels)
-    if not (codes == _UNSEEN).any():
+    if not (codes == UNSEEN).any():
         return Labels(codes, factor.levels)
-    return np.where(codes == _UNSEEN, 1 / levels, codes == np.arange(levels)[:, None])
+    return np.where(codes == UNSEEN, 1 / levels, codes == np.arange(levels)[:, None])
 
 
 def _offset_column(design: Design) -> str:

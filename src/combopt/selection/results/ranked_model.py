@@ -4,12 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from combopt.array_types import Floats
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT
-from combopt.selection.design.terms import coefficient_names
 from combopt.selection.formula.syntax import names_in
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
@@ -95,7 +91,7 @@ class RankedModel:
         data = CandidateData(problem.family, problem.columns)
         return Candidate(data, problem.groups.terms_of(self._groups))
 
-    def predict(self, new: Any, *, offset: Any = None, unseen: str = "raise") -> Floats:
+    def predict(self, new: Any, *, offset: Any = None, unseen: str = "raise") -> Any:
         """The expected value of the formula's left side for each row of the table `new`.
 
         For the binomial that is the chance of a success, and for Cox the hazard relative to that
@@ -105,13 +101,15 @@ class RankedModel:
         """
         return self._predict(NewRows(self._problem.design, new, offset, unseen))
 
-    def _predict(self, rows: NewRows) -> Floats:
+    def _predict(self, rows: NewRows) -> Any:
         self._problem.require_estimates()
-        blocks, known = self.estimates.blocks, self.estimates.coefficients
-        slopes = np.array([known.get(name, 0.0) for name in coefficient_names(blocks)])
-        with np.errstate(invalid="ignore"):
-            predictor = np.concatenate([slopes @ matrix for matrix in rows.matrices(blocks)])
-        return self._problem.family.mean(predictor + self.estimates.baseline + rows.offset)
+        predictor = self.estimates.predictor
+        means = predictor.mean(rows.linear(self.estimates))
+        if not predictor.classes:
+            return means
+        import pandas as pd
+
+        return pd.DataFrame(means.T, columns=list(predictor.classes))
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""

@@ -209,7 +209,7 @@ class Selection(Printed):
 
     def predict(
         self, new: Any, *, offset: Any = None, average: bool = False, unseen: str = "raise"
-    ) -> Floats:
+    ) -> Any:
         """The best model's predictions, on the scale of the formula's left side.
 
         With `average`, the mean of the ranked models' predictions in proportion to their weights.

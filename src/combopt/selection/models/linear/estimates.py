@@ -4,16 +4,17 @@ import math
 
 import numpy as np
 
+from combopt.array_types import Floats
 from combopt.compiled.gram_schmidt import orthonormalise
 from combopt.report.wording import listed
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.design.terms import encode
 from combopt.selection.models.estimates import Estimates, collect_estimates
+from combopt.selection.models.predictor import Predictor
 
 
 def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
-    from scipy.special import stdtr
-
     compressed, centred, n = columns.compressed, INTERCEPT in terms, columns.design.n_rows
     blocks, wanted, names = columns.of_model(terms)
     rows, lengths = compressed.rows([*wanted, -1], centred=centred)
@@ -30,14 +31,11 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
         solved[0] -= compressed.means[wanted][live] @ solved
     values, effects = solved[:, 0] * lengths[-1], solved[:, 1:]
     values[: int(centred)] += compressed.means[-1]
-    errors = deviation * np.hypot.reduce(effects, axis=1, initial=0.0)
 
-    notes, tails = [], np.full(len(live), np.nan)
-    if residual_norm <= compressed.noise:
+    notes, is_exact = [], residual_norm <= compressed.noise
+    if is_exact:
         parts = listed(block.term.name for block in blocks) or "the intercept"
         notes.append(f"The fit is exact: the response is a function of {parts}.")
-    else:
-        tails = 2 * stdtr(spare, -abs(values / errors))
     unexplained = (residual_norm / lengths[-1]) ** 2
     statistics = {
         "r_squared": float(1 - unexplained),
@@ -46,7 +44,25 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
         "residual_df": spare,
         "rss": residual_norm * residual_norm,
     }
-    baseline = values[0] if centred else 0.0
     return collect_estimates(
-        blocks, names, live.tolist(), (values, errors, tails), baseline, statistics, notes
+        names,
+        live.tolist(),
+        values,
+        blocks=blocks,
+        covariance_root=deviation * effects,
+        degrees_of_freedom=math.nan if is_exact else spare,
+        predictor=Predictor(link="identity"),
+        statistics=statistics,
+        notes=notes,
     )
+
+
+def linear_influences(columns: Columns, estimates: Estimates) -> Floats:
+    """(X'WX)⁻¹ x w e for each row, where (X'WX)⁻¹ is the covariance over the residual variance."""
+    design, deviation = columns.design, estimates.statistics["residual_sd"]
+    matrix = np.ones((estimates.places.shape[1], design.n_rows))
+    encode(estimates.blocks, design.values, slice(None), matrix[1:])
+    residuals = columns.response - estimates.linear(matrix[1:])[0]
+    root = estimates.covariance_root / (deviation or 1.0)
+    pulls = residuals if design.weights is None else residuals * design.weights
+    return np.asarray(root @ (root.T @ matrix[estimates.places[0] >= 0] * pulls))
