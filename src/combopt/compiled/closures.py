@@ -4,6 +4,7 @@ A `generic` function compiles its callers once for each class. A closure costs a
 in return its callers are compiled once for all classes, and it is compiled once for all callers.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -40,13 +41,20 @@ def closure(kernel: Any, state: tuple[Any, ...] | None, *argument_types: Any) ->
     """Compile `kernel(state, *arguments)`, where `state` is a named tuple, packed or not."""
     first: Any = 0 if state is None else state if hasattr(state, "_address") else packed(state)
     signature = (types.int64 if state is None else first._numba_type_, *argument_types)
-    if signature not in kernel.overloads:
-        kernel.compile(signature)
+    return Closure(
+        _code_of(kernel, signature), 0 if state is None else Address(first._address, first)
+    )
+
+
+@functools.cache
+def _code_of(kernel: Any, signature: tuple[Any, ...]) -> Address:
+    kernel.compile(signature)
     compiled = kernel.overloads[signature]
     if compiled.signature.return_type != types.float64:
         raise TypeError(f"{kernel.__name__} must return a float")
-    code = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
-    return Closure(Address(code, compiled), 0 if state is None else Address(first._address, first))
+    return Address(
+        compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), compiled
+    )
 
 
 @intrinsic

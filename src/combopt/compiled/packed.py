@@ -5,8 +5,11 @@ arrays that makes compiling slow, and every call too. `packed` lays the fields o
 Compiled code reads them with the usual dots, and `generic` functions see the tuple's class.
 """
 
+import array
+import ctypes
 import functools
 import hashlib
+import struct
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -18,6 +21,7 @@ from numba.extending import NativeValue, lower_getattr_generic, models, register
 Fields = TypeVar("Fields", bound=tuple[Any, ...])
 
 _WORD = ir.IntType(64)
+_WORD_BYTES, _FLOAT_BYTES = struct.Struct("q"), struct.Struct("d")
 
 
 class PackedType(types.Type):  # type: ignore[misc]
@@ -43,6 +47,11 @@ def _type_for(instance_class: type, kinds: tuple[Any, ...]) -> PackedType:
     return PackedType(instance_class, tuple(map(member, kinds)))
 
 
+def address_of(values: Any) -> int:
+    """`values.ctypes.data`, several times quicker: NumPy's ABI puts it after the object's header."""
+    return ctypes.c_size_t.from_address(id(values) + object.__basicsize__).value
+
+
 class _Packed:
     def __init__(self, fields: Any) -> None:
         words: list[int] = []
@@ -53,24 +62,26 @@ class _Packed:
                 if not value.flags.c_contiguous:
                     raise TypeError("only contiguous arrays can be packed")
                 kinds.append((value.dtype, value.ndim))
-                words.append(value.__array_interface__["data"][0])
-                words += value.shape + value.strides
-            elif isinstance(value, np.void):
-                kinds.append(value.dtype)
-                words.append(np.frombuffer(value.data, np.uint8).__array_interface__["data"][0])
-            elif isinstance(value, tuple | _Packed):
+                words += (address_of(value), *value.shape, *value.strides)
+            elif isinstance(value, int):
+                kinds.append(bool if isinstance(value, bool) else np.int64)
+                words.append(value)
+            elif isinstance(value, float):
+                kinds.append(float)
+                words.append(_WORD_BYTES.unpack(_FLOAT_BYTES.pack(value))[0])
+            elif isinstance(value, (tuple, _Packed)):
                 part = _Packed(value) if isinstance(value, tuple) else value
                 self._parts.append(part)
                 kinds.append(part._numba_type_)
                 words.append(part._address)
-            elif isinstance(value, float):
-                kinds.append(float)
-                words.append(int(np.float64(value).view(np.int64)))
+            elif isinstance(value, np.void):
+                kinds.append(value.dtype)
+                words.append(address_of(np.frombuffer(value.data, np.uint8)))
             else:
-                kinds.append(bool if isinstance(value, bool | np.bool_) else np.int64)
+                kinds.append(bool if isinstance(value, np.bool_) else np.int64)
                 words.append(int(value))
-        self._fields, self._words = fields, np.array(words, np.int64)
-        self._address: int = self._words.__array_interface__["data"][0]
+        self._fields, self._words = fields, array.array("q", words)
+        self._address = self._words.buffer_info()[0]
         self._numba_type_: PackedType = _type_for(cast(Any, type(fields)), tuple(kinds))
 
     def __getattr__(self, name: str) -> Any:
@@ -129,13 +140,13 @@ def _read_field(context: Any, builder: Any, owner: Any, pointer: Any, name: str)
         return builder.trunc(word(0), ir.IntType(1))
     if not isinstance(member, types.Array):
         return word(0, context.get_value_type(member))
-    array, item = context.make_array(member)(context, builder), context.get_data_type(member.dtype)
+    made, item = context.make_array(member)(context, builder), context.get_data_type(member.dtype)
     context.populate_array(
-        array,
+        made,
         data=word(0, item.as_pointer()),
         shape=[word(1 + axis) for axis in range(member.ndim)],
         strides=[word(1 + member.ndim + axis) for axis in range(member.ndim)],
         itemsize=context.get_abi_sizeof(item),
         meminfo=None,
     )
-    return array._getvalue()
+    return made._getvalue()

@@ -5,6 +5,7 @@ The type is a generic LLVM vector, which becomes one AVX-512 register, two of AV
 """
 
 import math
+import mmap
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -17,8 +18,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from combopt.array_types import Floats
 from combopt.compiled.jit import inline
+from combopt.compiled.packed import address_of
 
 LANES = 8
+_MANY = 2**15
 
 Vector = Any
 
@@ -42,12 +45,14 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, numba_type, _IR_VECTOR)
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_zeros(*shape: int, seldom_used: bool = False) -> Floats:
     """Zeros whose rows are padded to whole vectors and start on a cache line."""
     shape = (*shape[:-1], -(-shape[-1] // LANES) * LANES)
     count = math.prod(shape)
+    if seldom_used and count > _MANY:  # the system zeroes each page when it is first touched
+        return np.frombuffer(mmap.mmap(-1, 8 * count, access=mmap.ACCESS_COPY)).reshape(shape)
     memory = np.zeros(count + LANES)
-    skip = -memory.__array_interface__["data"][0] // 8 % LANES
+    skip = -address_of(memory) // 8 % LANES
     return memory[skip : skip + count].reshape(shape)
 
 

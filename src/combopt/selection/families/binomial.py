@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.compiled import implements
 from combopt.compiled.elementary import exp
 from combopt.compiled.vector import Vector, load
@@ -127,16 +127,16 @@ class Binomial(GlmFamily):
         mixed = (y > 0) & (y < 1)
         settings: dict[str, Any] = {"dual": BERNOULLI if self.link == "logit" else NO_DUAL}
         if trials is not None and mixed.any():
-            settings["saturated"] = float(weights @ _entropy(y))
+            settings["saturated"] = inner(weights, _entropy(y))
             hits = np.rint(y * trials)
             ways = trials * _entropy(hits / trials) + log_factorial_remainder(trials)
             ways -= log_factorial_remainder(hits) + log_factorial_remainder(trials - hits)
-            settings["constant"] = float(-2 * (weights / trials) @ ways)
+            settings["constant"] = -2 * inner(weights / trials, ways)
         else:
             is_plain = design.offset is None or not design.offset.any()
             settings["separated_below"] = separation_margin(weights, is_plain)
             counts = np.ones(len(y)) if trials is None else trials
-            settings["rarer_outcomes"] = min(counts @ y, counts @ (1 - y))
+            settings["rarer_outcomes"] = min(inner(counts, y), inner(counts, 1 - y))
         return self.independent_rows(BinomialRows, design, **settings)
 
     def warnings(self, sample: Sample, fit: Fit, spare: float, quasi: bool) -> list[str]:

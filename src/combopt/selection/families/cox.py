@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design
 from combopt.selection.design.terms import encode
@@ -89,7 +89,7 @@ class Cox(GlmFamily):
         firsts = np.append(0, ends[:-1])
         d, total = (np.add.reduceat(part, firsts) for part in (events, events * weights))
         d, total = d[d > 0], total[d > 0]
-        saturated = float(total @ (np.log(total) - 1 + log_factorial_remainder(d) / d))
+        saturated = inner(total, np.log(total) - 1 + log_factorial_remainder(d) / d)
         is_plain = not is_tied.any() and np.ptp(weights) == 0 and not offset.any()
         return Likelihood(
             new_state=partial(new_risk_sets, pad(events), pad(weights), ends),

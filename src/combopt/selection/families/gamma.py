@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.compiled import implements
 from combopt.compiled.vector import Vector, load
 from combopt.selection.design.design import Design
@@ -58,7 +58,7 @@ class Gamma(GlmFamily):
         yield "a positive response", y > 0
 
     def likelihood(self, design: Design) -> Likelihood:
-        constant = float(2 * self.row_weights(design) @ np.log(self.y))
+        constant = 2 * inner(self.row_weights(design), np.log(self.y))
         dual = EXPONENTIAL if self.link == "log" else NO_DUAL
         return self.independent_rows(GammaRows, design, constant=constant, dual=dual)
 

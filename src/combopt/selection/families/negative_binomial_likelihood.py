@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.compiled import implements, inline, routine
 from combopt.compiled.closures import call
 from combopt.compiled.elementary import exp, log
@@ -68,7 +68,7 @@ class NegativeBinomialRows(NamedTuple):
 
 
 def new_state(rows: Rows, counts: Floats, weights: Floats) -> NegativeBinomialRows:
-    totals = float(weights.sum()), float(weights @ counts / max(weights.sum(), 1e-300))
+    totals = float(weights.sum()), inner(weights, counts) / max(float(weights.sum()), 1e-300)
     workspace = record(_MEMORY), aligned_zeros(2, len(rows.y))
     return NegativeBinomialRows(
         rows.y, rows.log_y, rows.weights, counts, weights, *totals, *workspace

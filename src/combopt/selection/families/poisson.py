@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.compiled import implements, inline
 from combopt.compiled.closures import call
 from combopt.compiled.vector import Vector, load, splat, where_below
@@ -107,8 +107,8 @@ class CountFamily(GlmFamily):
         """For a loss that is zero at the saturated Poisson model."""
         y, weights = self.y, self.row_weights(design)
         return {
-            "constant": float(2 * weights @ log_factorial_remainder(y)),
-            "noise": float(weights @ (1e-14 + 1e-15 * np.sqrt(y) * (1 + np.log1p(y)))),
+            "constant": 2 * inner(weights, log_factorial_remainder(y)),
+            "noise": inner(weights, 1e-14 + 1e-15 * np.sqrt(y) * (1 + np.log1p(y))),
         }
 
 

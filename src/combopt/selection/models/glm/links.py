@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, inner
 from combopt.compiled import inline
 from combopt.compiled.elementary import exp, log, log1p
 from combopt.compiled.vector import Vector, erfc, maximum, minimum, splat, where_below
@@ -39,9 +39,9 @@ def inverse_link(link: str, predictor: Floats) -> Floats:
 
 def first_intercept(link: str, y: Floats, weights: Floats, offset: Floats) -> float:
     """Roughly the intercept of the model with no terms, and inside the link's domain."""
-    mean = float(weights @ y / weights.sum())
+    mean = inner(weights, y) / float(weights.sum())
     if link == "log":
-        exposure = weights @ np.exp(offset - offset.max()) / weights.sum()
+        exposure = inner(weights, np.exp(offset - offset.max())) / weights.sum()
         return float(np.log(mean / exposure) - offset.max())
     if link in ("identity", "inverse"):
         return (mean if link == "identity" else 1 / mean) - float(offset.min())

@@ -76,7 +76,7 @@ def new_newton(
         trial,
         trial_weights,
         aligned_zeros(BAND, min(CHUNK, rows)),
-        aligned_zeros(capacity, rows),
+        aligned_zeros(capacity, rows, seldom_used=not loss.contrast.code),
         aligned_zeros(capacity + 1, regressors.compressed.shape[1]),
     )
     if not _NEWTON_TYPE:
