@@ -14,7 +14,6 @@ import numpy as np
 
 from combopt.array_types import Floats, inner
 from combopt.compiled import implements, inline, routine
-from combopt.compiled.closures import call
 from combopt.compiled.elementary import exp, log
 from combopt.compiled.records import Record, layout, record
 from combopt.compiled.vector import (
@@ -32,7 +31,7 @@ from combopt.compiled.vector import (
     total,
     where_below,
 )
-from combopt.selection.models.glm.likelihood import TRIAL, Rows, nuisance_loss, row_loss, solve
+from combopt.selection.models.glm.likelihood import Rows, nuisance_loss, row_loss, solve
 from combopt.selection.models.glm.links import Curve
 from combopt.selection.models.glm.matrices import combine
 from combopt.selection.models.glm.newton import iterate, take_step
@@ -129,27 +128,40 @@ def _theta_of(rows: NegativeBinomialRows, t: float) -> float:
 
 
 @routine
-def _loss_of_t(rows: NegativeBinomialRows, newton: Newton, t: float) -> float:
-    trial = newton.trial
-    return call(newton.loss.evaluate, (_theta_of(rows, t), newton.eta, trial, trial, TRIAL))
+def _deviance_slopes(rows: NegativeBinomialRows, eta: Floats, theta: float) -> tuple[float, float]:
+    """D' and D'' in theta, at fixed means."""
+    first = second = splat(0.0)
+    for at in range(0, len(eta), LANES):
+        mean, y = exp(minimum(splat(300.0), load(eta, at))), load(rows.y, at)
+        per_total = 1.0 / (mean + theta)
+        ratio, excess = (y + theta) * per_total, (y - mean) * per_total
+        first = first + load(rows.weights, at) * (excess - _log_of(ratio, excess))
+        second = second - load(rows.weights, at) * excess * excess / (y + theta)
+    return total(first), total(second)
 
 
 @routine
 def _improve_theta(rows: NegativeBinomialRows, newton: Newton, least_gain: float) -> float:
-    """One Newton step in t at fixed means, by finite differences. Returns the fall in loss."""
-    t, loss, h = math.log1p(rows.counts[-1] / newton.state.nuisance), newton.state.loss, 2e-3
-    centre = max(t, h)
-    below, above = _loss_of_t(rows, newton, centre - h), _loss_of_t(rows, newton, centre + h)
-    middle = loss if centre == t else _loss_of_t(rows, newton, centre)
-    curvature = (above + below - 2 * middle) / h**2
-    slope = (above - below) / (2 * h) + curvature * (t - centre)
+    """One Newton step in t at fixed means. Returns the fall in loss."""
+    before, loss, largest, h = newton.state.nuisance, newton.state.loss, rows.counts[-1], 2e-3
+    t = math.log1p(largest / before)
+    centre = max(t, h)  # nearer the Poisson limit, the chain rule would cancel
+    theta = before if centre == t else _theta_of(rows, centre)
+    first, second = _deviance_slopes(rows, newton.eta, theta)
+    middle, rate = _saturated(rows, theta), -theta * (1 + theta / largest)  # d theta / dt
+    below = _saturated(rows, _theta_of(rows, centre - h))
+    above = _saturated(rows, _theta_of(rows, centre + h))
+    curvature = second * rate**2 - first * rate * (1 + 2 * theta / largest)
+    curvature += (above + below - 2 * middle) / h**2
+    slope = first * rate + (above - below) / (2 * h) + curvature * (t - centre)
     step = max(-slope / max(curvature, abs(slope) / 2, 1e-300), -t)
     while -slope * step > least_gain:
-        tried = _loss_of_t(rows, newton, t + step)
-        if tried < loss:
-            _move_theta(newton, _theta_of(rows, t + step))
-            return float(loss - tried)
+        _move_theta(newton, _theta_of(rows, t + step))
+        if newton.state.loss < loss:
+            return float(loss - newton.state.loss)
         step /= 4
+    if newton.state.nuisance != before:
+        _move_theta(newton, before)
     return 0.0
 
 
@@ -207,14 +219,14 @@ def _make_dual(rows: NegativeBinomialRows, newton: Newton) -> None:
 
 
 @routine
-def _dual_bound(rows: NegativeBinomialRows, newton: Newton, theta: float) -> float:
+def _dual_bound(rows: NegativeBinomialRows, newton: Newton, theta: float, damping: float) -> float:
     """A lower bound on P(theta) for one pass over the rows; NaN if the dual point is infeasible."""
     r, share = theta / rows.memory.anchor, rows.memory.mean_share
     scale = r / (share + r * (1 - share))
-    sums = splat(0.0)
+    bending, scale, sums = damping * scale * scale * (r - 1) / r, damping * scale, splat(0.0)
     for at in range(0, len(rows.y), LANES):
         y, weight = load(rows.y, at), load(rows.weights, at)
-        u = scale * (load(rows.dual[0], at) + scale * (r - 1) / r * load(rows.dual[1], at)) / weight
+        u = (scale * load(rows.dual[0], at) + bending * load(rows.dual[1], at)) / weight
         per_count = 1.0 / where_below(y, 1e-300, splat(1.0), y)
         of_count = _log_of((y + u) * per_count, where_below(y, 1e-300, splat(1.0), u * per_count))
         of_theta = _log_of(1.0 - u * (1 / theta), 0.0 - u * (1 / theta))
@@ -253,7 +265,7 @@ def _rule_out_side(
     Returns STARTED instead if it has moved the fit to a loss below `better`.
     """
     state = newton.state
-    theta, lower, margin = state.nuisance, state.lower, state.lower - floor
+    theta, lower, margin, damping = state.nuisance, state.lower, state.lower - floor, 1.0
     for _ in range(_MOST_STEPS):
         saturated = _saturated(rows, theta)
         if (lower - saturated if upwards else saturated) >= floor:  # as D rises and S falls
@@ -262,7 +274,10 @@ def _rule_out_side(
         if ahead == theta:
             return CONVERGED
         needed = floor + _chord_gap(rows, min(theta, ahead), max(theta, ahead))
-        reached = _dual_bound(rows, newton, ahead)
+        reached = _dual_bound(rows, newton, ahead, damping)
+        while math.isnan(reached) and damping > 0.5:  # a shorter dual point is more often feasible
+            damping *= 0.8
+            reached = _dual_bound(rows, newton, ahead, damping)
         if not reached >= max(needed, better):
             _move_theta(newton, ahead)
             if iterate(newton, margin / 20) != CONVERGED:
@@ -270,7 +285,7 @@ def _rule_out_side(
             if state.lower < better and iterate(newton, 0.0) == CONVERGED and state.least < better:
                 return STARTED
             _make_dual(rows, newton)
-            reached = state.lower
+            reached, damping = state.lower, 1.0
         if reached >= needed:
             theta, lower = ahead, reached
         margin = min(lower, reached) - floor if reached < needed else lower - floor
