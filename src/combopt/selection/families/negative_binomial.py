@@ -11,7 +11,7 @@ from combopt.selection.design.design import Design
 from combopt.selection.families.negative_binomial_likelihood import new_state
 from combopt.selection.families.poisson import CountFamily
 from combopt.selection.models.estimates import Estimates
-from combopt.selection.models.glm.likelihood import Likelihood, Rows
+from combopt.selection.models.glm.likelihood import SOFTMAX, Likelihood, Rows
 from combopt.selection.models.glm.sample import Fit, Sample
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ class NegativeBinomial(CountFamily):
 
     def likelihood(self, design: Design) -> Likelihood:
         settings = {"first_nuisance": 1.0, "is_multimodal": True, "row_cost": 2.0}
+        settings["dual"] = SOFTMAX  # at a fixed theta, a row's loss is that of two classes
         likelihood = self.independent_rows(Rows, design, **settings, **self.count_settings(design))
         is_positive = self.y > 0
         counts, which = np.unique(self.y[is_positive], return_inverse=True)

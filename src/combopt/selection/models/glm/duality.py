@@ -20,6 +20,7 @@ from combopt.compiled.vector import (
     maximum,
     minimum,
     set_scaled,
+    smallest,
     splat,
     total,
 )
@@ -80,19 +81,21 @@ def _flattens(newton: Newton, row: int) -> bool:
 
 
 @routine
-def _count_flattening(newton: Newton) -> int:
-    """The rows that lose over half of their curvature within two steps.
+def _curvature_kept(newton: Newton) -> float:
+    """The least share c of its curvature that any row keeps for two steps.
 
-    Any other row's slope passes u_i within that stretch, so its gap is at most curvature * d^2.
+    If c >= 1/2, each row's slope passes u_i within that stretch, and its gap is at most
+    curvature * d^2 / 2c.
     """
     set_scaled(newton.trial, 1.0, newton.eta)
     add_scaled(newton.trial, 2.0, newton.change)
     trial = newton.trial
     call(newton.loss.evaluate, (newton.state.nuisance, trial, trial, newton.trial_weights, TRIAL))
-    count = 0
-    for row in range(len(trial)):
-        count += _flattens(newton, row)
-    return count
+    kept = splat(1.0)
+    for at in range(0, len(trial), LANES):
+        share = (load(newton.trial_weights, at) + _NO_CURVATURE) / load(newton.working_weights, at)
+        kept = minimum(share, kept)
+    return smallest(kept)  # type: ignore[no-any-return]
 
 
 @routine
@@ -104,7 +107,8 @@ def early_gap(newton: Newton, promised: float) -> float:
         return np.inf
     if newton.loss.dual == SOFTMAX:  # a divergence is at most χ², if no probability turns negative
         return 2 * promised if _spread(newton.change) <= _FARTHEST else np.inf
-    return np.inf if _count_flattening(newton) else 2 * promised
+    kept = _curvature_kept(newton)
+    return promised / kept if kept >= 0.5 else np.inf
 
 
 @routine
@@ -119,7 +123,7 @@ def final_gap(newton: Newton, promised: float, most: float) -> float:
         return gap
     gradient, curvature, forgone = newton.row_gradient, newton.working_weights, 0.0
     for attempt in range(_MOST_ROUNDS):
-        if not _count_flattening(newton):
+        if _curvature_kept(newton) >= 0.5:
             gap = 2 * promised + forgone
             if attempt == 0:
                 return gap
