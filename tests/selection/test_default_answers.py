@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.linalg import hadamard
 
 from combopt import select
-from combopt.selection.results import weights as model_weights
+from combopt.selection.inference import weights as model_weights
 from combopt.selection.scores import watchdog
 
 
@@ -197,6 +197,7 @@ def test_a_sampled_weight_is_near_the_exact_one(frame, monkeypatch, formula):
     exact = select(frame, formula, criterion="aic")
     expected = exact.best.weight, exact.importance
     monkeypatch.setattr(model_weights, "MOST_ENUMERATED", 0)
+    monkeypatch.setattr(model_weights, "_MOST_IN_TREE", 0)
     sampled = select(frame, formula, criterion="aic", rng=0)
     assert sampled.best.weight == pytest.approx(expected[0], abs=0.02)
     assert sampled.importance == pytest.approx(expected[1], abs=0.02)

@@ -20,8 +20,8 @@ from combopt import (
     select,
     select_by_size,
 )
+from combopt.selection.inference import weights
 from combopt.selection.models.linear.tree import LinearTree
-from combopt.selection.results import weights
 
 METHODS = ["auto", "search", "forward", "backward", "stepwise", "efroymson", "tabu"]
 METHODS += ["annealing", "genetic"]
@@ -216,6 +216,7 @@ def test_sampled_importance_is_labelled_and_close(monkeypatch, options):
     x[:, 1] = x[:, 0] + 0.1 * x[:, 1]
     exact = select(x, y, criterion="aic", **options).importance
     monkeypatch.setattr(weights, "MOST_ENUMERATED", 0)
+    monkeypatch.setattr(weights, "_MOST_IN_TREE", 0)
     sampled = select(x, y, criterion="aic", rng=0, **options).importance
     assert (exact.exact, sampled.exact) == (True, False)
     assert "sampling" in repr(sampled)

@@ -44,6 +44,7 @@ class Options:
             and so are the fewest columns of `.` that keep most rows.
         start: The terms that a stepwise method or a search begins with.
         top: How many models to rank.
+        within: In place of top, rank every model that scores within this much of the best.
         time_limit: In seconds, without compilation. 30 for auto, unless the criterion is a
             function; otherwise none.
         max_evals: How many models a general method, or a search by a function, may try.
@@ -76,6 +77,7 @@ class Options:
     missing: Literal["drop", "raise"] | None = None
     start: Names = None
     top: int = 10
+    within: float | None = None
     time_limit: float | None = None
     max_evals: int | None = None
     checkpoint: str | os.PathLike[str] | None = None
@@ -94,6 +96,10 @@ class Options:
         wanted = "a list of AtMostOne, Together and Requires"
         checked: dict[str, Any] = {"rules": checks.several("rules", self.rules, Rule, wanted)}
         checked["top"] = checks.whole("top", self.top, most=MAX_TOP)
+        if self.within is not None:
+            checked["within"] = checks.number("within", self.within, 0)
+            if self.top != Options.top:
+                raise ValueError("within takes the place of top; give only one of them")
         for name in ("keep", "exclude", "expand", "start"):
             if getattr(self, name) is not None:
                 checked[name] = checks.names(name, getattr(self, name))

@@ -10,11 +10,14 @@ from combopt.runtime.budget import Budget
 from combopt.runtime.checkpoint import Checkpoint
 from combopt.runtime.seeds import resolve_seed
 from combopt.runtime.workers import check_executor
+from combopt.selection.criteria.cross_validation import CrossValidation
 from combopt.selection.design.alignment import check_alignment
-from combopt.selection.options import Options
+from combopt.selection.options import MAX_TOP, Options
+from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure, prepare
 from combopt.selection.results.further_rows import notes_on_further_rows
 from combopt.selection.results.result import Selection, SelectionBySize, new_selection
+from combopt.selection.scores.ranking import Ranking, drop_distant
 from combopt.selection.search.outcome import Resources
 
 AUTO_SECONDS = 30.0
@@ -79,16 +82,30 @@ def _select(kind: type[Result], options: Options) -> Result:
         check_alignment(options.data, given)
         options = replace(options, data=as_table(options.data))
         problem = prepare(options)
-        by_size = kind is SelectionBySize
-        ranking = problem.ranking(1 if by_size else options.top, by_size=by_size)
+        ranking = _empty_ranking(problem, options, by_size=kind is SelectionBySize)
         resources = Resources(budget, seed, options.workers, options.executor, checkpoint)
         outcome = procedure.run(problem, ranking, resources)
+    drop_distant(ranking)
     result = new_selection(kind, problem, procedure, ranking, outcome, budget.seconds, seed)
+    notes = []
+    if options.within is not None and len(result.models) == MAX_TOP:
+        notes.append(
+            f"Only the best {MAX_TOP:,} of the models within {options.within:g} are ranked."
+        )
     if (
         problem.design.n_dropped
         and outcome.stop_reason != "interrupted"
         and problem.specification.has_estimates
     ):
-        notes = notes_on_further_rows(options, problem, result.best._groups)
-        return replace(result, _further_notes=tuple(notes))
-    return result
+        notes += notes_on_further_rows(options, problem, result.best._groups)
+    return replace(result, _further_notes=tuple(notes))
+
+
+def _empty_ranking(problem: Problem, options: Options, *, by_size: bool) -> Ranking:
+    if options.within is None:
+        return problem.ranking(1 if by_size else options.top, by_size=by_size)
+    if by_size or isinstance(problem.criterion, CrossValidation):
+        asker = "select_by_size" if by_size else "cross-validation"
+        raise ValueError(f"{asker} ranks one model of each size, so leave within out")
+    places = min(MAX_TOP, 2 ** min(problem.n_groups, 20))
+    return problem.ranking(places)._replace(within=options.within)

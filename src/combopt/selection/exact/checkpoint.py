@@ -21,7 +21,7 @@ from combopt.selection.exact.proof import Proof
 from combopt.selection.formula.syntax import Expression, Name, label
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import CLASHES, FREE, IN, NEEDS, Model
-from combopt.selection.scores.ranking import Ranking, copy_of, merge
+from combopt.selection.scores.ranking import Ranking, copy_of, drop_distant, merge
 
 _GOLDEN = 0.6180339887498949
 _INEXACT = re.compile(r"\^|\b(?!(I|C|factor|cbind|Surv)\()\w+\(")
@@ -116,6 +116,7 @@ class ProofCheckpoint:
         self._work: dict[str, float] = {}
         self.earlier_evaluations = self._evaluations = 0
         top = "one of each size" if len(ranking.scores) > 1 else str(ranking.scores.size)
+        top = top if ranking.within == math.inf else f"all within {ranking.within!r}"
         checkpoint.claim(identity_of(problem) | {"top": top})
         self._data = DataFingerprint.of(problem)
         if checkpoint.saved is not None:
@@ -139,6 +140,7 @@ class ProofCheckpoint:
             subtrees = {name: self._statuses(arrays[f"subtrees.{name}"], FREE) for name in work}
             self.earlier_evaluations, failures = int(header["evaluations"]), int(header["failures"])
         Proof(self._problem, ranking, budget).rank(models)
+        drop_distant(ranking)
         if np.allclose(ranking.scores, scores, rtol=_SCORE_ROUNDING, atol=100 * ranking.resolution):
             self._subtrees, self._work = subtrees, work
             self._problem.model_space.failures[0] += failures
@@ -177,6 +179,7 @@ class ProofCheckpoint:
                 len(frontier), self._problem.n_groups
             )
             work[name] = proof.earlier_work + proof.work
+        drop_distant(ranking)
         entries = {
             "units": [self._problem.names(members) for members in self._problem.groups.members],
             "evaluations": self.earlier_evaluations + self._evaluations,

@@ -29,10 +29,12 @@ from combopt.selection.families.indicator import (
 )
 from combopt.selection.formula.syntax import Expression, label, written
 from combopt.selection.formula.values import Evaluator
+from combopt.selection.models.assessment import BinaryAssessment
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.likelihood import BERNOULLI, NO_DUAL, Likelihood, Rows, row_loss
 from combopt.selection.models.glm.links import Curve, log_chances
 from combopt.selection.models.glm.sample import Fit, Sample
+from combopt.selection.models.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -138,6 +140,10 @@ class Binomial(GlmFamily):
             counts = np.ones(len(y)) if trials is None else trials
             settings["rarer_outcomes"] = min(inner(counts, y), inner(counts, 1 - y))
         return self.independent_rows(BinomialRows, design, **settings)
+
+    def assessment(self, regression: Any, predictor: Predictor) -> BinaryAssessment:
+        weights = self.row_weights(regression.columns.design)
+        return BinaryAssessment(regression, predictor, self.y, weights)
 
     def warnings(self, sample: Sample, fit: Fit, spare: float, quasi: bool) -> list[str]:
         if quasi or self.trials is None or self.trials.max() == 1:

@@ -23,10 +23,12 @@ from combopt.selection.families.indicator import (
 )
 from combopt.selection.formula.syntax import Name, label, written
 from combopt.selection.formula.values import Evaluator
+from combopt.selection.models.assessment import SurvivalAssessment
 from combopt.selection.models.estimates import Estimates, root_of
 from combopt.selection.models.glm.likelihood import SOFTMAX, Likelihood, pad
 from combopt.selection.models.glm.sample import Fit, Sample
 from combopt.selection.models.glm.space import GlmSpace
+from combopt.selection.models.predictor import Predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -143,6 +145,10 @@ class Cox(GlmFamily):
         before = hazard.cumulative(linear[0], np.nextafter(times, -np.inf))
         below = -np.expm1(-np.where(self.events > 0, before, upto))
         return quantile_residuals(below, self.events * np.exp(-upto), rng)
+
+    def assessment(self, regression: Any, predictor: Predictor) -> SurvivalAssessment:
+        weights = regression.columns.design.weights
+        return SurvivalAssessment(regression, predictor, self._merged_times(), weights, self.events)
 
     def statistics(self, sample: Sample, fit: Fit, spare: float) -> dict[str, float]:
         return {"events": int(sample.likelihood.n)}

@@ -18,6 +18,7 @@ from combopt.selection.design.groups import INTERCEPT, Groups, Relations
 from combopt.selection.design.terms import as_r_needs
 from combopt.selection.formula.syntax import Expression, label, written
 from combopt.selection.formula.values import Evaluator
+from combopt.selection.models.assessment import Assessment, ClassAssessment
 from combopt.selection.models.estimates import Estimates, TermTest
 from combopt.selection.models.predictor import Predictor
 from combopt.selection.models.space import Regression
@@ -176,6 +177,29 @@ class Family(ABC):
         """For each row, a residual that is standard normal if the model is right; None if there is
         none. `linear` has a row for each linear predictor. See `quantile_residuals`."""
         return None
+
+    def assessment(self, regression: Regression, predictor: Predictor) -> Assessment:
+        """The measures by which `validate` judges predictions of these rows.
+
+        The default suits a quantity, or unordered classes whose places are `y`. Otherwise return an
+        `OrdinalAssessment`, a `BinaryAssessment`, a `SurvivalAssessment` with any strata and start
+        times, or a subclass of your own.
+
+        `selective`, `averaged` and `stability` need no hook. They use `estimate`, of the full model
+        too, and `take`, which must cope with repeated rows. If rows belong together, as matched
+        sets do, see `Specification.clusters` and `with_clusters`.
+        """
+        if not (self.has_constant or predictor.classes):
+            raise ValueError(f"the {self.name} family has no measures of prediction to validate")
+        kind = ClassAssessment if predictor.classes else Assessment
+        return kind(regression, predictor, self.y, regression.columns.design.weights)
+
+    def with_clusters(self, clusters: NDArray[np.int64]) -> Self:
+        """After `take` for a bootstrap: these codes tell apart the copies of a cluster drawn twice.
+
+        A family whose likelihood groups the rows by cluster should regroup them by these.
+        """
+        return self
 
     def mean(self, predictor: Floats) -> Floats:
         """The inverse of the link."""

@@ -12,9 +12,9 @@ from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
 from combopt.array_types import Floats
 from combopt.report.page import printable
+from combopt.selection.inference.weights import Shares
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
-from combopt.selection.results.weights import Shares
 from combopt.selection.search.outcome import SizeErrors
 
 _MOST_MODELS, _MOST_TERMS, _LONGEST_NAME = 60, 60, 40

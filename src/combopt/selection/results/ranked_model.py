@@ -7,10 +7,10 @@ from typing import Any
 from combopt.report.wording import jsonable
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.formula.syntax import names_in
+from combopt.selection.inference.weights import ModelWeights
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.problem import Problem
 from combopt.selection.results.prediction import NewRows
-from combopt.selection.results.weights import ModelWeights
 from combopt.selection.scores.constraints import Model
 
 _REPORTED = """terms intercept score delta formula coefficients standard_errors p_values

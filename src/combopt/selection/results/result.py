@@ -19,14 +19,14 @@ from combopt.runtime.checks import number, one_of, whole
 from combopt.runtime.seeds import resolve_seed
 from combopt.runtime.workers import AnyExecutor
 from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.inference.stability import Stability, measure_stability
+from combopt.selection.inference.weights import Importance, ModelWeights
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
 from combopt.selection.results.prediction import NewRows
 from combopt.selection.results.profile import size_profile
 from combopt.selection.results.ranked_model import RankedModel
-from combopt.selection.results.stability import Stability, measure_stability
 from combopt.selection.results.summary import describe
-from combopt.selection.results.weights import Importance, ModelWeights
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.search.outcome import Outcome, SizeErrors, Step
 

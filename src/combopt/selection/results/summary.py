@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
+from combopt.selection.inference.stability import Stability
+from combopt.selection.inference.weights import Shares
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
-from combopt.selection.results.stability import Stability
-from combopt.selection.results.weights import Shares
 
 if TYPE_CHECKING:
     from combopt.selection.results.result import Selection

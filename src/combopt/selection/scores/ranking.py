@@ -30,6 +30,8 @@ class Ranking(NamedTuple):
     resolution: float
     ceiling: float
     """Models that score above this are of no interest."""
+    within: float
+    """Nor are those that score this much above the best of their list."""
 
 
 def new_ranking(lists: int, places: int, groups: int, resolution: float) -> Ranking:
@@ -39,6 +41,7 @@ def new_ranking(lists: int, places: int, groups: int, resolution: float) -> Rank
         np.zeros((lists, places, groups), np.uint8),
         np.full((lists, places, 2), np.nan),
         float(resolution),
+        np.inf,
         np.inf,
     )
 
@@ -56,6 +59,12 @@ def assign(ranking: Ranking, other: Ranking) -> None:
         getattr(ranking, name)[:] = getattr(other, name)
 
 
+def drop_distant(ranking: Ranking) -> None:
+    """Empty the places of models that a later best has left more than `within` behind."""
+    reach = ranking.scores[:, :1] + ranking.within + ranking.resolution
+    ranking.scores[ranking.scores > reach] = np.inf
+
+
 def ranked_models(ranking: Ranking) -> Model:
     return ranking.models[ranking.scores < np.inf]
 
@@ -70,11 +79,12 @@ def _level(ranking: Ranking, score: float) -> float:
 def cutoff(ranking: Ranking, size: int) -> float:
     """No model of this size that scores higher can gain a place."""
     row, last = min(size, len(ranking.scores) - 1), ranking.scores.shape[1] - 1
+    ceiling = min(ranking.ceiling, ranking.scores[row, 0] + ranking.within + ranking.resolution)
     if not ranking.resolution:
-        return float(min(ranking.scores[row, last], ranking.ceiling))
+        return float(min(ranking.scores[row, last], ceiling))
     level = _level(ranking, ranking.scores[row, last])
     level += 0.51 if size <= ranking.sizes[row, last] else -0.49  # a larger model loses a tie
-    return float(min(level * ranking.resolution, ranking.ceiling))
+    return float(min(level * ranking.resolution, ceiling))
 
 
 @inline

@@ -8,9 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from combopt.array_types import Floats
+from combopt.array_types import Floats, Indices
 from combopt.compiled import kernel
 from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.inference.weight_tree import WeightyModels, weighty_models
+from combopt.selection.models.space import BoundedSpace
 from combopt.selection.problem import Problem
 from combopt.selection.scores.constraints import Model, admissible_models
 from combopt.selection.scores.ranking import SAME_SPAN
@@ -19,7 +21,9 @@ from combopt.selection.scores.scoring import fit_model, score_of, span_fingerpri
 
 MOST_ENUMERATED = 2**21
 _LONGEST_ENUMERATION, _QUICK_ENUMERATION = 4e9, 5e7  # in rough nanoseconds
-_BATCH = 2e7
+_BATCH, _SAMPLED_TREE = 2e7, 2.2e8
+_MOST_IN_TREE, _TREE_WIDTHS = 30, (300, 30_000)
+"""The most groups for a tree, and the range of the nodes that a sampled one keeps on a level."""
 
 
 class Shares(dict[str, float]):
@@ -43,15 +47,25 @@ class Importance(Shares):
 
 
 @kernel
-def _score_all(scorer: Scorer, models: Model, scores: Floats, spans: Floats) -> None:
+def _fit_all(scorer: Scorer, models: Model, scores: Floats, ranks: Indices, spans: Floats) -> None:
     for place in range(len(models)):
         model, size = models[place], 0
         for group in range(len(model)):
             size += model[group] * scorer.rules.sizes[group]
-        loss, rank = fit_model(scorer.fitter, model)
-        scores[place] = score_of(scorer.scoring, loss, rank, size)
+        loss, ranks[place] = fit_model(scorer.fitter, model)
+        scores[place] = score_of(scorer.scoring, loss, ranks[place], size)
         if len(scorer.probe):
             spans[place] = span_fingerprint(scorer.fitter, model, scorer.probe)
+
+
+def _fits(problem: Problem, scorer: Scorer, models: Model) -> tuple[Floats, Indices, Floats]:
+    """Scores, ranks and `span_fingerprint`s, in batches between which Ctrl-C is heard."""
+    (scores, spans), ranks = np.zeros((2, len(models))), np.zeros(len(models), np.int64)
+    batch = int(_BATCH / problem.model_space.fit_cost(scorer.rules)) + 1
+    for first in range(0, len(models), batch):
+        part = slice(first, first + batch)
+        _fit_all(scorer, models[part], scores[part], ranks[part], spans[part])
+    return scores, ranks, spans
 
 
 class ModelWeights:
@@ -77,24 +91,59 @@ class ModelWeights:
     @cached_property
     def _totals(self) -> tuple[Floats, float, bool]:
         """Each group's share, the weight of the model `best`, and whether these are exact."""
-        models = self._models_within(_LONGEST_ENUMERATION)
-        if models is None:
-            from combopt.selection.results.sampling import sample_models
+        problem, few = self._problem, self._models_within(_LONGEST_ENUMERATION)
+        found = self._by_tree(few)
+        if found is None and few is None:
+            from combopt.selection.inference.sampling import sample_models
 
-            return *sample_models(self._problem, self._best, self._seed), False
-        scores = self._scores_of_distinct_fits(models)
-        weights = np.exp((scores.min() - scores) / 2)
-        counts = weights > 1e-20
-        shares = weights[counts] @ models[counts] / weights.sum()
-        return shares, math.exp((scores.min() - self._best_score) / 2) / weights.sum(), True
+            return *sample_models(problem, self._best, self._seed), False
+        if found is None:
+            assert few is not None
+            found = WeightyModels(few, self._scores_of_distinct_fits(few), np.ones(1), False)
+        lowest = found.scores.min()
+        weights = found.counts * np.exp((lowest - found.scores) / 2)
+        matter = weights > 1e-20
+        shares = weights[matter] @ found.models[matter] / weights.sum()
+        best = math.exp((lowest - self._best_score) / 2) / weights.sum()
+        return shares, best, not found.is_sampled
+
+    def _by_tree(self, few: Model | None) -> WeightyModels | None:
+        """None where listing the `few` admissible models, or else a Markov chain, does better."""
+        problem, groups, rules = (
+            self._problem,
+            self._problem.n_groups,
+            self._problem.groups.constraints,
+        )
+        space, scoring = problem.model_space, problem.scale.scoring
+        if not isinstance(space, BoundedSpace) or problem.columns.is_wide or groups > _MOST_IN_TREE:
+            return None
+        cost = space.fit_cost(rules)
+        if few is not None and (len(few) * cost < _QUICK_ENUMERATION or 2 * len(few) < 2**groups):
+            return None
+        bare = scoring._replace(by_rank=0 * scoring.slope, by_size=0 * scoring.by_size)
+        scorer = space.scorer(bare, rules, problem.ranking(1))
+        # A sample is drawn by the fit of all that is undecided, which must be near the mark.
+        is_plain = problem.rules.max_size == rules.max_size and not problem.columns.nullity
+        full = _fits(problem, scorer, np.ones((1, groups), np.uint8))[0]
+        if few is None and not (is_plain and full[0] < math.inf):
+            return None
+        nodes = np.clip(_SAMPLED_TREE / cost / groups, *_TREE_WIDTHS) if few is None else math.inf
+        found = weighty_models(
+            problem,
+            lambda models: _fits(problem, scorer, models)[:2],
+            self._best_score,
+            nodes,
+            self._seed,
+        )
+        if not len(space.probe):
+            return found
+        in_order = found.models[np.lexsort(found.models.T[::-1])]
+        return found._replace(models=in_order, scores=self._scores_of_distinct_fits(in_order))
 
     def _scores_of_distinct_fits(self, models: Model) -> Floats:
-        problem, (scores, spans) = self._problem, np.zeros((2, len(models)))
+        problem = self._problem
         scorer, resolution = problem.scorer(problem.ranking(1)), problem.scale.resolution
-        batch = int(_BATCH / problem.model_space.fit_cost(problem.rules)) + 1
-        for first in range(0, len(models), batch):
-            part = slice(first, first + batch)
-            _score_all(scorer, models[part], scores[part], spans[part])
+        scores, _, spans = _fits(problem, scorer, models)
         if len(scorer.probe):
             sizes = np.einsum("ij,j->i", models, problem.rules.sizes)
             order = np.flatnonzero(scores < np.inf)

@@ -9,9 +9,9 @@ import numpy as np
 from combopt.runtime.budget import Budget
 from combopt.runtime.interrupt import Interrupt
 from combopt.runtime.scheduler import Scheduler
+from combopt.selection.inference.weights import Shares
 from combopt.selection.problem import Problem, assemble
 from combopt.selection.procedure import Procedure
-from combopt.selection.results.weights import Shares
 from combopt.selection.search.outcome import Resources
 from combopt.selection.specification import Specification
 

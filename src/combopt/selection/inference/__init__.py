@@ -1,0 +1,1 @@
+"""Inference after a selection: intervals, validation, stability and averaging over models."""
