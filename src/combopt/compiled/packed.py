@@ -81,7 +81,7 @@ class _Packed:
                 kinds.append(bool if isinstance(value, np.bool_) else np.int64)
                 words.append(int(value))
         self._fields, self._words = fields, array.array("q", words)
-        self._address = self._words.buffer_info()[0]
+        self._address: int = self._words.buffer_info()[0]
         self._numba_type_: PackedType = _type_for(cast(Any, type(fields)), tuple(kinds))
 
     def __getattr__(self, name: str) -> Any:

@@ -65,7 +65,7 @@ def support_of(selections: Sequence[Selection], table: Table) -> NDArray[np.bool
 
 
 def predictions(selection: Selection, table: Table, unseen: str) -> NDArray[np.float64]:
-    predicted = selection.predict(table, unseen=unseen)
+    predicted: NDArray[np.float64] = selection.predict(table, unseen=unseen)
     if np.isnan(predicted).any():
         raise ValueError(
             f"row {np.isnan(predicted).argmax()} of X has a NaN, or a value that a term forbids, "
