@@ -106,7 +106,7 @@ def test_formula_avoids_rs_own_c(frame):
         ("y ~ a +", "its end: a name or a number is missing"),
         ("y ~ (a + b", "closing parenthesis"),
         ("y ~ a b", "backquotes"),
-        ("y ~ a$b", "cannot hold this character"),
+        ("y ~ a@b", "cannot hold this character"),
         ("~ a", "needs a response"),
         ("y ~ a ~ b", "one ~"),
         ("y ~ a | g", "cannot join terms"),

@@ -34,7 +34,7 @@ class Options:
         max_terms: The most terms in a model, kept ones included.
         rules: Any of `AtMostOne`, `Together` and `Requires`.
         hierarchy: Whether an interaction or a power needs the lower-order terms that it contains.
-        expand: Derived terms to add: any of sqrt, square, inverse, log and products.
+        expand: Derived terms to add: any of sqrt, square, inverse, log, products and splines.
         intercept: Whether models have an intercept, or "optional" to let the criterion decide.
         weights: The column of prior weights.
         offset: The column that is a known part of the linear predictor.

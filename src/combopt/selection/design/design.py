@@ -1,7 +1,7 @@
 """The terms of a selection, and the values of their variables on the chosen rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ class Design:
     random: tuple[RandomEffect, ...] = ()
     strata: Labels | None = None
     cluster: Labels | None = None
+    curves: Mapping[Expression, Expression] = field(default_factory=dict)
+    """The splines that `expand` made, each with its column."""
 
     def take(self, rows: NDArray[np.intp]) -> "Design":
         """The same variables on some of the rows, which may repeat."""
@@ -160,6 +162,11 @@ def build_design(
         random=tuple(_random_effect(term, candidates, rows) for term in candidates.random),
         strata=_groups(rows, roles["strata"]) if "strata" in roles else None,
         cluster=_groups(rows, roles["cluster"]) if "cluster" in roles else None,
+        curves={
+            one: one.arguments[0]
+            for one in variables
+            if isinstance(one, Call) and one.function == "ns" and one in candidates.derived
+        },
     )
     return design, forbidden, notes
 

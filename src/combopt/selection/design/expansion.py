@@ -1,12 +1,23 @@
-"""Deriving further candidate terms from numeric columns: transforms and products."""
+"""Deriving further candidate terms from numeric columns: transforms, products and splines."""
 
 import itertools
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from combopt.formats import Numbers, Table
+from combopt.formats.table import spell_number
 from combopt.runtime.checks import one_of
 from combopt.selection.formula.algebra import MAX_TERMS, Product
-from combopt.selection.formula.syntax import PARENTHESES, Call, Chain, Expression, Literal, Name
+from combopt.selection.formula.syntax import (
+    PARENTHESES,
+    Call,
+    Chain,
+    Expression,
+    Literal,
+    Name,
+    parse,
+)
 
 
 def _grouped(base: Expression) -> Expression:
@@ -19,7 +30,8 @@ _TRANSFORMS: dict[str, Callable[[Expression], Expression]] = {
     "inverse": lambda x: Call("I", (Chain(Literal(1.0, "1"), (("/", _grouped(x)),)),)),
     "log": lambda x: Call("log", (x,)),
 }
-EXPANSIONS = (*_TRANSFORMS, "products")
+EXPANSIONS = (*_TRANSFORMS, "products", "splines")
+_LEAST_VALUES_FOR_A_CURVE = 10
 
 
 def derived_terms(
@@ -51,8 +63,21 @@ def derived_terms(
         derived.append(Call("I", (product,)))
         if one in varied or other in varied:
             derived += [make(product) for kind, make in transforms.items() if kind != "log"]
+    if "splines" in expand:
+        derived += filter(None, (_spline(name, column) for name, column in columns.items()))
     present = set(terms)
     return [term for term in derived if (term,) not in present]
+
+
+def _spline(name: Expression, column: Numbers) -> Expression | None:
+    """`ns(x, 3)`. If ties would put two knots together, they go by the distinct values instead."""
+    values = column.values[np.isfinite(column.values)]
+    if len(distinct := np.unique(values)) < _LEAST_VALUES_FOR_A_CURVE:
+        return None
+    if np.diff(np.quantile(values, np.linspace(0, 1, 4))).all():
+        return Call("ns", (name, Literal(3.0, "3")))
+    knots = distinct[[len(distinct) // 3, 2 * len(distinct) // 3]]
+    return Call("ns", (name,), (("knots", parse(f"c({', '.join(map(spell_number, knots))})")),))
 
 
 def _has_three_values(column: Numbers) -> bool:

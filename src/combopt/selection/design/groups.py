@@ -9,7 +9,7 @@ import numpy as np
 
 from combopt.selection.design.terms import Block, Term
 from combopt.selection.formula.powers import lower_powers
-from combopt.selection.formula.syntax import Expression
+from combopt.selection.formula.syntax import Call, Expression
 from combopt.selection.rules import AtMostOne, Rule, Together
 from combopt.selection.scores.constraints import Constraints, Model
 
@@ -39,10 +39,13 @@ class Relations:
     def block(self, position: int) -> Block:
         """The narrowest coding that is right in every model that holds the term."""
         term = self.terms[position]
-        if term.is_plain or not term.factors:
+        if term.is_plain or not (term.factors or term.line):
             return Block(term)
-        present = {at for at in (*self.kept, *self.needs.get(position, ())) if at < len(self.terms)}
+        end = position if term.line else len(self.terms)  # a model is coded in order
+        present = {at for at in (*self.kept, *self.needs.get(position, ())) if at < end}
         keys = {frozenset() if at == INTERCEPT else self.terms[at].key for at in present}
+        if term.line:
+            return Block(term, term.key if {term.line, frozenset()} <= keys else frozenset())
         return Block(term, frozenset(one for one in term.factors if term.key - {one} in keys))
 
 
@@ -54,7 +57,10 @@ def relate(
     intercept: bool | str,
     derived: Collection[Expression],
 ) -> Relations:
-    """Positions past the end of `terms` stand for excluded terms. `derived` terms need none."""
+    """Positions past the end of `terms` stand for excluded terms.
+
+    `derived` terms need no others, except that a spline needs its straight line.
+    """
     relations = Relations(terms, optional_intercept=intercept == "optional")
     needs, clashes = relations.needs, relations.clashes
     if hierarchy and terms and len(terms[-1].variables) > 1:
@@ -62,6 +68,11 @@ def relate(
     if hierarchy and isinstance(terms, list):  # the columns of a plain array have no powers
         for position, lower in lower_powers([term.key for term in terms], derived):
             needs[position].add(lower)
+    if any(isinstance(one, Call) and one.function == "ns" for one in derived):
+        places = {term.key: at for at, term in enumerate(terms)}
+        for position, curve in enumerate(terms):
+            if (line := curve.line) and line in places and not curve.key.isdisjoint(derived):
+                needs[position].add(places[line])
     if relations.optional_intercept:  # a factor spans the intercept, with or without it
         for position, candidate in enumerate(terms):
             if candidate.key == candidate.factors:

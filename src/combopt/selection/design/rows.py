@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from combopt.formats import Column, Labels, Table
+from combopt.formats import Column, Labels, Numbers, Table
 from combopt.report.wording import counted, listed
 from combopt.selection.design.candidates import Candidates, columns_of
 from combopt.selection.design.design import finite_numbers
-from combopt.selection.formula.syntax import Call, Expression, Name, names_in
-from combopt.selection.formula.values import FACTOR_FUNCTIONS, GROUPING_FUNCTIONS, Evaluator
+from combopt.selection.formula.gaps import gap_sources
+from combopt.selection.formula.syntax import Call, Expression, Name, label, names_in
+from combopt.selection.formula.values import Evaluator
 
 Mask = NDArray[np.bool_]
 RowTest = Callable[
@@ -38,13 +39,12 @@ def choose_rows(
     used = [*candidates.roles.values(), *candidates.offsets, *slopes, *variables]
     gaps: dict[str, Mask] = {}
     finite, remarks, notes = set(), {}, []
-    for name, column in _sources(table, candidates, used):
+    whole = Evaluator(table, candidates.given, None, {})
+    for name, column in _sources(whole, candidates, used):
         remarks[name] = column.note
         if not isinstance(column, Labels) and np.isfinite(column.values).all():
             finite.add(name)
-        elif (
-            gap := column.codes < 0 if isinstance(column, Labels) else np.isnan(column.values)
-        ).any():
+        elif (gap := _gaps_in(column)).any():
             gaps[name] = gap
     dispensable = candidates.dispensable - columns_of(slopes)
     if missing is None and (sparse := _too_sparse(gaps, dispensable)):
@@ -124,27 +124,40 @@ def _too_sparse(gaps: dict[str, Mask], dispensable: frozenset[str]) -> list[str]
 
 
 def _sources(
-    table: Table, candidates: Candidates, expressions: Iterable[Expression]
+    whole: Evaluator, candidates: Candidates, expressions: Iterable[Expression]
 ) -> Iterable[tuple[str, Column]]:
-    """The columns behind some expressions. One inside C() may hold any mix of text and numbers."""
+    """By name, whatever can make the expressions missing: mostly the columns behind them."""
     columns: dict[str, Column] = {}
-    given = candidates.given
-    for expression in expressions:
-        match expression:
-            case Name(name) if name not in given:
-                columns[name] = table.column(name)
-            case Call(function, parts) if function in GROUPING_FUNCTIONS:
-                factors = [Call("C", (part,)) for part in parts]
-                columns = dict(_sources(table, candidates, factors)) | columns
-            case Call(function, (Name(name),), _) if (
-                function in FACTOR_FUNCTIONS and name not in given
-            ):
-                labels = table.labels(name)
-                columns.setdefault(name, Labels(labels.codes, labels.levels))
+    table, given = whole.table, candidates.given
+    for source in dict.fromkeys(part for one in expressions for part in gap_sources(one)):
+        match source:
+            case Name(name):
+                columns[name] = given[name] if name in given else table.column(name)
+            case Call("C", (Name(name) as column,), ()):
+                columns.setdefault(name, replace(whole.labels(column), note=None))
             case _:
-                for name in names_in(expression):
-                    columns[name] = given[name] if name in given else table.column(name)
+                columns |= _computed_sources(whole, source, columns)
     return columns.items()
+
+
+def _computed_sources(
+    whole: Evaluator, expression: Expression, known: dict[str, Column]
+) -> dict[str, Column]:
+    """A part that makes or fills gaps. Those that a column already accounts for are left to it."""
+    values, names = whole.values(expression), dict.fromkeys(names_in(expression))
+    gap = _gaps_in(values if isinstance(values, Labels) else Numbers(values))
+    sources: dict[str, Column] = {}
+    for name in names:
+        column = known.get(name) or whole.table.lenient_column(name)
+        if not (_gaps_in(column) & ~gap).any():
+            sources[name] = column
+    for column in sources.values():
+        gap &= ~_gaps_in(column)
+    return sources | {label(expression): Labels(-gap.astype(np.int32), ("",))}
+
+
+def _gaps_in(column: Column) -> Mask:
+    return column.codes < 0 if isinstance(column, Labels) else np.isnan(column.values)
 
 
 def _account_for_gaps(

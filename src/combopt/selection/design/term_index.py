@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from combopt.formats import Table
 from combopt.report.wording import listed
 from combopt.selection.formula.algebra import Product, RightSide
+from combopt.selection.formula.factors import FACTOR_FUNCTIONS
 from combopt.selection.formula.syntax import Call, Expression, label, parse
-from combopt.selection.formula.values import FACTOR_FUNCTIONS
 
 
 class TermIndex:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import Labels
-from combopt.selection.formula.syntax import Expression, label, written
+from combopt.selection.formula.syntax import Call, Expression, label, written
 from combopt.selection.formula.values import Values
 
 
@@ -18,7 +18,7 @@ class Variable(NamedTuple):
     levels: tuple[str, ...] | None = None
     """A factor's levels among the fitted rows."""
     degree: int = 0
-    """The number of columns of a poly(); zero for a plain number or a factor."""
+    """The number of columns of a poly() or a spline; zero for a plain number or a factor."""
 
 
 Cell = tuple[int, ...]
@@ -47,6 +47,15 @@ class Term(NamedTuple):
         return len(self.variables) == 1 and first.levels is None and not first.degree
 
     @property
+    def line(self) -> frozenset[Expression] | None:
+        """For a natural spline, the key of the straight term that it spans with an intercept."""
+        match self.variables:
+            case (Variable(Call("ns", (x, *further), options), _, degree),) if degree > 1:
+                is_usual = len(further) <= 1 and "intercept" not in dict(options)
+                return frozenset([x]) if is_usual else None
+        return None
+
+    @property
     def factors(self) -> frozenset[Expression]:
         return frozenset([v.expression for v in self.variables if v.levels is not None])
 
@@ -56,6 +65,7 @@ class Block(NamedTuple):
 
     A factor is *contrasted*, losing its first level, when the model spans the term without it.
     Either way the model spans the indicators of all cells, so the coding never changes the fit.
+    Likewise a natural spline loses its last column, as in R, when the model has its straight line.
     """
 
     term: Term
@@ -63,7 +73,7 @@ class Block(NamedTuple):
 
     def _ranges(self) -> list[range]:
         return [
-            range(variable.degree or 1)
+            range((variable.degree or 1) - (variable.expression in self.contrasted))
             if variable.levels is None
             else range(variable.expression in self.contrasted, len(variable.levels))
             for variable in self.term.variables
@@ -97,6 +107,8 @@ def blocks_of_model(terms: Iterable[Term], intercept: bool) -> list[Block]:
         factors = term.factors
         earlier = spanned.setdefault(term.key - factors, [])
         contrasted = [one for one in factors if any(factors - {one} <= other for other in earlier)]
+        if intercept and (line := term.line) and frozenset() in spanned.get(line, ()):
+            contrasted = list(term.key)
         blocks.append(Block(term, frozenset(contrasted)))
         earlier.append(factors)
     return blocks

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from combopt.formats import Table
 from combopt.selection.formula.syntax import (
+    CONSTANTS,
     DOT,
     PARENTHESES,
+    SHORT_BOOLEANS,
     Call,
     Chain,
     Expression,
@@ -16,6 +18,7 @@ from combopt.selection.formula.syntax import (
     Prefix,
     label,
     names_in,
+    parse,
     written,
 )
 
@@ -50,20 +53,34 @@ class RandomTerm(NamedTuple):
 
 
 def resolved(expression: Expression, table: Table) -> Expression:
-    """The expression with each name spelt as the table spells it."""
+    """The expression with each name spelt as the table spells it. Columns hide R's constants."""
     match expression:
         case Name(text):
+            return Name(table.require(text))
+        case Literal(_, text) if _is_column(text, table):
             return Name(table.require(text))
         case Prefix(operator, operand):
             return Prefix(operator, resolved(operand, table))
         case Chain(first, rest):
-            operands = tuple((operator, resolved(part, table)) for operator, part in rest)
+            operands = tuple((operator, _operand(part, table)) for operator, part in rest)
             return Chain(resolved(first, table), operands)
         case Call(function, arguments, options):
-            if function == "Surv":
-                options = tuple((name, resolved(part, table)) for name, part in options)
-            return Call(function, tuple(resolved(part, table) for part in arguments), options)
+            return Call(
+                function,
+                tuple(_operand(part, table) for part in arguments),
+                tuple((name, resolved(part, table)) for name, part in options),
+            )
     return expression
+
+
+def _is_column(constant: str, table: Table) -> bool:
+    return constant in CONSTANTS and constant in table.names
+
+
+def _operand(expression: Expression, table: Table) -> Expression:
+    if expression in SHORT_BOOLEANS and table.find(label(expression)) is None:
+        return parse("TRUE" if label(expression) == "T" else "FALSE")
+    return resolved(expression, table)
 
 
 @dataclass
@@ -153,7 +170,7 @@ class RightSide:
             case Literal(0.0 | 1.0 as number, _):
                 self.intercept = bool(number) == adding
                 return {}
-            case Literal(_, text):
+            case Literal(_, text) if not _is_column(text, self.table):
                 raise ValueError(
                     f"{text} is not a term; to use a column of that name, write `{text}`"
                 )
@@ -165,6 +182,10 @@ class RightSide:
                     raise ValueError("an offset cannot be subtracted; write offset(-x)")
                 self.offsets.append(resolved(amount, self.table))
                 return {}
+            case Call(function, (inside,), ()) if function == PARENTHESES and _is_test(inside):
+                return self._expand(Call("I", (inside,)), adding)
+            case Chain(_, (("%in%", _),)) | Prefix("!") if _is_test(expression):
+                return self._expand(Call("I", (expression,)), adding)
             case Call(function, (inside,), ()) if function == PARENTHESES:
                 return self._expand(inside, adding)
             case Chain(first, (("^", power),)):
@@ -179,6 +200,18 @@ class RightSide:
         variable = resolved(expression, self.table)
         (self.named if adding else self.removed).add(variable)
         return {self._variable(variable): None}
+
+
+def _is_test(expression: Expression) -> bool:
+    """Whether it can only be a true-or-false variable, as `x > 3` and `g %in% c(1, 2)` are."""
+    match expression:
+        case Chain(_, (("%in%", wanted),)):
+            return not names_in(wanted)
+        case Chain(_, ((operator, _), *_)):
+            return operator in ("==", "!=", "<", "<=", ">", ">=", "&")
+        case Prefix("!", operand):
+            return not isinstance(operand, Chain)  # R would read !a + b as !(a + b)
+    return False
 
 
 def _combine(left: _Terms, operator: str, right: _Terms) -> _Terms:

@@ -1,5 +1,6 @@
 """Parsing R's expression syntax into a tree, and writing a tree back as text."""
 
+import math
 import re
 from typing import NamedTuple, NoReturn
 
@@ -11,7 +12,7 @@ class Name(NamedTuple):
 
 
 class Literal(NamedTuple):
-    value: float | str | bool
+    value: float | str | bool | None
     text: str
 
 
@@ -39,35 +40,34 @@ PARENTHESES = "("
 """The function of a `Call` that only groups."""
 DOT = Name(".")
 
-_INFIX = {
-    "~": 1,
-    "||": 2,
-    "|": 2,
-    "&": 3,
-    "+": 6,
-    "-": 6,
-    "*": 7,
-    "/": 7,
-    "%in%": 8,
-    ":": 9,
-    "^": 11,
-}
+_INFIX = {"~": 1, "||": 2, "|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, ":": 9, "^": 11}
+_INFIX |= dict.fromkeys(["%in%", "%%", "%/%"], 8)
 _INFIX |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5)
 _PREFIX = {"!": 4, "-": 10, "+": 10}
 _BOOLEANS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+CONSTANTS = {"Inf": math.inf, "pi": math.pi, "NA": None, "NULL": None}
+SHORT_BOOLEANS = {Name("T"): Literal(True, "T"), Name("F"): Literal(False, "F")}
+_UNSUPPORTED = {
+    "$": "$ is not supported; name the column by itself",
+    "[": "indexing with [ is not supported; put a name that has one in `backquotes`",
+    "%": "of the operators in %, only %in%, %% and %/% are supported; put a name in `backquotes`",
+    "{": "{ is not supported; write I(...)",
+}
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.]*"
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
-    |(?P<name>{_NAME})
+    rf"""\s*(?:(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    |(?:(?:base|stats|splines|survival|rms)::)?(?P<name>{_NAME})
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>%in%|\*\*|\|\||[=!<>]=|[-+*/:^~|&!<>=(),])
+    |(?P<symbol>%in%|%/?%|\*\*|\|\||&&|::|[=!<>]=|[-+*/:^~|&!<>=(),])
     |(?P<stray>\S))""",
     re.VERBOSE | re.DOTALL,
 )
 _RESERVED_IN_R = frozenset(
     ["if", "else", "repeat", "while", "function", "for", "in", "next", "break", "NULL", "NA"]
-).union(["Inf", "NaN", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"], _BOOLEANS)
+).union(
+    ["Inf", "NaN", "NA_integer_", "NA_real_", "NA_character_", "NA_complex_"], _BOOLEANS, CONSTANTS
+)
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
 
@@ -102,7 +102,11 @@ class _Parser:
             self.kind, self._position = match.lastgroup, match.start(match.lastgroup)
             self.token = "^" if match[self.kind] == "**" else match[self.kind]
         if self.kind == "stray":
-            self.fail("a formula cannot hold this character; put a name that does in `backquotes`")
+            stray = "a formula cannot hold this character; put a name that does in `backquotes`"
+            self.fail(_UNSUPPORTED.get(self.token, stray))
+        if self.kind == "symbol" and self.token in ("&&", "::"):
+            remedy = "write &" if self.token == "&&" else "leave out the package's name"
+            self.fail(f"{self.token} is not supported; {remedy}")
         return passed
 
     def fail(self, problem: str) -> NoReturn:
@@ -139,22 +143,26 @@ class _Parser:
             self.fail("a name or a number is missing")
         token = self._advance()
         if kind == "number":
-            return Literal(float(token), token)
+            return Literal(float(token.removesuffix("L")), token)
         if kind != "name":
             inside = _ESCAPE.sub(_unescaped, token[1:-1])
             return Name(inside) if kind == "quoted" else Literal(inside, token)
         if token in _BOOLEANS:
             return Literal(_BOOLEANS[token], token.upper())
+        if token in CONSTANTS:
+            return Literal(CONSTANTS[token], token)
         return self._call(token.removeprefix("np."), depth) if self.token == "(" else Name(token)
 
     def _call(self, function: str, depth: int) -> Call:
         arguments, options = [], []
         while self.token != ")":
-            self._advance()
+            if self._advance() == "(" and self.token == ")" and function != PARENTHESES:
+                break
             argument = self.expression(0, depth + 2)
             if self.token == "=" and isinstance(argument, Name):
                 self._advance()
-                options.append((argument.text, self.expression(0, depth + 2)))
+                value = self.expression(0, depth + 2)
+                options.append((argument.text, SHORT_BOOLEANS.get(value, value)))  # type: ignore[arg-type]
             else:
                 arguments.append(argument)
             if self.token not in (",", ")"):
@@ -198,16 +206,19 @@ def label(expression: Expression) -> str:
     return expression.text if isinstance(expression, Name) else written(expression)
 
 
-def names_in(expression: Expression) -> list[str]:
+def parts_of(expression: Expression) -> tuple[Expression, ...]:
+    """The operands or arguments."""
     match expression:
-        case Name(text):
-            return [text]
         case Prefix(_, operand):
-            return names_in(operand)
+            return (operand,)
         case Chain(first, rest):
-            return [
-                name for part in (first, *(part for _, part in rest)) for name in names_in(part)
-            ]
-        case Call(_, arguments, _):
-            return [name for argument in arguments for name in names_in(argument)]
-    return []
+            return first, *(part for _, part in rest)
+        case Call(_, arguments, options):
+            return *arguments, *(part for _, part in options)
+    return ()
+
+
+def names_in(expression: Expression) -> list[str]:
+    if isinstance(expression, Name):
+        return [expression.text]
+    return [name for part in parts_of(expression) for name in names_in(part)]

@@ -7,62 +7,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import Column, Labels, Numbers, Table, number_labels
-from combopt.selection.formula.syntax import (
-    PARENTHESES,
-    Call,
-    Chain,
-    Expression,
-    Literal,
-    Name,
-    Prefix,
-    label,
-)
+from combopt.selection.formula import bases, factors, functions, splines
+from combopt.selection.formula.factors import FACTOR_FUNCTIONS
+from combopt.selection.formula.operators import Constants, apply, as_numbers, negate
+from combopt.selection.formula.syntax import Call, Chain, Expression, Literal, Name, Prefix, label
 
 Values = NDArray[np.float64] | Labels
-"""A factor, a vector, or for poly() one row for each degree."""
+"""A factor, a vector, or for a basis such as poly() one row for each of its columns."""
 
-FACTOR_FUNCTIONS = ("C", "factor", "as.factor")
-GROUPING_FUNCTIONS = ("strata", "cluster", "random")
-MAX_DEGREE = 30
-
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
-    name: getattr(np, name)
-    for name in (
-        "log",
-        "log2",
-        "log10",
-        "log1p",
-        "exp",
-        "sqrt",
-        "abs",
-        "sin",
-        "cos",
-        "tan",
-        "floor",
-    )
+_FUNCTIONS: dict[str, Callable[["Evaluator", Call], Any]] = {
+    **functions.FUNCTIONS,
+    **factors.FUNCTIONS,
+    **bases.FUNCTIONS,
+    **splines.FUNCTIONS,
 }
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
+_SUBSTITUTES = {
+    **dict.fromkeys(["s", "te", "ti", "lo", "pspline", "nsk", "cr", "fp"], "ns(x, df)"),
+    **dict.fromkeys(["frailty", "Error"], "cluster(id) or (1 | id)"),
+    **dict.fromkeys(["if_else", "case_when", "where"], "ifelse(test, yes, no)"),
+    "pol": "poly(x, degree, raw = TRUE)",
+    "lsp": "bs(x, knots = c(...), degree = 1)",
+    "strat": "strata(g)",
+    "ln": "log(x)",
 }
-_LOGIC: dict[str, Callable[..., Any]] = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "&": np.logical_and,
-    "|": np.logical_or,
-}
-_TRUTH = ("False", "True")
 
 
 class Evaluator:
-    """Evaluates expressions. What poly() and scale() learn from the rows goes in `memory`."""
+    """Evaluates expressions.
+
+    What a function learns from the data, such as a spline's knots, goes in `memory` as plain
+    numbers, texts and lists, and is used again for any other rows.
+    """
 
     def __init__(
         self,
@@ -84,22 +59,42 @@ class Evaluator:
                 self._given[name] if name in self._given else self.table.column(name)
             )
         with np.errstate(all="ignore"):  # the caller checks the result, and knows what to say
-            result = self._compute(expression)
-        if isinstance(result, Labels) or np.ndim(result):
-            return result  # type: ignore[no-any-return]
-        raise ValueError(f"{label(expression)} uses no column of the table")
+            result = self.compute(expression)
+        if isinstance(result, Labels) or (isinstance(result, np.ndarray) and result.ndim):
+            return result
+        raise ValueError(f"{label(expression)} uses no column of the table, or only its summary")
 
     def numbers(self, expression: Expression) -> NDArray[np.float64]:
-        return self._as_numbers(self.values(expression), expression)  # type: ignore[no-any-return]
+        return as_numbers(self.values(expression), expression)  # type: ignore[no-any-return]
+
+    @property
+    def whole_table(self) -> "Evaluator":
+        return Evaluator(self.table, self._given, None, self.memory)
+
+    def sample(self, expression: Expression) -> NDArray[np.float64]:
+        """The finite values in the whole table, from which R too learns before dropping rows."""
+        values = self.whole_table.numbers(expression)
+        if not np.isfinite(values).any():
+            raise ValueError(f"{label(expression)} has no finite value")
+        return values[np.isfinite(values)]
+
+    def learnt(self, call: Call, learn: Callable[[], Any]) -> Any:
+        if call not in self.memory:
+            self.memory[call] = learn()
+        return self.memory[call]
+
+    def constants(self, expression: Expression) -> list[Any]:
+        """The numbers or texts of an argument such as `3` or `c("a", "b")`."""
+        value = self.compute(expression)
+        if not isinstance(value, Constants | str | float):
+            raise ValueError(f"{label(expression)} must be constants here, not a column")
+        values = value if isinstance(value, Constants) else [value]
+        return [one if isinstance(one, str) else float(one) for one in values]
 
     def labels(self, expression: Expression, like: tuple[str, ...] = ()) -> Labels:
         """Any expression as a factor. Levels that look like numbers are spelt as in `like`."""
-        if isinstance(expression, Call) and expression.function in FACTOR_FUNCTIONS:
-            if len(expression.arguments) != 1 or expression.options:
-                raise ValueError(
-                    f"{expression.function}() takes one argument in {label(expression)}"
-                )
-            return self.labels(expression.arguments[0], like)
+        if isinstance(expression, Call) and expression.function in (*FACTOR_FUNCTIONS, "relevel"):
+            return factors.FUNCTIONS[expression.function](self, expression, like)  # type: ignore[no-any-return]
         if isinstance(expression, Name) and expression.text not in self._given:
             values = self._chosen(self.table.labels(expression.text, like=like))
         else:
@@ -125,101 +120,38 @@ class Evaluator:
             return column.values if self.rows is None else column.values[self.rows]
         return column if self.rows is None else Labels(column.codes[self.rows], column.levels)
 
-    def _as_numbers(self, values: Any, expression: Expression) -> Any:
-        if isinstance(values, Labels) and set(values.levels) <= set(_TRUTH):
-            return np.array([level == "True" for level in values.levels] + [np.nan])[values.codes]
-        if isinstance(values, Labels | str):
-            raise ValueError(f"{label(expression)} needs numbers, but has text or a factor")
-        if np.ndim(values) > 1:
-            raise ValueError(f"{label(expression)} needs one column, but poly() gives several")
-        return values
-
-    def _compute(self, expression: Expression) -> Any:
+    def compute(self, expression: Expression) -> Any:
+        """`Values`, or else one number or text, or `Constants`."""
         match expression:
             case Name():
                 return self.values(expression)
             case Literal(value, _):
                 return value if isinstance(value, str) else np.float64(value)
             case Prefix(operator, operand):
-                value = self._as_numbers(self._compute(operand), expression)
-                return (
-                    _truth(value == 0, value) if operator == "!" else float(operator + "1") * value
-                )
+                value = self.compute(operand)
+                if operator == "!":
+                    return negate(value, expression)
+                return apply("*", np.float64(operator + "1"), value, expression)
             case Chain(first, rest):
-                result = self._compute(first)
+                result = self.compute(first)
                 for operator, operand in rest:
-                    result = self._apply(operator, result, self._compute(operand), expression)
+                    result = apply(operator, result, self.compute(operand), expression)
                 return result
-            case Call():
-                return self._call(expression)
-
-    def _apply(self, operator: str, left: Any, right: Any, whole: Expression) -> Any:
-        if operator in ("==", "!=") and isinstance(left, Labels) and isinstance(right, str):
-            left = np.array([level == right for level in left.levels] + [np.nan])[left.codes]
-            right = 1.0
-        left, right = self._as_numbers(left, whole), self._as_numbers(right, whole)
-        if operator in _ARITHMETIC:
-            return _ARITHMETIC[operator](left, right)
-        if operator in _LOGIC:
-            return _truth(_LOGIC[operator](left, right), left + right)
-        raise ValueError(f"{operator} has no meaning inside {label(whole)}")
-
-    def _call(self, call: Call) -> Any:
-        if call.function in FACTOR_FUNCTIONS:
-            return self.labels(call)
-        if call.function in GROUPING_FUNCTIONS:
-            return self.groups(call.arguments)
-        match call:
-            case Call(function, (inside,), ()) if function in (PARENTHESES, "I"):
-                return self._compute(inside)
-            case Call("as.numeric", (inside,), ()):
-                return self._as_numbers(self._compute(inside), call)
-            case Call(function, (inside,), ()) if function in _ELEMENTWISE:
-                return _ELEMENTWISE[function](self._as_numbers(self._compute(inside), call))
-            case Call("log", (inside, base), ()) | Call("log", (inside,), (("base", base),)):
-                return np.log(self.numbers(inside)) / np.log(
-                    self._as_numbers(self._compute(base), call)
-                )
-            case Call("scale", (inside,), ()):
-                x = self.numbers(inside)
-                mean, spread = self.memory.setdefault(call, (x.mean(), x.std(ddof=len(x) > 1)))
-                return (x - mean) / (spread or 1.0)
-            case Call("poly", (inside, *_)):
-                return self._polynomial(call, self.numbers(inside))
-        known = ", ".join([*_ELEMENTWISE, "I", "C", "factor", "poly", "scale", "offset"])
-        raise ValueError(f"cannot compute {label(call)}; a term may use {known}")
-
-    def _polynomial(self, call: Call, x: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Powers of x, or by default R's orthonormal polynomials, by their recurrence."""
-        settings = dict(zip(["degree"], call.arguments[1:], strict=False)) | dict(call.options)
-        degree, raw = settings.pop("degree", Literal(1.0, "1")), settings.pop("raw", None)
-        is_count = isinstance(degree, Literal) and degree.value in range(1, MAX_DEGREE + 1)
-        if settings or len(call.arguments) > 2 or not (isinstance(degree, Literal) and is_count):
-            raise ValueError(
-                f"write {label(call)} as poly(x, degree) or poly(x, degree, raw = TRUE), "
-                f"with a degree from 1 to {MAX_DEGREE}"
-            )
-        count = int(degree.value)
-        if raw == Name("T") or (isinstance(raw, Literal) and raw.value):
-            return np.array([x**power for power in range(1, count + 1)])
-        learning = call not in self.memory
-        if learning and len(np.unique(x)) <= count:
-            raise ValueError(f"{label(call)} needs more than {count} distinct values")
-        mean, centres, norms = self.memory.setdefault(call, (x.mean(), [], [np.sqrt(len(x))]))
-        x = x - mean
-        rows = [np.zeros_like(x), np.full_like(x, 1 / norms[0])]
-        for order in range(count):
-            if learning:
-                centres.append(x @ rows[-1] ** 2)
-            following = (x - centres[order]) * rows[-1] - norms[order] * rows[-2]
-            if learning:
-                norms.append(np.linalg.norm(following))
-            rows.append(following / norms[order + 1])
-        return np.array(rows[2:])
+            case Call(function) if function in _FUNCTIONS:
+                return _FUNCTIONS[function](self, expression)
+        raise ValueError(_unsupported(expression))
 
 
-def _truth(holds: Any, source: Any) -> Any:
-    """A logical result, missing wherever `source` is."""
-    if not np.ndim(holds):
-        return np.float64(holds)
-    return Labels(np.where(np.isnan(source), -1, holds).astype(np.int32), _TRUTH)
+def _unsupported(call: Call) -> str:
+    from difflib import get_close_matches
+
+    name = call.function
+    if name in _SUBSTITUTES:
+        remedy = f"use {_SUBSTITUTES[name]}"
+    elif name in ("offset", "Surv", "cbind"):
+        remedy = "it must stand by itself, on its own side of the formula"
+    elif close := get_close_matches(name, _FUNCTIONS, 1, 0.75):
+        remedy = f"did you mean {close[0]}()?"
+    else:
+        remedy = "add what it gives to the table as a column"
+    return f"cannot compute {label(call)}: {name}() is not supported here; {remedy}"

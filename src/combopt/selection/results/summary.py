@@ -9,6 +9,7 @@ from combopt.selection.inference.stability import Stability
 from combopt.selection.inference.weights import Shares
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
+from combopt.selection.results.shapes import shapes_in_words
 
 if TYPE_CHECKING:
     from combopt.selection.results.result import Selection
@@ -51,6 +52,7 @@ def describe(
         if measures
         else f"Scored by {result.criterion} on {counted(result.n_rows, 'row')}.",
     ]
+    parts += shapes_in_words(problem.design, result.terms)
     if result.coefficients:
         parts.append(_coefficients(result.best))
     if len(result.models) > 1:
