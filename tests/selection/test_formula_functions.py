@@ -143,7 +143,7 @@ def test_the_summary_says_which_columns_are_curved(frame):
     frame["c"] = np.maximum(frame["c"], 0)  # so many zeros that the usual knots would meet
     frame["y"] += 3 * np.sin(2 * frame["c"])
     result = select(frame.assign(few=np.arange(120) % 4), "y", expand="splines")
-    assert "Curved: c. Straight: a, b. Absent: d." in " ".join(result.summary().split())
+    assert "Curved: c. Straight: a and b. Absent: d." in " ".join(result.summary().split())
     assert not any("liased" in note for note in result.notes)
     again = select(frame, result.formula, keep=result.terms)
     assert again.coefficients == pytest.approx(result.coefficients)

@@ -76,7 +76,10 @@ def _spline(name: Expression, column: Numbers) -> Expression | None:
         return None
     if np.diff(np.quantile(values, np.linspace(0, 1, 4))).all():
         return Call("ns", (name, Literal(3.0, "3")))
-    knots = distinct[[len(distinct) // 3, 2 * len(distinct) // 3]]
+    thirds = distinct[[len(distinct) // 3, 2 * len(distinct) // 3]]
+    roundings = ([float(f"{at:.{digits}g}") for at in thirds] for digits in range(3, 18))
+    knots = next(one for one in roundings if abs(one - thirds).max() < np.ptp(thirds) / 20)
+    knots = knots if distinct[0] < knots[0] and knots[1] < distinct[-1] else thirds.tolist()
     return Call("ns", (name,), (("knots", parse(f"c({', '.join(map(spell_number, knots))})")),))
 
 
