@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from combopt.selection.criteria.function import Candidate
     from combopt.selection.criteria.significance import Significance
     from combopt.selection.example import example_homes
+    from combopt.selection.results.fitted_model import FittedModel
+    from combopt.selection.results.model_file import load_model
     from combopt.selection.results.result import Selection, SelectionBySize
     from combopt.selection.rules import AtMostOne, Requires, Together
     from combopt.selection.search.stepwise import Efroymson
@@ -54,6 +56,8 @@ _HOMES: dict[str, str] = {
     "select_by_size": "combopt.selection.select",
     "Selection": "combopt.selection.results.result",
     "SelectionBySize": "combopt.selection.results.result",
+    "FittedModel": "combopt.selection.results.fitted_model",
+    "load_model": "combopt.selection.results.model_file",
     "AtMostOne": "combopt.selection.rules",
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
@@ -114,6 +118,7 @@ __all__ = [
     "Efroymson",
     "Exhaustive",
     "FastAnnealing",
+    "FittedModel",
     "Genetic",
     "Integers",
     "IteratedLocalSearch",
@@ -143,6 +148,7 @@ __all__ = [
     "color",
     "compare",
     "example_homes",
+    "load_model",
     "maximize",
     "minimize",
     "problems",

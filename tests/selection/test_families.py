@@ -76,7 +76,8 @@ def test_two_values_make_a_binomial_response(outcomes, no, yes):
     expected, result = whole(outcomes, "binomial ~ a + b"), whole(data, "y")
     assert (result.family, result.positive) == ("binomial", str(yes))
     assert result.coefficients == pytest.approx(expected.coefficients)
-    assert f"event '{yes}' of y" in result.summary().replace("\n", " ")
+    words = "for y on" if yes is True else f"event '{yes}' of y"
+    assert words in result.summary().replace("\n", " ")
     flipped = whole(data, "y", positive=no)
     assert flipped.coefficients["a"] == pytest.approx(-expected.coefficients["a"])
     assert whole(data, flipped.formula).coefficients == pytest.approx(flipped.coefficients)

@@ -11,6 +11,7 @@ from combopt.cli.cluster import cluster
 from combopt.cli.color import color
 from combopt.cli.compare import compare
 from combopt.cli.example import example
+from combopt.cli.predict import predict
 from combopt.cli.restarts import restarts
 from combopt.cli.select import select
 from combopt.cli.tsp import tsp
@@ -30,6 +31,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app.command(select)
+    app.command(predict)
     app.command(tsp)
     app.command(cluster)
     app.command(color)

@@ -12,6 +12,7 @@ from combopt.cli.calls import split_names
 from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.reading import GUESSED, Reading
 from combopt.cli.scheduler import client_of
+from combopt.cli.table import USUAL, TableFlags
 from combopt.selection.options import Names, Options
 
 # How an option is typed in a shell, where that differs from Python.
@@ -58,6 +59,8 @@ def select(
     scheduler: str | None = None,
     json: Flag = False,
     report: Report = None,
+    save: Path | None = None,
+    table: TableFlags = USUAL,
     reading: Reading = GUESSED,
 ) -> str:
     """Find the best regression model among all subsets of terms, and prove it if feasible.
@@ -77,11 +80,17 @@ def select(
         seed: The seed of the random numbers.
         scheduler: Share the work among the workers of the Dask scheduler at this address.
         json: Print the result as JSON.
+        save: Also write the best model as a JSON file, for "combopt predict".
     """
     if (response is None) == (formula is None):
         raise ValueError('give either --response NAME or --formula "y ~ ."')
-    check_outputs(file, options.checkpoint, report)
+    check_outputs(file, options.checkpoint, report, save)
     from combopt.compiled.notice import announcing_compilation
+    from combopt.selection.results.model_file import model_path
+
+    if save is not None:
+        model_path(save)
+    table.check(data := reading.of(file))
 
     kinds = {combopt.AtMostOne: at_most_one, combopt.Together: together, combopt.Requires: requires}
     given: dict[str, Any] = vars(options) | {
@@ -94,11 +103,14 @@ def select(
         given["criterion"] = float(options.criterion or "")
     with client_of(scheduler, options.workers) as client, announcing_compilation():
         function = combopt.select_by_size if by_size else combopt.select
-        result = function(reading.of(file), response or formula, executor=client, **given)
+        result = function(data, response or formula, executor=client, **given)
         shares = None
         if stability is not None and result.stop_reason != "interrupted":
             shares = result.stability(
                 stability, workers=options.workers, executor=client, progress=options.progress
             )
-        show(result, json, report, importance=importance, stability=shares)
+        if save is not None:  # first, so that a closed pipe cannot lose it
+            result.save(save)
+        table.write(result)
+        show(result, json, report, importance=importance, stability=shares, **table.shown)
     return result.stop_reason

@@ -78,7 +78,7 @@ def write_text(path: PathName, text: str, *, source: PathName | None = None) -> 
         stream.write(text.encode())
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if cell is None or isinstance(cell, int | float):
         return cell
@@ -91,11 +91,11 @@ def csv_text(columns: Mapping[str, Iterable[Any]]) -> str:
 
     def cells(column: Iterable[Any]) -> Iterable[Any]:
         is_numeric = isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
-        return np.asarray(column).tolist() if is_numeric else map(_inert, column)
+        return np.asarray(column).tolist() if is_numeric else map(inert, column)
 
     text = io.StringIO()
     writer = csv.writer(text)  # its CRLF, unlike a bare LF, has every kind of line break quoted
-    writer.writerow(map(_inert, columns))
+    writer.writerow(map(inert, columns))
     writer.writerows(zip(*map(cells, columns.values()), strict=True))
     return text.getvalue()
 

@@ -29,7 +29,7 @@ class Options:
         method: auto searches, then proves while time remains; exact never gives up the proof, and
             search never starts it. Also forward, backward, stepwise, efroymson, and any general
             method such as tabu.
-        keep: Terms in every model.
+        keep: Terms in every model. "." keeps them all, and so fits one given model.
         exclude: Columns or terms in no model.
         max_terms: The most terms in a model, kept ones included.
         rules: Any of `AtMostOne`, `Together` and `Requires`.

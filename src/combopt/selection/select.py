@@ -16,6 +16,8 @@ from combopt.selection.options import MAX_TOP, Options
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure, prepare
 from combopt.selection.results.further_rows import notes_on_further_rows
+from combopt.selection.results.origin import Origin
+from combopt.selection.results.record import settings_of
 from combopt.selection.results.result import Selection, SelectionBySize, new_selection
 from combopt.selection.scores.ranking import Ranking, drop_distant
 from combopt.selection.search.outcome import Resources
@@ -80,13 +82,14 @@ def _select(kind: type[Result], options: Options) -> Result:
             **getattr(options.criterion, "roles", {}),
         }
         check_alignment(options.data, given)
-        options = replace(options, data=as_table(options.data))
+        data, options = options.data, replace(options, data=as_table(options.data))
         problem = prepare(options)
         ranking = _empty_ranking(problem, options, by_size=kind is SelectionBySize)
         resources = Resources(budget, seed, options.workers, options.executor, checkpoint)
         outcome = procedure.run(problem, ranking, resources)
     drop_distant(ranking)
-    result = new_selection(kind, problem, procedure, ranking, outcome, budget.seconds, seed)
+    origin = Origin.of(data, options.data, problem.design, settings_of(options))
+    result = new_selection(kind, problem, procedure, ranking, outcome, budget.seconds, seed, origin)
     notes = []
     if options.within is not None and len(result.models) == MAX_TOP:
         notes.append(

@@ -22,7 +22,7 @@ from combopt.selection.families.registry import (
     require_support,
 )
 from combopt.selection.formula.algebra import Product
-from combopt.selection.formula.syntax import label
+from combopt.selection.formula.syntax import DOT, label
 from combopt.selection.options import Options
 
 
@@ -106,9 +106,13 @@ def _specify(
 
     products = [product for product in chosen.candidates.products if product not in forbidden]
     index = TermIndex([*products, *forbidden, *candidates.excluded], table)
-    kept = [index.find(name, "keep") for name in options.names("keep")]
-    for name, position in zip(options.names("keep"), kept, strict=True):
-        if position >= len(design.terms):
+    kept: list[int] = []
+    for name in options.names("keep"):
+        if name == DOT.text and table.find(name) is None:
+            kept += range(len(design.terms))
+        elif (position := index.find(name, "keep")) < len(design.terms):
+            kept.append(position)
+        else:
             raise ValueError(f"{name} cannot be both kept and excluded")
     intercept = options.intercept
     if not family.has_constant:  # its models are as blind to a constant as those that have one

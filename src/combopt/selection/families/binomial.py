@@ -13,7 +13,7 @@ from combopt.compiled.vector import Vector, load
 from combopt.formats import Labels
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design, finite_numbers
-from combopt.selection.families.family import Mask, Roles, is_count, require
+from combopt.selection.families.family import Mask, Roles, is_count, quantile_residuals, require
 from combopt.selection.families.glm import (
     GlmFamily,
     log_factorial_remainder,
@@ -166,6 +166,20 @@ class Binomial(GlmFamily):
             return super().observed(roles)
         successes = np.round(self.y * self.trials, 9)
         return {"successes": successes, "failures": self.trials - successes}
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        from scipy.stats import binom
+
+        trials = np.ones(len(self.y)) if self.trials is None else np.rint(self.trials)
+        law, hits = binom(trials, self.mean(linear[0])), np.rint(self.y * trials)
+        return quantile_residuals(law.cdf(hits - 1), law.sf(hits), rng)
+
+    def predicted(self, roles: Roles) -> str:
+        if self.positive is None:
+            return "chance of a success"
+        return f"chance of {event_in_words(roles['response'], self.positive)}"
 
     def left_side(self, roles: Roles) -> str:
         response = roles["response"]

@@ -174,6 +174,9 @@ class Cox(GlmFamily):
         start = f"{written(roles['start'], for_r=True)}, " if "start" in roles else ""
         return f"Surv({start}{written(roles['response'], for_r=True)}{event})"
 
+    def predicted(self, roles: Roles) -> str:
+        return "hazard, relative to the average row's"
+
     def title(self, roles: Roles) -> str:
         if self.positive is None:
             return "Cox model"

@@ -71,8 +71,8 @@ class Family(ABC):
         if isinstance(values, Labels) and not set(values.levels) <= {"False", "True"}:
             raise ValueError(
                 f"the response {name} is a factor with the levels {listed(values.levels)}; the "
-                f"{cls.name} family needs numbers. To model one level against the rest, add "
-                f"positive={values.levels[-1]!r}"
+                f"{cls.name} family needs numbers. To model one level against the rest, give "
+                f"family='binomial', positive={values.levels[-1]!r}"
             )
         y = finite_numbers(rows, roles["response"])
         for wanted, holds in cls.requirements(y):
@@ -232,6 +232,10 @@ class Family(ABC):
     def left_side(self, roles: Roles) -> str:
         """The response as an R formula needs it."""
         return written(roles["response"], for_r=True)
+
+    def predicted(self, roles: Roles) -> str:
+        """What `predict` gives, for an axis."""
+        return label(roles["response"])
 
     def title(self, roles: Roles) -> str:
         return f"{self.name.replace('_', ' ').capitalize()} model ({self.link} link)"

@@ -11,7 +11,7 @@ from combopt.array_types import Floats, inner
 from combopt.compiled import implements
 from combopt.compiled.vector import Vector, load
 from combopt.selection.design.design import Design
-from combopt.selection.families.family import Mask
+from combopt.selection.families.family import Mask, quantile_residuals
 from combopt.selection.families.glm import GlmFamily
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.likelihood import (
@@ -65,6 +65,15 @@ class Gamma(GlmFamily):
     def warnings(self, sample: Sample, fit: Fit, spare: float, quasi: bool) -> list[str]:
         is_exact = 2 * fit.loss <= sample.statistic.floor
         return ["The fit is exact: the response is a function of the chosen terms."] * is_exact
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        from scipy.special import gammainc, gammaincc
+
+        shape = self.row_weights(design) / max(estimates.statistics["dispersion"], 1e-12)
+        scaled = shape * self.y / self.mean(linear[0])
+        return quantile_residuals(gammainc(shape, scaled), gammaincc(shape, scaled), rng)
 
     def to_statsmodels(self, x: "pd.DataFrame", design: Design, estimates: Estimates) -> Any:
         fit = self.statsmodels_glm("Gamma", x, design, estimates)

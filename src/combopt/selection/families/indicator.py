@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from shlex import quote
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,8 @@ def read_indicator(
         level = usual_event(name, levels) if len(levels) <= 2 else None
         if level is None:
             raise ValueError(
-                f"{name} has the values {listed(levels)}; say with positive which is the event"
+                f"{name} has the values {listed(levels)}; say with positive which is the event, "
+                f"as in positive={levels[-1]!r} (in the command, --positive {quote(levels[-1])})"
             )
     else:
         is_number = isinstance(positive, int | float | np.number) and not isinstance(positive, bool)
@@ -70,6 +72,6 @@ def compared(expression: Expression, comparison: str) -> str:
 
 
 def event_in_words(expression: Expression, level: str) -> str:
-    if level == "True" and isinstance(expression, Chain | Prefix):
-        return label(expression)
+    if level in ("True", "False"):
+        return label(expression) + " being false" * (level == "False")
     return f"the event {level!r} of {label(expression)}"

@@ -11,7 +11,7 @@ from combopt.compiled import implements, inline
 from combopt.compiled.closures import call
 from combopt.compiled.vector import Vector, load, splat, where_below
 from combopt.selection.design.design import Design
-from combopt.selection.families.family import Mask, Roles, is_count
+from combopt.selection.families.family import Mask, Roles, is_count, quantile_residuals
 from combopt.selection.families.glm import GlmFamily, log_factorial_remainder, overdispersion_note
 from combopt.selection.formula.syntax import Expression
 from combopt.selection.formula.values import Evaluator
@@ -102,6 +102,20 @@ class CountFamily(GlmFamily):
     @property
     def needs_residual_freedom(self) -> bool:
         return False
+
+    @property
+    def ratio_name(self) -> str | None:
+        return "rate ratio" if self.link == "log" else None
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        from scipy.stats import nbinom, poisson
+
+        mean, counts = np.maximum(self.mean(linear[0]), 1e-300), np.rint(self.y)
+        theta = estimates.statistics.get("theta", np.inf)
+        law = poisson(mean) if theta == np.inf else nbinom(theta, theta / (theta + mean))
+        return quantile_residuals(law.cdf(counts - 1), law.sf(counts), rng)
 
     def count_settings(self, design: Design) -> dict[str, Any]:
         """For a loss that is zero at the saturated Poisson model."""

@@ -127,6 +127,11 @@ def root_of(covariance: Floats) -> Floats:
     return np.asarray(scales[:, None] * axes * np.sqrt(np.maximum(variances, 0.0)))
 
 
+def square_root(root: Floats) -> Floats:
+    """A root of the same covariance that has no more columns than rows."""
+    return np.asarray(np.linalg.qr(root.T, mode="r")).T
+
+
 def collect_estimates(
     names: list[str], live: Sequence[int], values: Floats, *, notes: list[str], **fields: Any
 ) -> Estimates:

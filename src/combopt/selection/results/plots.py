@@ -18,13 +18,17 @@ from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.search.outcome import SizeErrors
 
 _MOST_MODELS, _MOST_TERMS, _LONGEST_NAME = 60, 60, 40
-_INK, _PALE, _MARK = "#1f5f8b", "#a9c4d6", "#c8452d"
+INK, PALE, MARK = "#1f5f8b", "#a9c4d6", "#c8452d"
 
 
-def _name_rows(ax: Axes, names: Sequence[str]) -> float:
+def shortened(name: str) -> str:
+    text = printable(name)
+    return text if len(text) <= _LONGEST_NAME else text[:30] + "…" + text[-9:]
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> float:
     """Label the rows from the top down, and return the inches that the labels take."""
-    texts = [printable(name) for name in names]
-    texts = [text if len(text) <= _LONGEST_NAME else text[:30] + "…" + text[-9:] for text in texts]
+    texts = [shortened(name) for name in names]
     ax.set_yticks(range(len(texts)), texts, parse_math=False)
     ax.set_ylim(max(len(texts), 1) - 0.5, -0.5)
     return 0.085 * max(map(len, texts), default=0)
@@ -42,18 +46,18 @@ def plot_models(models: Sequence[RankedModel], problem: Problem, by_size: bool) 
         2, sharex=True, height_ratios=[1.5, height], layout="constrained"
     )
     places = np.arange(len(models))
-    above.plot(places, [model.score for model in models], "o-", color=_INK, markersize=4)
+    above.plot(places, [model.score for model in models], "o-", color=INK, markersize=4)
     above.axhline(best, color="0.6", linewidth=0.8, linestyle=":")
     above.ticklabel_format(axis="y", useOffset=False)
     above.set_ylabel(problem.criterion.title)
     above.set_title("Best model of each size" if by_size else "Best models and their terms")
     edges = np.arange(len(models) + 1) - 0.5, np.arange(len(held) + 1) - 0.5
-    colours = ListedColormap(["0.94", _INK])
+    colours = ListedColormap(["0.94", INK])
     below.pcolormesh(*edges, held, cmap=colours, vmin=0, vmax=1, edgecolors="white", linewidth=1)
     labels = [len(model.terms) for model in models] if by_size else places + 1
     below.set_xticks(places, [str(label) for label in labels], fontsize=8)
     below.set_xlabel("terms" if by_size else "rank")
-    margin = max(_name_rows(below, terms), 0.9)
+    margin = max(name_rows(below, terms), 0.9)
     figure.set_size_inches(margin + max(4.5, 0.22 * len(models)), height + 2.4)
     return figure
 
@@ -71,12 +75,12 @@ def plot_sizes(
     if problem.criterion.fits_for_itself:  # its units are unknown
         step = float(np.quantile(scores - best.score, 0.3)) or step
     label = "best of each size" if proven else "best found of each size"
-    ax.plot(sizes, scores - best.score, "o-", color=_INK, markersize=4, label=label)
+    ax.plot(sizes, scores - best.score, "o-", color=INK, markersize=4, label=label)
     others = [model for model in rivals if model.score not in scores]
     if others:
         places = [len(one.terms) for one in others], [one.score - best.score for one in others]
-        ax.plot(*places, ".", color=_PALE, zorder=1, label="other ranked models")
-    ax.plot(len(best.terms), 0, "o", color=_MARK, label="chosen")
+        ax.plot(*places, ".", color=PALE, zorder=1, label="other ranked models")
+    ax.plot(len(best.terms), 0, "o", color=MARK, label="chosen")
     ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(step)))
     ax.yaxis.set_major_formatter(ScalarFormatter())
     ax.locator_params(axis="x", integer=True)
@@ -88,10 +92,10 @@ def plot_sizes(
 
 def plot_errors(errors: SizeErrors) -> Figure:
     figure, ax = subplots(figsize=(7, 3.8), layout="constrained")
-    bars = {"ecolor": _PALE, "markersize": 4, "label": "mean and standard error over the folds"}
-    ax.errorbar(errors.sizes, errors.errors, errors.standard_errors, fmt="o-", color=_INK, **bars)  # type: ignore[arg-type]
+    bars = {"ecolor": PALE, "markersize": 4, "label": "mean and standard error over the folds"}
+    ax.errorbar(errors.sizes, errors.errors, errors.standard_errors, fmt="o-", color=INK, **bars)  # type: ignore[arg-type]
     chosen = errors.errors[errors.sizes.index(errors.chosen_size)]
-    ax.plot(errors.chosen_size, chosen, "o", color=_MARK, zorder=3, label="chosen")
+    ax.plot(errors.chosen_size, chosen, "o", color=MARK, zorder=3, label="chosen")
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="terms", ylabel="held-out deviance for each row", title="Error against size")
     ax.legend(frameon=False)
@@ -103,8 +107,8 @@ def plot_shares(shares: Shares, chosen: Sequence[str], title: str) -> Figure:
     names = sorted(shares, key=lambda name: -shares[name])[:_MOST_TERMS]
     figure, ax = subplots(layout="constrained")
     for is_chosen, colour, label in [
-        (True, _INK, "in the best model"),
-        (False, _PALE, "not in it"),
+        (True, INK, "in the best model"),
+        (False, PALE, "not in it"),
     ]:
         if rows := [row for row, name in enumerate(names) if (name in chosen) == is_chosen]:
             ax.barh(rows, [shares[names[row]] for row in rows], color=colour, label=label)
@@ -113,5 +117,5 @@ def plot_shares(shares: Shares, chosen: Sequence[str], title: str) -> Figure:
     if names:
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
     labels = [name + " (kept)" * (name in shares.kept) for name in names]
-    figure.set_size_inches(5.0 + _name_rows(ax, labels), 0.22 * len(names) + 1.3)
+    figure.set_size_inches(5.0 + name_rows(ax, labels), 0.22 * len(names) + 1.3)
     return figure

@@ -1,13 +1,14 @@
-"""The design matrix of a fitted model on new rows."""
+"""Predictions for new rows: their design matrix, means with intervals, and survival."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from combopt.array_types import Floats
 from combopt.formats import Labels, Numbers, as_column, as_table
+from combopt.formats.sources import is_instance
 from combopt.report.wording import listed
 from combopt.runtime.checks import one_of
 from combopt.selection.design.alignment import check_alignment
@@ -16,19 +17,58 @@ from combopt.selection.design.design import Design
 from combopt.selection.design.terms import Block, Variable, encode
 from combopt.selection.formula.syntax import Expression, Name, label, parse, written
 from combopt.selection.formula.values import Evaluator, Values
+from combopt.selection.models.coefficients import confidence_level, critical_value
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.predictor import MISSING, UNSEEN
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _CHUNK_CELLS = 2**20
+_BOUNDS = ("estimate", "low", "high")
+
+
+class Learnt(dict[Expression, Any]):
+    """What functions such as poly() learnt from the fitted rows. New rows may not add to it."""
+
+    def setdefault(self, call: Expression, default: Any = None) -> Any:
+        return self[call]
+
+    def __missing__(self, call: Expression) -> NoReturn:
+        raise ValueError(f"the model does not hold what {label(call)} learnt from the fitted rows")
+
+
+class Inputs(NamedTuple):
+    """The fields of a `Design` by which new rows are read."""
+
+    offsets: tuple[Expression, ...]
+    given: frozenset[str]
+    memory: dict[Expression, Any]
+    table_width: int
+
+    @classmethod
+    def of(cls, design: Design, estimates: Estimates) -> "Inputs":
+        """With no more than one model needs."""
+        parts = [written(part) for block in estimates.blocks for part in block.term.key]
+        parts += map(written, design.offsets)
+        parts += [f"{one.factor} {one.slope_of}" for one in estimates.predictor.level_effects]
+        parts += [written(design.roles["strata"])] if "strata" in design.roles else []
+        text = " ".join(parts)
+        memory = Learnt(item for item in design.memory.items() if written(item[0]) in text)
+        given = design.given & columns_of(design.offsets)
+        return cls(design.offsets, given, memory, design.table_width)
 
 
 class NewRows:
     """A table to predict. `offset` gives its offsets, if the fitted ones did not come by name."""
 
-    def __init__(self, design: Design, new: Any, offset: Any, unseen: str) -> None:
+    def __init__(self, design: Design | Inputs, new: Any, offset: Any, unseen: str) -> None:
         self._averages = one_of("unseen", unseen, ("raise", "average")) == "average"
         check_alignment(new, {"offset": offset})
-        self._design, table = design, as_table(new)
+        self._design, table = design, as_table(_as_columns(new))
+        self.index = new.index if is_instance(new, "pandas", "DataFrame") else None
+        if offset is not None and np.ndim(offset) == 0:
+            offset = [offset] * table.n_rows
         is_array = isinstance(new, np.ndarray | list | tuple) and table.names[0] == "x0"
         if is_array and len(table.names) != design.table_width:
             raise ValueError(
@@ -64,13 +104,13 @@ class NewRows:
         linear[0] += sum((one.of(self) for one in estimates.predictor.level_effects), self.offset)
         return linear
 
-    def matrices(self, blocks: Sequence[Block]) -> Iterator[Floats]:
+    def matrices(self, blocks: Sequence[Block], cost: int = 1) -> Iterator[Floats]:
         """The blocks' columns, one to a row, in chunks. NaN where a needed value is missing."""
         variables = {variable for block in blocks for variable in block.term.variables}
         values = {variable.expression: self._values_like(variable) for variable in variables}
         factors = {key: column for key, column in values.items() if isinstance(column, Labels)}
         width = sum(block.width for block in blocks)
-        for first in range(0, self.count, step := _CHUNK_CELLS // (width + 1) + 1):
+        for first in range(0, self.count, step := _CHUNK_CELLS // (cost**2 * (width + 1)) + 1):
             part = slice(first, min(first + step, self.count))
             chunk: dict[Expression, Values] = {
                 key: _indicators(column, part) if isinstance(column, Labels) else column[..., part]
@@ -86,7 +126,12 @@ class NewRows:
     def _values_like(self, variable: Variable) -> Values:
         expression, rows = variable.expression, self._rows
         if variable.levels is None:
-            return rows.values(expression) if variable.degree else rows.numbers(expression)
+            if not variable.degree:
+                return rows.numbers(expression)
+            values = rows.values(expression)
+            if np.shape(values) != (variable.degree, self.count):  # type: ignore[arg-type]
+                raise ValueError(f"{label(expression)} does not have {variable.degree} columns")
+            return values
         return Labels(self._codes(expression, variable.levels, False), variable.levels)
 
     def _codes(
@@ -107,6 +152,79 @@ class NewRows:
         return codes
 
 
+def predict(estimates: Estimates, rows: NewRows, interval: float | None) -> Any:
+    """An array, or a frame if there are classes or an interval."""
+    classes = list(estimates.predictor.classes)
+    if interval is None and not classes:
+        return estimates.predictor.mean(rows.linear(estimates))
+    import pandas as pd
+
+    from combopt.report.frame import TextFrame
+
+    if interval is None:
+        return TextFrame(estimates.predictor.mean(rows.linear(estimates)).T, rows.index, classes)
+    bounds = mean_with_interval(estimates, rows, confidence_level(interval, "interval"))
+    names = pd.MultiIndex.from_product([_BOUNDS, classes]) if classes else list(_BOUNDS)
+    return TextFrame(bounds.reshape(-1, rows.count).T, rows.index, names)
+
+
+def mean_with_interval(estimates: Estimates, rows: NewRows, level: float) -> Floats:
+    """The estimate, low and high. The interval is Wald's for the linear predictor, or with classes
+    for each one's log odds, by the delta method."""
+    from scipy.special import expit, logit
+
+    predictor, linear = estimates.predictor, rows.linear(estimates)
+    critical = critical_value(level, np.append(estimates.degrees_of_freedom, np.inf).min())
+    mean, root = predictor.mean(linear), estimates.covariance_root.T
+    if predictor.classes:
+        steps = 1e-5 * np.eye(len(linear))[:, :, None]
+        slopes = np.array([predictor.mean(linear + h) - predictor.mean(linear - h) for h in steps])
+        slopes /= 2e-5
+    else:
+        slopes = np.ones((1, 1, rows.count))
+    errors, first = [], 0
+    for matrix in rows.matrices(estimates.blocks, cost=len(linear) + len(predictor.classes)):
+        part, first = slice(first, first + matrix.shape[1]), first + matrix.shape[1]
+        moves = np.einsum("kcn,rkn->rcn", slopes[..., part], estimates.linear(matrix, root))
+        errors.append(np.sqrt(np.einsum("rcn,rcn->cn", moves, moves)))
+    reach = critical * np.hstack(errors)
+    if predictor.classes:
+        with np.errstate(all="ignore"):
+            reach = np.where(mean * (1 - mean) > 0, reach / (mean * (1 - mean)), 0.0)
+        return np.array([mean, expit(logit(mean) - reach), expit(logit(mean) + reach)])
+    if predictor.link == "inverse":  # it falls, and has a pole at zero
+        lower = np.where(linear > 0, np.maximum(linear - reach, 0.0), linear - reach)
+        return np.array([mean, predictor.mean(linear + reach), predictor.mean(lower)])
+    return np.array([mean, predictor.mean(linear - reach), predictor.mean(linear + reach)])
+
+
+def survival(estimates: Estimates, rows: NewRows, times: Any) -> "pd.DataFrame":
+    from combopt.report.frame import TextFrame
+
+    when = np.atleast_1d(times)
+    if when.ndim > 1 or when.dtype.kind not in "iuf" or np.isnan(when).any():
+        raise ValueError("times must be a number, or a list of numbers with none missing")
+    chances = estimates.predictor.survival(rows, rows.linear(estimates), when.astype(float))
+    return TextFrame(chances, rows.index, when)
+
+
+def _as_columns(new: Any) -> Any:
+    """One case may be a dict of scalars, or a frame's row. Beside columns, a scalar repeats."""
+    if is_instance(new, "pandas", "Series"):
+        new = new.to_dict()
+    if not isinstance(new, Mapping):
+        return new
+    lengths = {
+        name: len(values)
+        for name, values in new.items()
+        if hasattr(values, "__len__")
+        and not isinstance(values, str | bytes)
+        and getattr(values, "ndim", 1) > 0
+    }
+    count = max(lengths.values(), default=1)
+    return {name: one if name in lengths else [one] * count for name, one in new.items()}
+
+
 def _indicators(factor: Labels, part: slice) -> Values:
     """A row with an unseen level has an equal share of each known one."""
     codes, levels = factor.codes[part], len(factor.levels)
@@ -115,7 +233,7 @@ def _indicators(factor: Labels, part: slice) -> Values:
     return np.where(codes == UNSEEN, 1 / levels, codes == np.arange(levels)[:, None])
 
 
-def _offset_column(design: Design) -> str:
+def _offset_column(design: Design | Inputs) -> str:
     """The column for which new values can stand."""
     match design.offsets:
         case [Name(column)]:

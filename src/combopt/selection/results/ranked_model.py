@@ -1,18 +1,33 @@
 """One model of a ranking."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from combopt.formats.output import PathName
 from combopt.report.wording import jsonable
+from combopt.runtime.checks import one_of
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.formula.syntax import names_in
 from combopt.selection.inference.weights import ModelWeights
-from combopt.selection.models.estimates import Estimates
+from combopt.selection.models.coefficients import Coefficients
+from combopt.selection.models.estimates import Estimates, TermTest
 from combopt.selection.problem import Problem
-from combopt.selection.results.prediction import NewRows
+from combopt.selection.results.errors import with_errors
+from combopt.selection.results.fitted_model import FittedModel
+from combopt.selection.results.origin import Origin
+from combopt.selection.results.prediction import Inputs, NewRows, predict
+from combopt.selection.results.table_options import TableOptions
+from combopt.selection.results.term_tests import term_tests, tests_frame
 from combopt.selection.scores.constraints import Model
 
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+MODEL_PLOTS = ("forest", "effects", "residuals")
 _REPORTED = """terms intercept score delta formula coefficients standard_errors p_values
     statistics separated"""
 
@@ -29,6 +44,8 @@ class RankedModel:
     _problem: Problem = field(repr=False, compare=False)
     _groups: Model = field(repr=False, compare=False)
     _weights: ModelWeights | None = field(repr=False, compare=False)
+    _origin: Origin = field(repr=False, compare=False)
+    _is_proven: bool = field(repr=False, compare=False)
 
     @property
     def weight(self) -> float | None:
@@ -91,25 +108,134 @@ class RankedModel:
         data = CandidateData(problem.family, problem.columns)
         return Candidate(data, problem.groups.terms_of(self._groups))
 
-    def predict(self, new: Any, *, offset: Any = None, unseen: str = "raise") -> Any:
-        """The expected value of the formula's left side for each row of the table `new`.
+    @cached_property
+    def fitted(self) -> FittedModel:
+        """This model without the rows of the data, as `load_model` would give it."""
+        problem, family = self._problem, self._problem.family
+        return FittedModel(
+            formula=self.formula,
+            title=family.title(problem.design.roles),
+            terms=self.terms,
+            columns=self.columns,
+            kept=problem.names(problem.groups.kept),
+            intercept=self.intercept,
+            family=family.name if problem.specification.has_estimates else None,
+            positive=family.positive,
+            ratio_name=family.ratio_name,
+            n_rows=problem.design.n_rows,
+            criterion=str(problem.criterion.name),
+            score=self.score,
+            proven=self._is_proven,
+            is_selected=problem.n_groups > 0,
+            estimates=self.estimates,
+            inputs=Inputs.of(problem.design, self.estimates),
+        )
+
+    def _with_errors(self, options: TableOptions) -> tuple[Estimates, str]:
+        self._problem.require_estimates()
+        terms = self._problem.groups.terms_of(self._groups)
+        return with_errors(self._problem, terms, self.estimates, self._origin, options)
+
+    def _term_tests(self, estimates: Estimates) -> dict[str, TermTest]:
+        return term_tests(self._problem, self._problem.groups.terms_of(self._groups), estimates)
+
+    def table(
+        self,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        errors: str | None = None,
+        cluster: Any = None,
+    ) -> "pd.DataFrame":
+        """Each coefficient's `estimate`, `std_error`, `low`, `high` and `p_value`.
+
+        These take the model as given, and so ignore the selection.
+
+        Args:
+            level: The confidence level of `low` and `high`.
+            exponentiate: Give odds, rate or hazard ratios. `std_error` stays on the log scale.
+            errors: "model", or "robust" for the sandwich formula. By default what R reports.
+            cluster: For clustered errors, a column's name or a value for each row.
+        """
+        estimates, _ = self._with_errors(TableOptions(level=level, errors=errors, cluster=cluster))
+        table = Coefficients.of(estimates, level)
+        return (table.exponentiated() if exponentiate else table).to_frame()
+
+    def anova(self, *, errors: str | None = None, cluster: Any = None) -> "pd.DataFrame":
+        """A test of each term that no interaction contains, as R's `drop1`.
+
+        The columns are `df`, `statistic`, `p_value` and `test`. Robust errors give Wald's test.
+        """
+        estimates, _ = self._with_errors(TableOptions(errors=errors, cluster=cluster))
+        return tests_frame(self._term_tests(estimates))
+
+    def predict(
+        self, new: Any, *, interval: float | None = None, offset: Any = None, unseen: str = "raise"
+    ) -> Any:
+        """The expected value of the formula's left side for each row of `new`.
 
         For the binomial that is the chance of a success, and for Cox the hazard relative to that
-        of the average fitted row. `offset` gives the new rows' offsets, if the fitted ones came as
-        values and not by name. With `unseen="average"` a new level of a factor takes the average
-        effect of the known ones.
+        of the average fitted row. A model of several classes gives a frame of their chances.
+
+        Args:
+            new: A table, or one case as a dict of scalars.
+            interval: A confidence level, for a frame of `estimate`, `low` and `high`.
+            offset: The new rows' offsets, if the fitted ones came as values and not by name.
+            unseen: "average" gives a new level of a factor the average effect of the known ones.
         """
-        return self._predict(NewRows(self._problem.design, new, offset, unseen))
+        return self._predict(NewRows(self._problem.design, new, offset, unseen), interval)
 
-    def _predict(self, rows: NewRows) -> Any:
+    def _predict(self, rows: NewRows, interval: float | None = None) -> Any:
         self._problem.require_estimates()
-        predictor = self.estimates.predictor
-        means = predictor.mean(rows.linear(self.estimates))
-        if not predictor.classes:
-            return means
-        import pandas as pd
+        return predict(self.estimates, rows, interval)
 
-        return pd.DataFrame(means.T, columns=list(predictor.classes))
+    def survival(
+        self, new: Any, times: Any, *, offset: Any = None, unseen: str = "raise"
+    ) -> "pd.DataFrame":
+        """For a Cox model, each new row's chance of lasting beyond each of the `times`."""
+        self._problem.require_estimates()
+        return self.fitted.survival(new, times, offset=offset, unseen=unseen)
+
+    def save(self, path: PathName) -> None:
+        """Write a JSON file for `load_model`. Only another saved model is ever overwritten."""
+        self._problem.require_estimates()
+        self.fitted.save(path)
+
+    def plot(self, kind: str = "forest", **table: Any) -> "Figure":
+        """Draw the coefficients as a `"forest"`, each column's `"effects"`, or the `"residuals"`.
+
+        `table` may hold the options of that method.
+        """
+        one_of("kind", kind, MODEL_PLOTS)
+        drawn = self._plot(kind, TableOptions(**table))
+        if drawn is None:
+            lack = "residuals" if kind == "residuals" else "terms"
+            raise ValueError(f"this {self._problem.family.name} model has no {lack} to draw")
+        return drawn
+
+    def _plot(self, kind: str, options: TableOptions) -> "Figure | None":
+        from combopt.selection.results import effects, model_plots
+
+        problem, (estimates, errors) = self._problem, self._with_errors(options)
+        model = replace(self.fitted, estimates=estimates)
+        title = model.interval_name(options.level, errors)
+        if kind == "residuals":
+            problem.columns.check_unchanged()
+            linear, rng = effects.fitted_linear(model, self._origin), np.random.default_rng(0)
+            residuals = problem.family.residuals(problem.design, self.estimates, linear, rng)
+            if residuals is None:
+                return None
+            return model_plots.plot_residuals(linear[0], residuals)
+        if not self.terms:
+            return None
+        if kind == "forest":
+            table, ratio = Coefficients.of(estimates, options.level), model.ratio_name
+            return model_plots.plot_forest(
+                table, estimates, model.kept, options.ratio_name(ratio), title
+            )
+        panels = effects.effects_of(model, self._origin, options.level)
+        quantity = problem.family.predicted(problem.design.roles)
+        return model_plots.plot_effects(panels, quantity, title, model.link == "log")
 
     def to_statsmodels(self) -> Any:
         """The same fit as a statsmodels result, for its diagnostics."""

@@ -21,12 +21,17 @@ from combopt.runtime.workers import AnyExecutor
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.inference.stability import Stability, measure_stability
 from combopt.selection.inference.weights import Importance, ModelWeights
+from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
+from combopt.selection.results.fitted_model import FittedModel
+from combopt.selection.results.origin import Origin
 from combopt.selection.results.prediction import NewRows
 from combopt.selection.results.profile import size_profile
-from combopt.selection.results.ranked_model import RankedModel
+from combopt.selection.results.ranked_model import MODEL_PLOTS, RankedModel
+from combopt.selection.results.record import candidate_formula, dropped_rows, record_of
 from combopt.selection.results.summary import describe
+from combopt.selection.results.table_options import TableOptions
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.search.outcome import Outcome, SizeErrors, Step
 
@@ -36,8 +41,15 @@ if TYPE_CHECKING:
 
 _REPORTED = """terms columns intercept score criterion proven bound proven_places formula
     coefficients standard_errors p_values statistics family link positive n_rows n_dropped
-    n_candidates kept max_terms notes assumptions
+    n_candidates candidate_formula dropped_rows kept max_terms notes assumptions
     method stop_reason evaluations seconds seed"""
+_CAPTIONS = {
+    "forest": "Each coefficient of the model's terms, with its interval.",
+    "effects": "How the prediction moves with each column, while the others stay at their medians "
+    "or commonest levels.",
+    "residuals": "If the model is right, the residuals follow the dotted lines. The bars are means "
+    "of neighbouring rows, with two standard errors.",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,6 +150,16 @@ class Selection(Printed):
         return self._problem.design.n_dropped
 
     @property
+    def dropped_rows(self) -> list[int]:
+        """The positions of the table's rows that were not used, counted from 0."""
+        return dropped_rows(self._problem)
+
+    @property
+    def candidate_formula(self) -> str:
+        """Every term that was on offer, as R reads it."""
+        return candidate_formula(self._problem)
+
+    @property
     def n_candidates(self) -> int:
         """The number of terms that the search decided on."""
         return self._problem.groups.constraints.max_size
@@ -207,44 +229,91 @@ class Selection(Printed):
             progress=progress,
         )
 
-    def predict(
-        self, new: Any, *, offset: Any = None, average: bool = False, unseen: str = "raise"
-    ) -> Any:
-        """The best model's predictions, on the scale of the formula's left side.
+    @property
+    def fitted(self) -> FittedModel:
+        """The best model without the rows of the data, as `load_model` would give it."""
+        return self.best.fitted
 
+    def table(
+        self,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        errors: str | None = None,
+        cluster: Any = None,
+    ) -> "pd.DataFrame":
+        """The best model's coefficients with their intervals, which ignore the selection.
+
+        `exponentiate` gives odds, rate or hazard ratios. `errors` is "model" or "robust", and
+        `cluster` a column's name or a value for each row.
+        """
+        return self.best.table(level, exponentiate=exponentiate, errors=errors, cluster=cluster)
+
+    def anova(self, *, errors: str | None = None, cluster: Any = None) -> "pd.DataFrame":
+        """A test of each of the best model's terms that no interaction contains, as R's `drop1`."""
+        return self.best.anova(errors=errors, cluster=cluster)
+
+    def survival(
+        self, new: Any, times: Any, *, offset: Any = None, unseen: str = "raise"
+    ) -> "pd.DataFrame":
+        """For a Cox model, each new row's chance of lasting beyond each of the `times`."""
+        return self.best.survival(new, times, offset=offset, unseen=unseen)
+
+    def save(self, path: PathName) -> None:
+        """Write the best model as a JSON file for `load_model`. It holds no row of the data."""
+        self.best.save(path)
+
+    def predict(
+        self,
+        new: Any,
+        *,
+        interval: float | None = None,
+        offset: Any = None,
+        average: bool = False,
+        unseen: str = "raise",
+    ) -> Any:
+        """The best model's predictions for a table, or for one case as a dict of scalars.
+
+        With `interval`, a confidence level, a frame of each mean's `estimate`, `low` and `high`.
         With `average`, the mean of the ranked models' predictions in proportion to their weights.
         With `unseen="average"`, a new level of a factor takes the average effect of the known ones.
         """
         rows = NewRows(self._problem.design, new, offset, unseen)
         if not average:
-            return self.best._predict(rows)
+            return self.best._predict(rows, interval)
+        if interval is not None:
+            raise ValueError("averaged predictions have no interval; leave one of the two out")
         if not self._problem.criterion.is_likelihood:
             raise ValueError(
                 f"{self._problem.criterion.title} gives models no weights to average by"
             )
         weights = np.exp([-model.delta / 2 for model in self.models])
         pairs = zip(weights / weights.sum(), self.models, strict=True)
-        return sum((share * model._predict(rows) for share, model in pairs if share), np.zeros(1))
+        return sum((share * model._predict(rows) for share, model in pairs if share), 0.0)
 
     def to_statsmodels(self) -> Any:
         return self.best.to_statsmodels()
 
     def to_frame(self) -> "pd.DataFrame":
         """The ranking, one row for each model."""
-        import pandas as pd
+        from combopt.report.frame import TextFrame
 
         fields = ("terms", "score", "delta", "weight", "formula")
         rows = [
             {"size": len(model.terms)} | {name: getattr(model, name) for name in fields}
             for model in self.models
         ]
-        return pd.DataFrame(rows)
+        return TextFrame(rows)
 
     def to_dict(
-        self, *, importance: bool = False, stability: Stability | None = None
+        self, *, importance: bool = False, stability: Stability | None = None, **table: Any
     ) -> dict[str, Any]:
-        """Everything as plain values, ready for JSON. Importance is computed only on request."""
+        """Everything as plain values, ready for JSON. Importance is computed only on request.
+
+        `table` may hold the options of that method, and `anova=True`.
+        """
         result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
+        result |= self._table_as_dict(TableOptions(**table))
         result["cross_validation"] = self.cross_validation and jsonable(vars(self.cross_validation))
         result["path"] = [jsonable(dataclasses.asdict(step)) for step in self.path]
         if importance:
@@ -255,17 +324,48 @@ class Selection(Printed):
             result |= {"stability": dict(stability), "resamples": stability.resamples}
         return result
 
-    def _parts(self, importance: bool = False, stability: Stability | None = None) -> list[Part]:
-        return describe(self, self._problem, importance, stability)
+    def _table_as_dict(self, options: TableOptions) -> dict[str, Any]:
+        if self.family is None:
+            return {"table": None}
+        estimates, errors = self.best._with_errors(options)
+        table = Coefficients.of(estimates, options.level)
+        shown = {
+            "level": options.level,
+            "exponentiated": bool(options.exponentiate),
+            "errors": errors,
+            "coefficients": (table.exponentiated() if options.exponentiate else table).to_dict(),
+        }
+        result: dict[str, Any] = {"table": shown}
+        if options.anova:
+            tests = self.best._term_tests(estimates)
+            result["anova"] = {term: jsonable(test._asdict()) for term, test in tests.items()}
+        return result
 
-    def summary(self, *, importance: bool = False, stability: Stability | None = None) -> str:
-        """The result as text, optionally with importance and the answer of `stability()`."""
-        return as_text(self._parts(importance, stability))
+    def _parts(
+        self, importance: bool = False, stability: Stability | None = None, **table: Any
+    ) -> list[Part]:
+        return describe(self, self._problem, importance, stability, TableOptions(**table))
 
-    def plot(self, kind: str | Stability = "models") -> "Figure":
+    def summary(
+        self, *, importance: bool = False, stability: Stability | None = None, **table: Any
+    ) -> str:
+        """The result as text, optionally with importance and the answer of `stability()`.
+
+        `table` may hold the options of that method, and `anova=True`.
+        """
+        return as_text(self._parts(importance, stability, **table))
+
+    def plot(self, kind: str | Stability = "models", **table: Any) -> "Figure":
         """Draw which terms the ranked `"models"` hold, score against `"size"`, or each term's
         `"importance"` or `"stability"`. An answer of `stability()` is drawn without a new one.
+
+        Of the best model, draw the coefficients as a `"forest"`, each column's `"effects"` or the
+        `"residuals"`. For these, `table` may hold the options of that method.
         """
+        if kind in MODEL_PLOTS:
+            return self.best.plot(kind, **table)
+        if table:
+            raise TypeError(f"{min(table)} applies only to the forest and effects plots")
         from combopt.selection.results import plots
 
         if kind == "stability":
@@ -273,7 +373,8 @@ class Selection(Printed):
         if isinstance(kind, Stability):
             title = f"Chosen in {kind.resamples:,} bootstrap resamples"
             return plots.plot_shares(kind, self.terms, title)
-        if one_of("kind", kind, ("models", "size", "importance", "stability")) == "models":
+        kinds = ("models", "size", "importance", "stability", *MODEL_PLOTS)
+        if one_of("kind", kind, kinds) == "models":
             return plots.plot_models(self.models, self._problem, self.is_by_size)
         if kind == "size" and self.cross_validation:
             return plots.plot_errors(self.cross_validation)
@@ -286,7 +387,12 @@ class Selection(Printed):
     def _size_profile(self) -> tuple[list[int], Floats, bool]:
         return size_profile(self._problem, self.best._groups, self.seed)
 
-    def _pictures(self, stability: Stability | None = None) -> Iterator[Picture]:
+    def _pictures(self, stability: Stability | None = None, **table: Any) -> Iterator[Picture]:
+        for kind, caption in _CAPTIONS.items() if self.family else ():
+            if drawn := self.best._plot(kind, TableOptions(**table)):
+                yield caption, drawn
+        if not self._problem.n_groups:
+            return
         yield "Each column is a model, and its dark cells are the terms that it holds.", self.plot()
         if self.stop_reason != "interrupted":  # the next two take a few seconds of searching
             yield "How much worse the best model of each other size is.", self.plot("size")
@@ -297,15 +403,22 @@ class Selection(Printed):
             yield "How often each term is chosen when the rows are resampled.", self.plot(stability)
 
     def report(
-        self, path: PathName, *, importance: bool = False, stability: Stability | None = None
+        self,
+        path: PathName,
+        *,
+        importance: bool = False,
+        stability: Stability | None = None,
+        **table: Any,
     ) -> None:
-        """Write `summary` and the pictures as one self-contained web page."""
-        parts = self._parts(importance, stability)
-        write_report(path, "Model selection", parts, self._pictures(stability))
+        """Write `summary`, how to repeat the selection, and the pictures as one web page."""
+        parts = self._parts(importance, stability, **table)
+        parts += record_of(self, self._problem, self.best._origin)
+        write_report(path, "Model selection", parts, self._pictures(stability, **table))
 
 
 class SelectionBySize(Selection):
-    """The best model of every size, smallest first. `result[k]` is the one with k terms.
+    """The best model of every size, smallest first. `result[k]` is the one with k terms,
+    and `result[-1]` the largest.
 
     `proven` says that every one of them is the best of its size.
     """
@@ -313,6 +426,8 @@ class SelectionBySize(Selection):
     is_by_size = True
 
     def __getitem__(self, size: int) -> RankedModel:
+        if size in range(-len(self.models), 0):
+            return self.models[size]
         for model in self.models:
             if len(model.terms) == size:
                 return model
@@ -340,6 +455,7 @@ def new_selection(
     outcome: Outcome,
     seconds: float,
     seed: int,
+    origin: Origin,
 ) -> Result:
     filled = np.isfinite(ranking.scores)
     scores, members = ranking.scores[filled].tolist(), ranking.models[filled]
@@ -350,16 +466,15 @@ def new_selection(
         first = sizes.index(errors.chosen_size)
     if problem.criterion.is_likelihood:
         weights = ModelWeights(problem, members[first], scores[first], seed)
+    bound = outcome.bound
+    places = len(scores) if bound == math.inf else int(bound is not None and lowest <= bound)
     models = []
-    for groups, score in zip(members, scores, strict=True):
+    for place, (groups, score) in enumerate(zip(members, scores, strict=True)):
         terms, delta = problem.groups.terms_of(groups), score - scores[first]
         delta = delta if errors else max(delta, 0.0)
         intercept = INTERCEPT in terms and problem.family.has_constant
-        models.append(
-            RankedModel(problem.names(terms), intercept, score, delta, problem, groups, weights)
-        )
-    bound = outcome.bound
-    places = len(models) if bound == math.inf else int(bound is not None and lowest <= bound)
+        shared = problem, groups, weights, origin, place == first and places > 0
+        models.append(RankedModel(problem.names(terms), intercept, score, delta, *shared))
     return kind(
         best=models[first],
         models=tuple(models),

@@ -7,9 +7,13 @@ from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
 from combopt.selection.inference.stability import Stability
 from combopt.selection.inference.weights import Shares
+from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.problem import Problem
+from combopt.selection.results.coefficient_grid import coefficient_grid, tests_grid
+from combopt.selection.results.fitted_model import UNADJUSTED
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.shapes import shapes_in_words
+from combopt.selection.results.table_options import TableOptions
 
 if TYPE_CHECKING:
     from combopt.selection.results.result import Selection
@@ -35,7 +39,11 @@ _REASONS = {
 
 
 def describe(
-    result: "Selection", problem: Problem, importance: bool, stability: Stability | None
+    result: "Selection",
+    problem: Problem,
+    importance: bool,
+    stability: Stability | None,
+    options: TableOptions,
 ) -> list[Part]:
     title, statistics = problem.criterion.title, result.statistics
     measures = [
@@ -54,7 +62,7 @@ def describe(
     ]
     parts += shapes_in_words(problem.design, result.terms)
     if result.coefficients:
-        parts.append(_coefficients(result.best))
+        parts += _coefficients(result, problem, options)
     if len(result.models) > 1:
         parts += _ranking(result, problem, importance)
     if importance and (shares := result.importance) is not None:
@@ -64,8 +72,7 @@ def describe(
             f"Chosen in {counted(stability.resamples, 'bootstrap resample')}:",
             _shares(stability),
         ]
-    caveat = "Standard errors and p-values ignore the selection, so they overstate the evidence."
-    notes = result.notes + [caveat] * bool(result.coefficients)
+    notes = result.notes + [UNADJUSTED] * bool(result.coefficients and problem.n_groups)
     return [*parts, Bullets(notes)] if notes else parts
 
 
@@ -83,6 +90,8 @@ def _score(score: float, problem: Problem) -> str:
 
 
 def _claims(result: "Selection", problem: Problem) -> list[str]:
+    if not problem.n_groups:
+        return ["This is the fit of one given model; nothing was selected."]
     claims = [_verdict(result, problem), *filter(None, [problem.model_space.barred])]
     if result.bound is not None and result.assumptions:
         claims += ["This assumes what was not checked:", *result.assumptions]
@@ -114,18 +123,16 @@ def _verdict(result: "Selection", problem: Problem) -> str:
     return f"{verdict} No model scores below {_score(result.bound or 0.0, problem)}."
 
 
-def _coefficients(model: RankedModel) -> Grid:
-    errors, tails = model.standard_errors, model.p_values
-    rows = [
-        [
-            name,
-            figure(value),
-            figure(errors[name]),
-            "<1e-300" if tails[name] < 1e-300 else figure(tails[name], 2),
-        ]
-        for name, value in model.coefficients.items()
-    ]
-    return Grid(["", "estimate", "std. error", "p-value"], rows, "<>>>")
+def _coefficients(result: "Selection", problem: Problem, options: TableOptions) -> list[Part]:
+    estimates, errors = result.best._with_errors(options)
+    table = Coefficients.of(estimates, options.level)
+    ratio = options.ratio_name(problem.family.ratio_name)
+    heading = "unadjusted p" if problem.n_groups else "p-value"
+    parts: list[Part] = [f"The errors are {errors}:"] * (errors != "model-based")
+    parts.append(coefficient_grid(table, estimates, result.kept, options.level, ratio, heading))
+    if options.anova and (tests := result.best._term_tests(estimates)):
+        parts += ["Each term, dropped from this model:", tests_grid(tests, heading)]
+    return parts
 
 
 def _ranking(result: "Selection", problem: Problem, is_weighted: bool) -> list[Part]:

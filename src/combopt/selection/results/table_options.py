@@ -1,0 +1,31 @@
+"""How a summary, a report or the JSON shows the coefficients."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from combopt.runtime.checks import one_of
+from combopt.selection.models.coefficients import confidence_level
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TableOptions:
+    """As for `table`. By default a summary gives ratios where they have a name."""
+
+    level: float = 0.95
+    exponentiate: bool | None = None
+    errors: str | None = None
+    cluster: Any = None
+    anova: bool = False
+    """Whether to add a test of each term."""
+
+    def __post_init__(self) -> None:
+        confidence_level(self.level)
+        if self.errors is not None:
+            one_of("errors", self.errors, ("model", "robust"))
+        if self.errors == "model" and self.cluster is not None:
+            raise ValueError("clustered errors are robust ones; leave errors or cluster out")
+
+    def ratio_name(self, usual: str | None) -> str | None:
+        if self.exponentiate is None:
+            return usual
+        return (usual or "ratio") if self.exponentiate else None
