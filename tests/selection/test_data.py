@@ -143,7 +143,7 @@ def test_rows_of_weight_zero_do_not_count(frame):
         ("y ~ a + y", {}, "cannot also be a term"),
         ("y ~ log(a)", {}, r"log\(a\) is not finite on row \d+, where a = -"),
         ("y ~ I(1/(a - a))", {}, "not finite on row 0"),
-        ("g", {}, "factor"),
+        ("g", {"family": "gaussian"}, "factor"),
         ("I(0 * y + 3) ~ a", {}, "constant"),
         (np.ones(5), {}, "5 values, but the table has 120"),
         ("y", {"weights": "a"}, "negative"),

@@ -256,7 +256,7 @@ def test_wide_logistic_data():
         ("poisson ~ a", {"trials": "cox", "family": "poisson"}, "belongs to the binomial"),
         ("cox ~ a", {"event": "g"}, "say with positive"),
         ("Surv(cox, 0 * binomial) ~ a", {}, "always 0"),
-        ("Surv(a, cox, binomial) ~ b", {}, r"Surv\(time, event\)"),
+        ("Surv(a, b, cox, binomial) ~ b", {}, r"Surv\(time, event\)"),
         ("Surv(cox, binomial) ~ a", {"event": "binomial"}, "already gives the event"),
         ("I(0 * poisson) ~ a", {"family": "poisson"}, "constant"),
     ],

@@ -70,12 +70,15 @@ def read_objects(values: Sequence[Any], name: str, notation: Notation = USUAL) -
 
 
 def category_labels(
-    codes: NDArray[Any], categories: Sequence[Any], notation: Notation = USUAL
+    codes: NDArray[Any],
+    categories: Sequence[Any],
+    notation: Notation = USUAL,
+    is_ordered: bool = False,
 ) -> Labels:
     """A factor whose levels keep the order of `categories`."""
     names = [None if category is None else spell(category) for category in categories]
     names = [None if name in (notation.missing or ()) else name for name in names]
-    return Texts(codes, ()).relabel(names, in_order=True)
+    return replace(Texts(codes, ()).relabel(names, in_order=True), is_ordered=bool(is_ordered))
 
 
 def date_labels(codes: NDArray[Any], dates: Sequence[Any]) -> Labels:

@@ -55,7 +55,7 @@ def read_arrow(
         written = partial(arrow_texts, column) if pa.types.is_integer(kind) else None
         return notation.without_codes(replace(arrow_numbers(column), written=written))
     if pa.types.is_dictionary(kind):
-        return category_labels(*_encoded(column), notation)
+        return category_labels(*_encoded(column), notation, kind.ordered)
     if pa.types.is_temporal(kind) and not pa.types.is_duration(kind):
         return Dates(lambda: date_labels(*_encoded(column)))
     if pa.types.is_boolean(kind) or kind in (pa.string(), pa.large_string(), pa.string_view()):

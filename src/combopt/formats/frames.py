@@ -31,7 +31,7 @@ def read_pandas(array: Any, name: str, notation: Notation = USUAL) -> Reading:
     if isinstance(array, np.ndarray) or isinstance(dtype, np.dtype):
         return read_array(np.asarray(array), name, notation)
     if dtype.name == "category":
-        return category_labels(array.codes, array.categories.tolist(), notation)
+        return category_labels(array.codes, array.categories.tolist(), notation, array.ordered)
     if dtype.kind in "fiu":
         return read_array(array.to_numpy(dtype=np.float64, na_value=np.nan), name, notation)
     if dtype.kind == "M" or dtype.name.startswith("period"):
@@ -67,4 +67,7 @@ def read_polars(series: Any, name: str) -> Reading:
 
         texts = arrow_texts(pa.chunked_array([series.cast(str).to_arrow()]))
         return texts.relabel(texts.distinct)
+    if kind == "Enum":
+        codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
+        return category_labels(codes, series.dtype.categories.to_list(), is_ordered=True)
     return read_arrow(series.to_arrow(), name)

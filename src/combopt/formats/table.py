@@ -44,6 +44,8 @@ class Labels:
     """What a user of this column must know about how it was read."""
     written: "Callable[[], Texts] | None" = field(default=None, compare=False, repr=False)
     """Gives the texts as they stand in the source."""
+    is_ordered: bool = False
+    """Whether the source declares that the levels run from least to most."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,9 @@ class Table:
             labels = self.lenient_column(name)
             if isinstance(labels, Numbers):
                 return labels.values
-            return pd.Categorical.from_codes(labels.codes, pd.Index(labels.levels))
+            return pd.Categorical.from_codes(
+                labels.codes, pd.Index(labels.levels), labels.is_ordered
+            )
 
         return pd.DataFrame({name: values(name) for name in self.names})
 

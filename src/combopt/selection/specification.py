@@ -96,9 +96,7 @@ def _specify(
     chosen = choose_rows(table, candidates, options.missing, uninformative)
     is_own_fit = criterion is not None and criterion.fits_for_itself
     is_default = kind is None and not is_own_fit
-    kind = kind or family_of_values(
-        chosen.rows.values(roles["response"]), options.positive, is_own_fit
-    )
+    kind = kind or family_of_values(chosen.rows.values(roles["response"]), options.positive)
     require_support(kind, roles)
     family = kind.read(chosen.rows, roles, kind.resolve_link(options.link), options.positive)
     advice = family.advice(label(roles["response"])) if is_default else []

@@ -37,22 +37,27 @@ def run_selection(estimator: Any, training: Training, y: Any, **options: Any) ->
     return selection
 
 
-def select_for_class(estimator: Any, training: Training, is_member: NDArray[np.bool_]) -> Selection:
-    """A binomial selection whose estimates are finite even if columns tell the classes apart.
+def select_for_classes(estimator: Any, training: Training, codes: NDArray[np.intp]) -> Selection:
+    """A binomial or multinomial selection, with finite estimates even if classes are separated.
 
     `select` gives a small separating model infinite estimates, and bars a large one. One
     pseudo-observation, spread over all rows, makes every estimate finite. The best such model is
     taken if the plain one separates, or if at those estimates it scores lower on the true labels.
     """
-    plain = run_selection(estimator, training, is_member, family="binomial")
+    is_binary, rows = codes.max() == 1, len(codes)
+    y = codes == 1 if is_binary else codes
+    plain = run_selection(estimator, training, y, family="binomial" if is_binary else "multinomial")
     if not plain.separating_terms or not plain._problem.criterion.is_likelihood:
         return plain
-    rows = len(is_member)
-    shares = (rows * is_member + is_member.mean()) / (rows + 1)
-    shrunk = run_selection(estimator, training, shares, trials=np.ones(rows))
-    chances = shrunk.predict(training.table)
+    if is_binary:
+        shares = (rows * codes + codes.mean()) / (rows + 1)
+        shrunk = run_selection(estimator, training, shares, trials=np.ones(rows))
+    else:
+        from combopt.selection.families.multinomial import ShrunkMultinomial
+
+        shrunk = run_selection(estimator, training, y, family=ShrunkMultinomial)
     with np.errstate(divide="ignore"):
-        losses = -2 * np.log(np.where(is_member, chances, 1 - chances))
+        losses = -2 * np.log(class_chances(shrunk, training.table, "raise")[np.arange(rows), codes])
     loss = losses.sum() if training.weights is None else losses @ training.weights
     penalty = shrunk.score + 2 * shrunk.statistics["log_likelihood"]
     separates = plain.statistics["deviance"] < 1e-6
@@ -65,20 +70,31 @@ def support_of(selections: Sequence[Selection], table: Table) -> NDArray[np.bool
 
 
 def predictions(selection: Selection, table: Table, unseen: str) -> NDArray[np.float64]:
-    predicted: NDArray[np.float64] = selection.predict(table, unseen=unseen)
+    predicted: NDArray[np.float64] = np.array(selection.predict(table, unseen=unseen))
     if np.isnan(predicted).any():
+        row = np.argwhere(np.isnan(predicted))[0, 0]
         raise ValueError(
-            f"row {np.isnan(predicted).argmax()} of X has a NaN, or a value that a term forbids, "
+            f"row {row} of X has a NaN, or a value that a term forbids, "
             f"among the chosen columns {', '.join(selection.columns)}"
         )
     return predicted
 
 
-def slopes_of(selection: Selection, names: Sequence[str]) -> NDArray[np.float64]:
-    """One coefficient for each column, if the model is that simple."""
-    slopes = selection.coefficients
+def class_chances(selection: Selection, table: Table, unseen: str) -> NDArray[np.float64]:
+    """A column for each class."""
+    chances = predictions(selection, table, unseen)
+    return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
+
+
+def slopes_of(selection: Selection, names: Sequence[str], prefix: str = "") -> NDArray[np.float64]:
+    """One coefficient for each column, if the model is that simple. `prefix` picks a class."""
+    slopes = {
+        name.removeprefix(prefix): value
+        for name, value in selection.coefficients.items()
+        if name.startswith(prefix)
+    }
     if selection.intercept:
-        del slopes["Intercept"]
+        slopes.pop("Intercept", None)
     if not slopes.keys() <= set(names):
         raise AttributeError(
             "with factors or derived terms there is no coef_; see selection_.coefficients"

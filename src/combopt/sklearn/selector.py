@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from combopt.formats import as_table
 from combopt.selection.results.result import Selection
-from combopt.sklearn.fitting import run_selection, select_for_class, support_of
+from combopt.sklearn.fitting import run_selection, select_for_classes, support_of
 from combopt.sklearn.inputs import Training, read_training
 from combopt.sklearn.options import SearchOptions
 from combopt.sklearn.scoring import EstimatorScore
@@ -81,7 +81,7 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
     def _select(self, training: Training) -> Selection:
         y, values = training.y, np.unique(training.y)
         if len(values) == 2 and self.family in (None, "binomial"):
-            return select_for_class(self, training, y == values[1])
+            return select_for_classes(self, training, (y == values[1]).astype(np.intp))
         remedy = "For more than two classes, give SubsetSelector a classifier as its estimator."
         if isinstance(values[0], str) or self.family == "binomial":
             raise ValueError(f"y has {len(values)} classes. {remedy}")

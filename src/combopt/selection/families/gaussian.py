@@ -74,7 +74,7 @@ class Gaussian(Family):
         if len(values) <= _MOST_CLASSES and np.ptp(values) < _MOST_CLASSES < len(y) / 2:
             return [
                 f"The response has only the values {listed(spelt)}, and is taken as a quantity. "
-                "If they are classes, model one against the rest with positive."
+                "If they are classes, set family to 'ordinal' or 'multinomial'."
             ]
         return []
 

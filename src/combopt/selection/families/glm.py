@@ -100,13 +100,14 @@ class GlmFamily(Family):
     def deviances(self, design: Design, predictors: Floats, nuisances: Floats) -> Floats:
         likelihood = self.likelihood(design)
         state, order = packed(likelihood.new_state()), likelihood.order
-        spare = np.zeros((2, len(likelihood.offset)))
-        losses = [
-            evaluate_loss(state, nuisance, pad(eta, 1.0), spare[0], spare[1], OBSERVED)
-            for eta, nuisance in zip(
-                predictors if order is None else predictors[:, order], nuisances, strict=True
-            )
-        ]
+        eta, gradient, curvature = np.ones((3, len(likelihood.offset)))
+        length, losses = len(pad(self.y)), []
+        rows = eta[: likelihood.layers * length].reshape(-1, length)[:, : len(self.y)]
+        for linear, nuisance in zip(predictors, nuisances, strict=True):
+            rows[:] = linear if order is None else linear[..., order]
+            if count := len(likelihood.thresholds):
+                eta[length : length + count], nuisance = nuisance, 0.0
+            losses.append(evaluate_loss(state, nuisance, eta, gradient, curvature, OBSERVED))
         return np.array([2 * (loss - likelihood.saturated) for loss in losses])
 
     def estimate(self, regression: GlmSpace, terms: list[int], *, quasi: bool) -> Estimates:
@@ -121,18 +122,23 @@ class GlmFamily(Family):
 
         # At a finite optimum the remaining step is nothing. Under separation it never shrinks.
         drift = rescaling @ fit.step
-        reach = np.abs(rows).max(axis=1, initial=0.0) / np.abs(rescaling.diagonal())
-        reach[: sample.has_intercept] = 1.0
-        is_infinite = (np.abs(drift) * reach > 1e-2) & _is_unbounded(fit, rows)
+        layers, order = regressors.layers, sample.by_layer(len(drift))
+        reach = np.abs(rows).max(axis=1, initial=0.0).repeat(layers) / np.abs(rescaling.diagonal())
+        reach[: sample.statistic.intercepts] = 1.0
+        is_infinite = ((np.abs(drift) * reach > 1e-2) & _is_unbounded(fit, rows, layers))[order]
         is_at_edge = self.link == "identity" and fit.eta[: design.n_rows].min() < 1e-5
         values = rescaling @ fit.beta + (0.0 if is_infinite.any() or is_at_edge else drift)
 
-        spare = sample.likelihood.n - len(live)
+        spare = sample.likelihood.n - len(values)
         if quasi:
             fit = fit._replace(dispersion=fit.pearson / spare if spare else math.nan)
         root = rescaling @ root_of(fit.inverse) * math.sqrt(fit.dispersion)
 
-        places = [wanted.index(column) for column in live]
+        values, root, names = values[order], root[order], self.parameter_names(names)
+        first = len(sample.likelihood.thresholds)
+        places = list(range(first))
+        for layer in range(layers):
+            places += [first + layer * len(wanted) + wanted.index(column) for column in live]
         infinite = [names[place] for place, flag in zip(places, is_infinite, strict=True) if flag]
         notes = self.warnings(sample, fit, spare, quasi)
         if is_at_edge:
@@ -162,6 +168,10 @@ class GlmFamily(Family):
             is_quasi=quasi,
         )
 
+    def parameter_names(self, columns: list[str]) -> list[str]:
+        """Those of any thresholds, and then of the columns' coefficients in each layer."""
+        return columns
+
     def predictor(self, regression: GlmSpace, wanted: list[int]) -> Predictor:
         """Without a constant, the `wanted` columns are measured from their means."""
         centres = () if self.has_constant else regression.columns.compressed.means[wanted].tolist()
@@ -173,7 +183,7 @@ class GlmFamily(Family):
         regressors, order = sample.regressors(live), sample.likelihood.order
         fit = sample.fit_to_limit(regressors)
         scores = self.row_scores(fit, regressors.columns, sample.likelihood)[:, :n]
-        influences = sample.rescaling(live) @ fit.inverse @ scores
+        influences = (sample.rescaling(live) @ fit.inverse)[sample.by_layer(len(scores))] @ scores
         return np.asarray(influences if order is None else influences[:, np.argsort(order)])
 
     def row_scores(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
@@ -214,9 +224,10 @@ class GlmFamily(Family):
             return model.fit(start_params=start, **scaling)
 
 
-def _is_unbounded(fit: Fit, rows: Floats) -> bool:
+def _is_unbounded(fit: Fit, rows: Floats, layers: int) -> bool:
     """Whether the remaining step still moves some row, other than one that is out of sight."""
-    return bool((np.abs(fit.step @ rows) > 1e-2 + 1e-3 * np.abs(fit.eta)).any())
+    change = (fit.step.reshape(-1, layers).T @ rows).ravel()
+    return bool((np.abs(change) > 1e-2 + 1e-3 * np.abs(fit.eta[: len(change)])).any())
 
 
 def overdispersion_note(pearson: float, corrected: float, spare: float, remedy: str) -> list[str]:

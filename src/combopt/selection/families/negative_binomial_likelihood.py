@@ -33,13 +33,13 @@ from combopt.compiled.vector import (
 )
 from combopt.selection.models.glm.likelihood import Rows, nuisance_loss, row_loss, solve
 from combopt.selection.models.glm.links import Curve
-from combopt.selection.models.glm.matrices import combine
 from combopt.selection.models.glm.newton import iterate, take_step
 from combopt.selection.models.glm.workspace import (
     CONVERGED,
     FAILED,
     STARTED,
     Newton,
+    add_predictors,
     loss_at,
     rounding_of,
 )
@@ -212,7 +212,7 @@ def _make_dual(rows: NegativeBinomialRows, newton: Newton) -> None:
     for place in range(count):
         newton.moved[place] = dot(newton.inverse[place, : padded(count)], newton.gradient)
     set_scaled(newton.trial, 0.0, newton.loss.offset)
-    combine(newton.trial, columns, chosen, newton.moved)
+    add_predictors(newton, newton.trial, newton.moved)
     for at in range(0, len(first), LANES):
         along = load(newton.working_weights, at) * load(newton.trial, at)
         store(second, at, load(second, at) - along)

@@ -9,16 +9,26 @@ import numpy as np
 from combopt.formats import Labels
 from combopt.runtime.checks import one_of
 from combopt.selection.design.design import without_empty_levels
-from combopt.selection.families.classes import Classes
 from combopt.selection.families.family import Family
 from combopt.selection.formula.values import Values
 from combopt.selection.models.predictor import Predictor
 
 # Each is the class of the same name in the module of the same name, imported when it is asked for.
-FAMILY_NAMES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma", "cox")
+FAMILY_NAMES = (
+    "gaussian",
+    "binomial",
+    "poisson",
+    "negative_binomial",
+    "gamma",
+    "cox",
+    "ordinal",
+    "multinomial",
+)
 PREDICTORS = {
     "link": ("models.predictor", "Predictor"),
     "cox": ("families.cox_baseline", "CoxPredictor"),
+    "ordinal": ("families.ordinal", "OrdinalPredictor"),
+    "multinomial": ("families.multinomial", "MultinomialPredictor"),
 }
 """The module and class of each `Predictor.kind`. A saved model can name no other."""
 _IMPLIED_BY_ROLE = {"trials": "binomial", "failures": "binomial", "event": "cox"}
@@ -60,11 +70,12 @@ def require_support(family: type[Family], roles: Collection[str]) -> None:
             raise ValueError(f"{words} is not supported for the {family.name} family")
 
 
-def family_of_values(values: Values, positive: Any, any_will_do: bool) -> type[Family]:
+def family_of_values(values: Values, positive: Any) -> type[Family]:
     if isinstance(values, Labels):
-        has_two = len(without_empty_levels(values).levels) == 2
-        if any_will_do and not has_two and positive is None:
-            return Classes
+        count = len(without_empty_levels(values).levels)
+        if count > 2 and positive is None:
+            return family_named("ordinal" if values.is_ordered else "multinomial")
+        has_two = count == 2
     else:
         low, high = values.min(), values.max()
         has_two = bool(low < high and np.all((values == low) | (values == high)))

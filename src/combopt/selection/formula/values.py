@@ -1,6 +1,7 @@
 """Computing the values of a formula's variables on chosen rows of a table."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -118,7 +119,11 @@ class Evaluator:
     def _chosen(self, column: Column) -> Values:
         if isinstance(column, Numbers):
             return column.values if self.rows is None else column.values[self.rows]
-        return column if self.rows is None else Labels(column.codes[self.rows], column.levels)
+        return (
+            column
+            if self.rows is None
+            else replace(column, codes=column.codes[self.rows], written=None)
+        )
 
     def compute(self, expression: Expression) -> Any:
         """`Values`, or else one number or text, or `Constants`."""

@@ -122,8 +122,9 @@ class Assessment:
             offset[:n] += slope * varying
             moved = replace(likelihood, offset=offset)
             sample = Sample(space.columns, moved, self.has_constant, space.stop_rule)
-        start = (centre if slope else likelihood.first_intercept) * math.sqrt(n) * intercepts
-        fit = sample.fit(Regressors(rows, np.array([len(rows)]), np.zeros((0, 0)), start, math.inf))
+        start = np.full(intercepts, centre if slope else likelihood.first_intercept) * math.sqrt(n)
+        starts, unaliased = np.array([len(rows)]), np.zeros((0, 0))
+        fit = sample.fit(Regressors(rows, starts, 1, unaliased, start, math.inf))
         beta = fit.beta + fit.step if fit.status == CONVERGED else np.full(len(rows), math.nan)
         return Recalibration(
             beta[:1] / math.sqrt(n) if intercepts else np.zeros(1),

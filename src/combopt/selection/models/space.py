@@ -119,8 +119,9 @@ class Regression(ModelSpace):
         """The scale on which a model's score is -2 ln L."""
 
     @abstractmethod
-    def coefficients(self, terms: list[int]) -> tuple[Floats, float]:
-        """A model's coefficient for each of `columns`, and its nuisance parameter."""
+    def coefficients(self, terms: list[int]) -> tuple[Floats, float | Floats]:
+        """A model's coefficient for each of `columns`, in a row for each linear predictor if it has
+        several; and its nuisance parameter or its thresholds."""
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
         """The F statistics between nested models, each given as losses and ranks.

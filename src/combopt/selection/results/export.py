@@ -35,7 +35,8 @@ def to_statsmodels(problem: Problem, estimates: Estimates) -> Any:
 
 def _exog(estimates: Estimates, matrix: Any, index: Any) -> pd.DataFrame:
     frame = pd.DataFrame(matrix.T, index, coefficient_names(estimates.blocks))
-    return frame.assign(Intercept=1.0)[list(estimates.coefficients)]
+    names = np.array(["Intercept", *frame.columns], object)
+    return frame.assign(Intercept=1.0)[list(names[estimates.places[0] >= 0])]
 
 
 def _on_new_table(
@@ -46,7 +47,7 @@ def _on_new_table(
     call = inspect.signature(plain).bind(results, *given, **options)
     new = call.arguments.get("exog")
     is_table = isinstance(new, dict) or is_instance(new, "pandas", "DataFrame")
-    is_encoded = is_table and "Intercept" in estimates.coefficients.keys() & set(new)  # type: ignore[arg-type]
+    is_encoded = is_table and estimates.places[0, 0] >= 0 and "Intercept" in new  # type: ignore[operator]
     if not is_table or is_encoded or not call.arguments.get("transform", True):
         return plain(*call.args, **call.kwargs)
     offset = options.get("offset") if design.given & {"offset"} else None

@@ -62,7 +62,7 @@ class _Fold:
         with np.errstate(all="ignore"):
             deviances = self.whole.family.deviances(self.whole.design, predictors, nuisances)
             deviances -= problem.family.deviances(
-                problem.design, predictors[:, training], nuisances
+                problem.design, predictors[..., training], nuisances
             )
         # A size that the training rows cannot fill is served by the largest one below it.
         filled = np.flatnonzero(ranking.scores[:, 0] < math.inf)
@@ -73,12 +73,12 @@ class _Fold:
 def _predictors(problem: Problem, whole: Specification, betas: Floats) -> Floats:
     """Each model's linear predictor on all the rows."""
     design, width = whole.design, problem.columns.count + 1
-    predictors, step = np.zeros((len(betas), design.n_rows)), _CHUNK_CELLS // width + 1
+    predictors, step = np.zeros((*betas.shape[:-1], design.n_rows)), _CHUNK_CELLS // width + 1
     for first in range(0, design.n_rows, step):
         part = slice(first, first + step)
-        matrix = np.empty((width, predictors[:, part].shape[1]))
+        matrix = np.empty((width, predictors[..., part].shape[-1]))
         problem.columns.fill_predictors(design, matrix, part)
-        predictors[:, part] = np.einsum("ij,jk->ik", betas, matrix)
+        predictors[..., part] = np.einsum("...j,jk->...k", betas, matrix)
     return predictors if design.offset is None else predictors + design.offset
 
 

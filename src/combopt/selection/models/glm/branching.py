@@ -12,10 +12,15 @@ from numpy.typing import NDArray
 
 from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, routine
+from combopt.compiled.closures import call
 from combopt.compiled.records import Record, layout
-from combopt.compiled.vector import add_scaled, set_scaled
-from combopt.selection.models.glm.duality import closed_gap, has_closed_dual
-from combopt.selection.models.glm.matrices import combine
+from combopt.compiled.vector import add_scaled, dot, set_scaled
+from combopt.selection.models.glm.duality import (
+    closed_gap,
+    has_closed_dual,
+    has_softmax_dual,
+    softmax_gap,
+)
 from combopt.selection.models.glm.newton import choose_columns, fit, search_globally
 from combopt.selection.models.glm.statistic import (
     FitStatistic,
@@ -24,12 +29,13 @@ from combopt.selection.models.glm.statistic import (
     value_of_loss,
 )
 from combopt.selection.models.glm.wald import places_of, wald
-from combopt.selection.models.glm.workspace import CONVERGED, Newton
+from combopt.selection.models.glm.workspace import CONVERGED, Newton, add_predictors
 from combopt.selection.scores.constraints import FREE, Model
 
 _NODE_ACCURACY = 0.03
 """How near its least loss a node is fitted. Nearer would cost a Hessian and prune little more."""
 _MARGIN = 1e-6
+_SCALES = 16
 
 NODE = layout(
     integers="fresh closed mark cursor slot free alive size width lost dropped start_slot "
@@ -94,15 +100,28 @@ def fit_node(bounder: Bounder, node: Record, model: Model, width: int) -> bool:
     return bool(newton.state.status == CONVERGED)
 
 
+@inline
+def _softmax_bound(newton: Newton, statistic: float, step_reach: float) -> float:
+    """The best bound for d = change + scale * trial, whose length and reach scale simply."""
+    reach, best = call(newton.loss.reach, (newton.trial,)), -np.inf
+    of_step, crossed = -dot(newton.gradient, newton.step), -dot(newton.gradient, newton.moved)
+    for part in range(1, _SCALES):
+        scale = part / (_SCALES - 1) * min(1.0, 0.99 * (1 - step_reach) / reach)
+        squared_length = of_step + scale * (2 * crossed + scale * statistic)
+        gap = softmax_gap(abs(squared_length), step_reach + scale * reach)
+        best = max(best, newton.state.loss + scale * statistic - gap)
+    return best
+
+
 @routine
-def _bound_on_dropping(bounder: Bounder, statistic: float, rank: int) -> float:
+def _bound_on_dropping(bounder: Bounder, statistic: float, rank: int, step_reach: float) -> float:
     """A proven lower bound on the loss at Wald's point `moved`, for one pass over the rows."""
     newton, best = bounder.newton, -np.inf
     add_scaled(newton.moved, -1.0, newton.beta)
     set_scaled(newton.trial, 0.0, newton.loss.offset)
-    combine(
-        newton.trial, newton.regressors.columns, newton.chosen[: newton.state.count], newton.moved
-    )
+    add_predictors(newton, newton.trial, newton.moved)
+    if has_softmax_dual(newton):
+        return _softmax_bound(newton, statistic, step_reach)
     scale = 1.0
     for _ in range(3):
         gap, reach = closed_gap(newton, newton.trial, scale)
@@ -137,7 +156,9 @@ def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
         children.columns[slot, place] = newton.chosen[place]
     _sort_by_cost(bounder, status, children.groups[slot])
     # With aliasing, dropping a group may bring another's columns to life, and the dual is no good.
-    can_bound = has_closed_dual(newton) and node.lost == 0
+    step_reach = call(newton.loss.reach, (newton.change,)) if has_softmax_dual(newton) else np.inf
+    can_bound = (has_closed_dual(newton) or step_reach < 1) and node.lost == 0
+    can_bound &= not newton.loss.is_multimodal  # it would hold at this nuisance parameter alone
     rank, bounds, node.alive = node.width - node.lost, 0, 0
     for child in range(node.free):
         if is_hopeless(bounder, node.lower, rank):
@@ -149,7 +170,7 @@ def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
         children.lowers[slot, child] = node.lower
         if can_bound and is_hopeless(bounder, state.loss + statistic / 2, rank):
             children.lowers[slot, child] = max(
-                node.lower, _bound_on_dropping(bounder, statistic, rank)
+                node.lower, _bound_on_dropping(bounder, statistic, rank, step_reach)
             )
             bounds += 1
         node.alive += not is_hopeless(bounder, children.lowers[slot, child], rank)

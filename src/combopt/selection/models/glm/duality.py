@@ -67,12 +67,19 @@ def closed_gap(newton: Newton, extra: Floats, scale: float) -> tuple[float, floa
 
 
 @inline
-def _spread(values: Floats) -> float:
-    highest = negated_lowest = splat(0.0)
-    for at in range(0, len(values), LANES):
-        highest = maximum(load(values, at), highest)
-        negated_lowest = maximum(0.0 - load(values, at), negated_lowest)
-    return largest(highest) + largest(negated_lowest)  # type: ignore[no-any-return]
+def has_softmax_dual(newton: Newton) -> bool:
+    return newton.loss.dual == SOFTMAX and not newton.state.uses_qr
+
+
+@inline
+def softmax_gap(squared_length: float, reach: float) -> float:
+    """The gap for a d with this d'Hd, and this `softmax_reach`.
+
+    It is a sum of divergences, made of terms h(x) with x >= -reach. As h(x) / x^2 falls with x,
+    each is at most x^2 h(-reach) / reach^2, and those x^2 add up to d'Hd.
+    """
+    ratio = 1 / 2 + reach * (1 / 6 + reach * (1 / 12 + reach / 4))
+    return ratio * squared_length if reach <= _FARTHEST else np.inf
 
 
 @inline
@@ -89,11 +96,12 @@ def _curvature_kept(newton: Newton) -> float:
     """
     set_scaled(newton.trial, 1.0, newton.eta)
     add_scaled(newton.trial, 2.0, newton.change)
-    trial = newton.trial
-    call(newton.loss.evaluate, (newton.state.nuisance, trial, trial, newton.trial_weights, TRIAL))
+    trial, weights = newton.trial, newton.trial_weights
+    if np.isnan(call(newton.loss.evaluate, (newton.state.nuisance, trial, trial, weights, TRIAL))):
+        return 0.0
     kept = splat(1.0)
     for at in range(0, len(trial), LANES):
-        share = (load(newton.trial_weights, at) + _NO_CURVATURE) / load(newton.working_weights, at)
+        share = (load(weights, at) + _NO_CURVATURE) / load(newton.working_weights, at)
         kept = minimum(share, kept)
     return smallest(kept)  # type: ignore[no-any-return]
 
@@ -103,11 +111,11 @@ def early_gap(newton: Newton, promised: float) -> float:
     """The gap, or infinity, for a step that promises this fall in loss."""
     if has_closed_dual(newton):
         return closed_gap(newton, newton.change, 0.0)[0]
-    if newton.state.uses_qr:
-        return np.inf
-    if newton.loss.dual == SOFTMAX:  # a divergence is at most χ², if no probability turns negative
-        return 2 * promised if _spread(newton.change) <= _FARTHEST else np.inf
-    kept = _curvature_kept(newton)
+    if has_softmax_dual(newton):
+        return softmax_gap(2 * promised, call(newton.loss.reach, (newton.change,)))
+    kept = 0.0 if newton.state.uses_qr else _curvature_kept(newton)
+    if newton.loss.contrast.code:  # contrasts shift a little along the step, so allow the most
+        kept = min(kept, 0.5)
     return promised / kept if kept >= 0.5 else np.inf
 
 

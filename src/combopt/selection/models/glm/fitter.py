@@ -45,5 +45,6 @@ def _fit_model(fitter: GlmFitter, model: Model) -> tuple[float, int]:
 
 @implements(span_fingerprint, GlmFitter)
 def _span_fingerprint(fitter: GlmFitter, model: Model, probe: Floats) -> float:
-    choose_columns(fitter.newton, model)
-    return fingerprint_of_axes(fitter.newton.axes[: fitter.newton.state.count], probe)
+    newton = fitter.newton
+    choose_columns(newton, model)
+    return fingerprint_of_axes(newton.axes[: newton.state.count // newton.regressors.layers], probe)

@@ -4,14 +4,18 @@ The loss is minus the log-likelihood, less a constant; where a family has a devi
 that. It must be convex in the predictors. A family keeps its data in a named tuple of its own class
 and gives that class a body for `row_loss`, or if its rows are not independent for `total_loss`. The
 other generic functions are optional. All are reached through closures, so the rest of this package
-is compiled once for every family.
+is compiled once, whatever the family.
+
+A row usually has one predictor. It may instead have one in each of several `layers`, and the
+family's `thresholds` may follow the rows as further predictors.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 
 from combopt.array_types import Floats, Indices
@@ -19,7 +23,17 @@ from combopt.compiled import generic, implements, kernel
 from combopt.compiled.closures import Closure, closure
 from combopt.compiled.dependencies import BODIES
 from combopt.compiled.packed import unpacked
-from combopt.compiled.vector import LANES, Vector, aligned_zeros, load, maximum, splat, store, total
+from combopt.compiled.vector import (
+    LANES,
+    Vector,
+    aligned_zeros,
+    largest,
+    load,
+    maximum,
+    splat,
+    store,
+    total,
+)
 from combopt.selection.models.glm.links import Curve
 
 OBSERVED, EXPECTED, TRIAL = range(3)
@@ -49,13 +63,15 @@ class Likelihood:
     new_state: Callable[[], Any]
     """Makes the family's named tuple, with `y` and `weights`, for one thread."""
     offset: Floats
+    """An entry for each predictor, and zeros beyond them if the contrasts are more."""
     n: float
     """The sample size of BIC."""
     constant: float = 0.0
     """What -2 ln L has beyond twice the loss, or beyond `profile_deviance`."""
     saturated: float = 0.0
     """No model's loss is below this, at which the deviance is zero."""
-    first_intercept: float = 0.0
+    first_intercept: float | Floats = 0.0
+    """One for each layer."""
     first_nuisance: float = 0.0
     """Where a cold start puts the one further parameter that `solve` may have."""
     separated_below: float = -math.inf
@@ -75,6 +91,12 @@ class Likelihood:
     """The cost of a fit, relative to a logistic one."""
     order: Indices | None = None
     """The design's rows in the order of the state's, if that differs."""
+    layers: int = 1
+    """Each column has a coefficient in each layer, and the predictors come layer by layer. With
+    several, `contrast` must mix only those of one row, and be able to work in place."""
+    thresholds: Floats = field(default_factory=lambda: np.zeros(0))
+    """First values of any parameters with which the rows' predictors are compared. They are the
+    first coefficients of every model, and the predictors that follow the padded rows."""
 
 
 def pad(values: Floats, padding: float = 0.0) -> Floats:
@@ -102,7 +124,10 @@ def nuisance_loss(rows: Any, nuisance: float) -> float:
 def total_loss(
     state: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
 ) -> float:
-    """The loss, NaN outside the link's domain; and its derivatives along each row's predictor."""
+    """The loss, NaN outside the link's domain; and its derivatives along each row's predictor.
+
+    In a `TRIAL` the gradient is not wanted, and may be the same array as `eta`.
+    """
     raise NotImplementedError
 
 
@@ -110,6 +135,13 @@ def total_loss(
 def contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> None:
     """For rows that are not independent: map a column to the independent contrasts between rows
     along which `total_loss` last gave the `OBSERVED` derivatives."""
+    raise NotImplementedError
+
+
+@generic
+def softmax_reach(state: Any, change: Floats) -> float:
+    """For a sum of terms ln sum(e^t): at least the most by which `change` lowers any t, relative to
+    the mean change in its sum at the `OBSERVED` shares. By default the range of `change` and 0."""
     raise NotImplementedError
 
 
@@ -149,6 +181,15 @@ def _sum_row_losses(
     return float(total(sums) + nuisance_loss(rows, nuisance))
 
 
+@implements(softmax_reach, tuple)
+def _range_of_change(state: Any, change: Floats) -> float:
+    highest = negated_lowest = splat(0.0)
+    for at in range(0, len(change), LANES):
+        highest = maximum(load(change, at), highest)
+        negated_lowest = maximum(0.0 - load(change, at), negated_lowest)
+    return largest(highest) + largest(negated_lowest)  # type: ignore[no-any-return]
+
+
 @kernel
 def evaluate_loss(
     state: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
@@ -160,6 +201,11 @@ def evaluate_loss(
 def _contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> float:
     contrast(state, column, out, transposed)
     return 0.0
+
+
+@kernel
+def _softmax_reach(state: Any, change: Floats) -> float:
+    return softmax_reach(state, change)
 
 
 @kernel
@@ -180,6 +226,10 @@ def contrast_closure(state: Any) -> Closure:
     if not offers(state, contrast):
         return Closure()
     return closure(_contrast, state, _ROW, _ROW, types.boolean)
+
+
+def reach_closure(state: Any, dual: int) -> Closure:
+    return closure(_softmax_reach, state, _ROW) if dual == SOFTMAX else Closure()
 
 
 def profile_closure(state: Any) -> Closure:

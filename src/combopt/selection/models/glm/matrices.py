@@ -116,10 +116,3 @@ def weighted_dot(weights: Floats, left: Floats, right: Floats) -> float:
     for at in range(0, len(weights), LANES):
         sums = sums + load(weights, at) * load(left, at) * load(right, at)
     return total(sums)  # type: ignore[no-any-return]
-
-
-@routine
-def combine(out: Floats, columns: Floats, chosen: Indices, coefficients: Floats) -> None:
-    """out += the chosen columns times their coefficients."""
-    for place in range(len(chosen)):
-        add_scaled(out, coefficients[place], columns[chosen[place]])

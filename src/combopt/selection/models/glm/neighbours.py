@@ -27,7 +27,7 @@ from combopt.selection.models.glm.statistic import (
     value_of_loss,
 )
 from combopt.selection.models.glm.wald import places_of, wald
-from combopt.selection.models.glm.workspace import CONVERGED, SEPARATED, Newton
+from combopt.selection.models.glm.workspace import CONVERGED, SEPARATED, Newton, layer_of
 from combopt.selection.scores.constraints import Model
 from combopt.selection.scores.scoring import fit_flip, move_to
 
@@ -136,15 +136,23 @@ def _screen_as_if_orthogonal(neighbours: GlmNeighbours) -> None:
     """Score statistics that ignore the model's own columns, and so understate."""
     newton, gradient = neighbours.current, neighbours.current.row_gradient
     columns, starts = newton.regressors.columns, newton.regressors.starts
+    layers, curvature = newton.regressors.layers, newton.working_weights
     if newton.loss.contrast.code:
         call(newton.loss.contrast, (gradient, newton.trial, True))
         gradient = newton.trial
+    if len(curvature) > layers * columns.shape[1]:  # the contrasts do not lie beside the rows
+        curvature = newton.trial_weights
+        for row in range(len(curvature)):
+            curvature[row] = gradient[row] ** 2
     for group in range(len(neighbours.model)):
         if not neighbours.model[group]:
             chi_squared = 0.0
-            for column in range(starts[group], starts[group + 1]):
-                x = columns[column]
-                chi_squared += dot(gradient, x) ** 2 / weighted_dot(newton.working_weights, x, x)
+            for layer in range(layers):
+                slopes = layer_of(gradient, layer, columns.shape[1])
+                weights = layer_of(curvature, layer, columns.shape[1])
+                for column in range(starts[group] // layers, starts[group + 1] // layers):
+                    x = columns[column]
+                    chi_squared += dot(slopes, x) ** 2 / (weighted_dot(weights, x, x) + 1e-200)
             neighbours.changes[group] = chi_squared / max(_width(neighbours, group), 1)
 
 
@@ -247,9 +255,8 @@ def _confirm(neighbours: GlmNeighbours, group: int, entry: Record) -> None:
     if trial.state.status == CONVERGED and trial.state.count != current.state.count:
         change = 2 * abs(trial.state.least - current.state.least) / _width(neighbours, group)
         plain = neighbours.changes[group] / neighbours.corrections[model[group], group]
-        neighbours.corrections[model[group], group] = (change + 1) / (
-            plain + 1
-        )  # near 0 it is noise
+        # The ones damp the ratio of two statistics near zero, which is noise.
+        neighbours.corrections[model[group], group] = (change + 1) / (plain + 1)
 
 
 @routine

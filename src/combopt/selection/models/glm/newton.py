@@ -18,9 +18,10 @@ from combopt.selection.models.glm.likelihood import (
     contrast_closure,
     loss_closure,
     offers,
+    reach_closure,
     solve,
 )
-from combopt.selection.models.glm.matrices import BAND, CHUNK, combine
+from combopt.selection.models.glm.matrices import BAND, CHUNK
 from combopt.selection.models.glm.step import find_step
 from combopt.selection.models.glm.workspace import (
     CONVERGED,
@@ -31,6 +32,7 @@ from combopt.selection.models.glm.workspace import (
     Loss,
     Newton,
     Regressors,
+    add_predictors,
     loss_at,
     rounding_of,
 )
@@ -48,10 +50,15 @@ _NEWTON_TYPE: list[Any] = []
 def new_newton(
     likelihood: Likelihood, regressors: Regressors, capacity: int, watchdog: Watchdog
 ) -> Newton:
-    """Room to fit models of up to `capacity` columns."""
+    """Room to fit models of up to `capacity` coefficients."""
     family, rows = packed(likelihood.new_state()), len(likelihood.offset)
-    shared = (getattr(likelihood, name) for name in Loss._fields[4:])
-    loss = Loss(loss_closure(family), contrast_closure(family), family.y, family.weights, *shared)
+    shared = (getattr(likelihood, name) for name in Loss._fields[5:])
+    closures = (
+        loss_closure(family),
+        contrast_closure(family),
+        reach_closure(family, likelihood.dual),
+    )
+    loss = Loss(*closures, family.y, family.weights, *shared)
     beta, step, gradient, moved = aligned_zeros(4, capacity + 1)
     eta, change, row_gradient, working_weights, trial, trial_weights = aligned_zeros(6, rows)
     newton = Newton(
@@ -62,21 +69,23 @@ def new_newton(
         watchdog,
         record(FIT),
         np.zeros(capacity, np.int64),
+        np.zeros(capacity, np.int64),
         np.arange(capacity),
         beta,
         step,
         gradient,
         moved,
         aligned_zeros(capacity + BAND, capacity + 2),
-        aligned_zeros(capacity, capacity + 1),
+        aligned_zeros(capacity + BAND, capacity + 2),
         eta,
         change,
         row_gradient,
         working_weights,
         trial,
         trial_weights,
+        aligned_zeros(rows * (regressors.layers > 1)),
         aligned_zeros(BAND, min(CHUNK, rows)),
-        aligned_zeros(capacity, rows, seldom_used=not loss.contrast.code),
+        aligned_zeros(capacity, rows, seldom_used=not loss.contrast.code or regressors.layers > 1),
         aligned_zeros(capacity + 1, regressors.compressed.shape[1]),
     )
     if not _NEWTON_TYPE:
@@ -95,16 +104,20 @@ def new_newton(
 def choose_columns(newton: Newton, model: Model) -> None:
     """List the model's columns that add rank, with the kept ones first."""
     starts, compressed, count = newton.regressors.starts, newton.regressors.compressed, 0
+    layers = newton.regressors.layers
     for group in range(-1, len(model)):
         if group < 0 or model[group]:
-            for column in range(starts[group] if group >= 0 else 0, starts[group + 1]):
+            first = starts[group] if group >= 0 else 0
+            for column in range(first // layers, starts[group + 1] // layers):
                 if len(compressed):
                     report_work(newton.watchdog, count * compressed.shape[1] / 2)
                     if not add_axis(newton.axes, count, compressed[column], newton.step):
                         continue
-                newton.chosen[count] = column
+                newton.chosen_columns[count] = column
+                for layer in range(layers):
+                    newton.chosen[count * layers + layer] = column * layers + layer
                 count += 1
-    newton.state.count = count
+    newton.state.count = count * layers
 
 
 @routine
@@ -118,10 +131,11 @@ def _begin(newton: Newton, columns: Indices, values: Floats, nuisance: float) ->
             known += 1
         if known < len(columns) and columns[known] == chosen[place]:
             newton.beta[place] = values[known]
-    if len(columns) == 0 and len(chosen) and chosen[0] == 0:
-        newton.beta[0] = newton.regressors.first_intercept
+    if len(columns) == 0:
+        for place in range(len(newton.regressors.first_values)):
+            newton.beta[place] = newton.regressors.first_values[place]
     set_scaled(newton.eta, 1.0, newton.loss.offset)
-    combine(newton.eta, newton.regressors.columns, chosen, newton.beta)
+    add_predictors(newton, newton.eta, newton.beta)
     state.nuisance, state.status, state.uses_qr = nuisance, STARTED, False
     state.loss = loss_at(newton, newton.eta)
 

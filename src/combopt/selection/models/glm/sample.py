@@ -13,7 +13,7 @@ from combopt.compiled import kernel
 from combopt.compiled.closures import call
 from combopt.compiled.gram_schmidt import orthonormalise
 from combopt.compiled.packed import packed
-from combopt.compiled.vector import set_scaled
+from combopt.compiled.vector import aligned_zeros, set_scaled
 from combopt.selection.design.columns import Columns
 from combopt.selection.models.glm.likelihood import Likelihood, profile_closure
 from combopt.selection.models.glm.newton import fit_exactly, new_newton
@@ -65,6 +65,14 @@ def _fit_for_report(
     return prepare_inference(statistic, newton)
 
 
+def _after_unit_vectors(count: int, rows: Floats) -> Floats:
+    """`rows`, lengthened by `count` entries, after a unit vector for each of those."""
+    length = rows.shape[1]
+    whole = aligned_zeros(count + len(rows), length + count)
+    whole[:count, length : length + count], whole[count:, :length] = np.eye(count), rows
+    return whole
+
+
 class Sample:
     """Without `has_constant`, the likelihood is blind to a constant and has no intercept."""
 
@@ -82,6 +90,7 @@ class Sample:
     def statistic(self) -> FitStatistic:
         likelihood = self.likelihood
         slopes = int(likelihood.rarer_outcomes) // _RARER_OUTCOMES_PER_COEFFICIENT
+        intercepts = self.has_intercept * likelihood.layers + len(likelihood.thresholds)
         return FitStatistic(
             profile_closure(likelihood.new_state()),
             likelihood.is_quadratic,
@@ -89,8 +98,8 @@ class Sample:
             likelihood.constant,
             likelihood.saturated,
             floor=1e-22 if likelihood.is_quadratic else 10 * likelihood.noise,
-            intercepts=int(self.has_intercept),
-            most_separating=slopes + self.has_intercept,
+            intercepts=intercepts,
+            most_separating=slopes + intercepts,
         )
 
     def standardised(self, wanted: Sequence[int] | Indices) -> tuple[Floats, Floats, Floats]:
@@ -110,8 +119,14 @@ class Sample:
         compressed = np.zeros((0, 0))
         if columns.nullity and groups:
             compressed = columns.compressed.rows(wanted, centred=columns.centred, shared=True)[0]
-        intercept = self.likelihood.first_intercept * lengths[0] if self.has_intercept else 0.0
-        return Regressors(rows, starts + len(kept), compressed, intercept, math.inf)
+        first, layers = self.likelihood.thresholds, self.likelihood.layers
+        if count := len(first):
+            rows = _after_unit_vectors(count, rows)
+            compressed = _after_unit_vectors(count, compressed) if len(compressed) else compressed
+        if self.has_intercept:
+            first = np.append(first, self.likelihood.first_intercept * lengths[0])
+        starts = (count + len(kept) + starts) * layers
+        return Regressors(rows, starts, layers, compressed, first, math.inf)
 
     def independent(self, wanted: list[int]) -> list[int]:
         """The columns that add rank to those before them."""
@@ -158,7 +173,15 @@ class Sample:
         matrix = np.diag(1 / lengths)
         if self.has_intercept:
             matrix[0] -= centres / lengths
-        return matrix
+        if count := len(self.likelihood.thresholds):  # they take up what centring took out
+            shifts = np.tile(centres / lengths, (count, 1))
+            matrix = np.block([[np.eye(count), shifts], [np.zeros((len(live), count)), matrix]])
+        layers = self.likelihood.layers
+        return np.asarray(matrix if layers == 1 else np.kron(matrix, np.eye(layers)), float)
+
+    def by_layer(self, count: int) -> Indices:
+        """The order in which `count` coefficients are reported: all of one layer, then the next."""
+        return np.arange(count).reshape(-1, self.likelihood.layers).T.ravel()
 
     @cached_property
     def null_loss(self) -> float:

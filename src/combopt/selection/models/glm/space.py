@@ -47,7 +47,8 @@ class GlmSpace(Regression, BoundedSpace):
         self.sample = sample = Sample(columns, likelihood, has_constant, self.stop_rule)
         regressors = sample.regressors(columns.of_terms(groups.kept), groups.members)
         self.widths, self.kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
-        self.full_rank = min(int(self.widths.sum()), columns.design.n_rows - self.kept_rank)
+        most = columns.design.n_rows * likelihood.layers + len(likelihood.thresholds)
+        self.full_rank = min(int(self.widths.sum()), most - self.kept_rank)
         self.tell_fits_apart(regressors.compressed.shape[1])
         self.base_fit = sample.fit(regressors)
         """Of the terms that are in every model."""
@@ -115,7 +116,10 @@ class GlmSpace(Regression, BoundedSpace):
         return packed(new_neighbours(current, trial, self._statistic, confirmed))
 
     def tree(self, scorer: Scorer) -> GlmTree:
-        max_rank, nullity = self.max_rank(scorer.rules), self.columns.nullity
+        max_rank, nullity = (
+            self.max_rank(scorer.rules),
+            self.columns.nullity * self._likelihood.layers,
+        )
         rank = max(max_rank, min(self.full_rank, MAX_COLUMNS))
         newton = self._newton(rank, scorer.fitter.newton.watchdog)
         sizes = sizes_by_rank(self.widths, scorer.rules, max_rank, nullity)
@@ -133,8 +137,10 @@ class GlmSpace(Regression, BoundedSpace):
     def marginal_scores(self) -> Floats:
         if self.base_fit.status != CONVERGED:
             return np.zeros(self.n_groups)
-        gradient = np.einsum("ij,j->i", self._regressors.columns, self.base_fit.row_gradient)
-        return mean_squares(gradient, self._regressors.starts)
+        columns, layers = self._regressors.columns, self._regressors.layers
+        by_layer = self.base_fit.row_gradient[: layers * columns.shape[1]].reshape(layers, -1)
+        gradient = np.einsum("ij,lj->il", columns, by_layer)
+        return mean_squares(gradient.ravel(), self._regressors.starts)
 
     def first_guess(self, scale: ScoreScale) -> Model:
         """With many rows, the groups whose z-scores in the full model pay for their parameters."""
@@ -157,12 +163,14 @@ class GlmSpace(Regression, BoundedSpace):
         loss = full.loss - 1e-3 if full and is_fitted else self._likelihood.saturated
         return self.sample.minus_two_log_likelihood(loss)
 
-    def coefficients(self, terms: list[int]) -> tuple[Floats, float]:
+    def coefficients(self, terms: list[int]) -> tuple[Floats, float | Floats]:
         live = self.sample.independent(self.columns.of_terms(terms))
         fit = self.sample.fit_to_limit(self.sample.regressors(live))
-        beta = np.zeros(self.columns.count + 1)
-        beta[live] = self.sample.rescaling(live) @ fit.beta
-        return beta, fit.nuisance
+        values, layers = self.sample.rescaling(live) @ fit.beta, self._likelihood.layers
+        thresholds, slopes = np.split(values, [len(self._likelihood.thresholds)])
+        beta = np.zeros((layers, self.columns.count + 1))
+        beta[:, live] = slopes.reshape(-1, layers).T
+        return beta if layers > 1 else beta[0], thresholds if len(thresholds) else fit.nuisance
 
     @property
     def barred(self) -> str | None:

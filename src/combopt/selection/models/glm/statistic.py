@@ -28,7 +28,7 @@ class FitStatistic(NamedTuple):
     floor: float
     """Deviances below this are rounding noise."""
     intercepts: int
-    """1, or 0 for a model without. A test covers all later coefficients."""
+    """The number of intercepts or thresholds. A test covers all later coefficients."""
     most_separating: int
     """A model that separates the outcomes competes if it has at most this many coefficients."""
     test: int = NO_TEST

@@ -6,16 +6,15 @@ from typing import Any
 from combopt.array_types import Floats, Indices
 from combopt.compiled import inline, kernel, routine
 from combopt.compiled.closures import call
-from combopt.compiled.vector import add_scaled, dot, padded, set_scaled
+from combopt.compiled.vector import LANES, add_scaled, dot, load, padded, set_scaled, splat, store
 from combopt.selection.models.glm.matrices import (
     BAND,
     add_cross_products,
     clear,
-    combine,
     invert,
     weighted_dot,
 )
-from combopt.selection.models.glm.workspace import Newton
+from combopt.selection.models.glm.workspace import Newton, add_predictors, layer_of
 from combopt.selection.scores.watchdog import report_work
 
 _LEAST_PIVOT = 1e-8
@@ -27,24 +26,64 @@ direction, so that rounding cannot drive it, but does not hide a real gradient."
 
 @inline
 def _copy_columns(newton: Newton) -> None:
+    columns, layers = newton.regressors.columns, newton.regressors.layers
     for place in range(newton.state.count):
-        column, out = newton.regressors.columns[newton.chosen[place]], newton.working_columns[place]
-        if newton.loss.contrast.code:
+        column, out = columns[newton.chosen_columns[place // layers]], newton.working_columns[place]
+        if layers > 1:
+            set_scaled(out, 0.0, newton.loss.offset)
+            set_scaled(layer_of(out, place % layers, len(column)), 1.0, column)
+            call(newton.loss.contrast, (out, out, False))
+        elif newton.loss.contrast.code:
             call(newton.loss.contrast, (column, out, False))
         else:
             set_scaled(out, 1.0, column)
 
 
 @inline
-def _solve_normal_equations(newton: Newton, columns: Floats, chosen: Indices) -> float:
-    """Returns twice the fall in loss that the step promises, or NaN if it cannot be trusted."""
-    count, inverse, weights = len(chosen), newton.inverse, newton.working_weights
-    clear(inverse, count + BAND - 1, count + 1)
-    add_cross_products(inverse, columns, chosen, chosen, weights, True, newton)
-    if not invert(inverse, count, _LEAST_PIVOT, newton.moved, newton.watchdog):
-        return math.nan
+def _set_normal_equations(newton: Newton, columns: Floats, chosen: Indices) -> None:
+    """Put the Hessian's lower triangle in `inverse`, and set `gradient`."""
+    count, weights = len(chosen), newton.working_weights
+    clear(newton.inverse, count + BAND - 1, count + 1)
+    add_cross_products(newton.inverse, columns, chosen, chosen, weights, True, newton)
     for place in range(count):
         newton.gradient[place] = dot(newton.row_gradient, columns[chosen[place]])
+
+
+@routine
+def _set_layered_equations(newton: Newton) -> None:
+    """The same for several layers: a cross product of the columns for each pair of them.
+
+    With C for the contrasts, the rows' weights for the pair (a, b) are layer a of C'WC 1_b.
+    """
+    columns, layers, values = newton.regressors.columns, newton.regressors.layers, newton.by_layer
+    chosen, length = newton.chosen_columns[: newton.state.count // layers], columns.shape[1]
+    for b in range(layers):
+        for at in range(0, len(values), LANES):
+            store(values, at, splat(1.0 if b * length <= at < (b + 1) * length else 0.0))
+        call(newton.loss.contrast, (values, values, False))
+        for at in range(0, len(values), LANES):
+            store(values, at, load(values, at) * load(newton.working_weights, at))
+        call(newton.loss.contrast, (values, values, True))
+        for a in range(b + 1):
+            clear(newton.block, len(chosen) + BAND - 1, len(chosen) + 1)
+            weights = layer_of(values, a, length)
+            add_cross_products(newton.block, columns, chosen, chosen, weights, True, newton)
+            for one in range(len(chosen)):
+                for other in range(one + 1):
+                    newton.inverse[one * layers + a, other * layers + b] = newton.block[one, other]
+                    newton.inverse[one * layers + b, other * layers + a] = newton.block[one, other]
+    call(newton.loss.contrast, (newton.row_gradient, values, True))
+    for place in range(newton.state.count):
+        column = columns[chosen[place // layers]]
+        newton.gradient[place] = dot(column, layer_of(values, place % layers, length))
+
+
+@inline
+def _solve_normal_equations(newton: Newton) -> float:
+    """Returns twice the fall in loss that the step promises, or NaN if it cannot be trusted."""
+    count, inverse = newton.state.count, newton.inverse
+    if not invert(inverse, count, _LEAST_PIVOT, newton.moved, newton.watchdog):
+        return math.nan
     for place in range(count):
         newton.step[place] = -dot(inverse[place, : padded(count)], newton.gradient)
     return abs(dot(newton.step[: padded(count)], newton.gradient))
@@ -86,18 +125,23 @@ def _solve_by_qr(newton: Newton) -> float:
 def find_step(unused: Any, newton: Newton) -> float:
     """Set `step`, `change` and `inverse`, and return the fall in loss that the step promises."""
     state, columns, chosen = newton.state, newton.regressors.columns, newton.chosen
-    has_contrasts, promised = newton.loss.contrast.code != 0, math.nan
-    if has_contrasts:
+    is_layered, promised = newton.regressors.layers > 1, math.nan
+    is_copied = newton.loss.contrast.code != 0 and not is_layered
+    if is_copied:
         _copy_columns(newton)
         columns, chosen = newton.working_columns, newton.counting
     if not state.uses_qr:
-        promised = _solve_normal_equations(newton, columns, chosen[: state.count])
+        if is_layered:
+            _set_layered_equations(newton)
+        else:
+            _set_normal_equations(newton, columns, chosen[: state.count])
+        promised = _solve_normal_equations(newton)
     if math.isnan(promised):
         state.uses_qr = True
-        if not has_contrasts:
+        if not is_copied:
             _copy_columns(newton)
         promised = _solve_by_qr(newton)
     set_scaled(newton.change, 0.0, newton.loss.offset)
-    combine(newton.change, newton.regressors.columns, newton.chosen[: state.count], newton.step)
+    add_predictors(newton, newton.change, newton.step)
     state.iterations += 4 if state.uses_qr else 1
     return promised / 2

@@ -208,7 +208,7 @@ class GlmTree:
             np.zeros(slots),
             np.zeros(slots),
         )
-        limits = np.full(len(newton.regressors.columns) + 1, -np.inf)
+        limits = np.full(newton.regressors.starts[-1] + 1, -np.inf)
         bounder = Bounder(newton, statistic, children, limits, np.zeros(groups + 2, NODE))
         status, model = np.zeros((2, groups), np.uint8)
         self._tree = packed(

@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import inline
+from combopt.compiled import inline, routine
 from combopt.compiled.closures import Closure, call
+from combopt.compiled.jit import view
 from combopt.compiled.records import Record, layout
+from combopt.compiled.vector import add_scaled
 from combopt.selection.models.glm.likelihood import OBSERVED
 from combopt.selection.scores.watchdog import Watchdog
 
@@ -21,6 +23,7 @@ class Loss(NamedTuple):
 
     evaluate: Closure
     contrast: Closure
+    reach: Closure
     y: Floats
     weights: Floats
     offset: Floats
@@ -38,11 +41,13 @@ class Regressors(NamedTuple):
     columns: Floats
     """One padded row for each column: first those in every model, then the groups'."""
     starts: Indices
-    """Group g has columns starts[g] to starts[g + 1]."""
+    """Group g has the coefficients starts[g] to starts[g + 1]."""
+    layers: int
+    """Coefficient c is that of column c // layers, in layer c % layers."""
     compressed: Floats
     """The same columns in R of their QR, to tell which add rank. Empty if all always do."""
-    first_intercept: float
-    """Where a cold start puts the coefficient of column 0."""
+    first_values: Floats
+    """Where a cold start puts the leading coefficients. The rest start at zero."""
     cold_loss: float
     """The loss there. A warm start is used only if it is better."""
 
@@ -57,12 +62,16 @@ class Newton(NamedTuple):
     watchdog: Watchdog
     state: Record
     chosen: Indices
-    """The model's columns that add rank, in ascending order."""
+    """The coefficients of the model's columns that add rank, in ascending order."""
+    chosen_columns: Indices
+    """Those columns, each once."""
     counting: Indices
+    """0, 1, 2 and so on: the `working_columns`, as a list."""
     beta: Floats
     step: Floats
     gradient: Floats
     moved: Floats
+    """Scratch, like `block`, the two trial arrays and all that follows them. See also `wald`."""
     inverse: Floats
     """Of the Hessian."""
     block: Floats
@@ -73,6 +82,7 @@ class Newton(NamedTuple):
     working_weights: Floats
     trial: Floats
     trial_weights: Floats
+    by_layer: Floats
     weighted: Floats
     working_columns: Floats
     axes: Floats
@@ -81,6 +91,22 @@ class Newton(NamedTuple):
 def iteration_work(row_cost: float, rows: int, count: float) -> float:
     """Rough nanoseconds for a Newton step with this many columns."""
     return row_cost * rows * (3 + count * (0.4 + count / 60)) + count**3 / 20
+
+
+@view
+def layer_of(values: Floats, layer: int, length: int) -> Floats:
+    return values[layer * length : (layer + 1) * length]
+
+
+@routine
+def add_predictors(newton: Newton, out: Floats, coefficients: Floats) -> None:
+    """out += the chosen columns times their coefficients."""
+    columns, layers = newton.regressors.columns, newton.regressors.layers
+    for layer in range(layers):
+        part = layer_of(out, layer, columns.shape[1])
+        for place in range(newton.state.count // layers):
+            column = columns[newton.chosen_columns[place]]
+            add_scaled(part, coefficients[place * layers + layer], column)
 
 
 @inline
