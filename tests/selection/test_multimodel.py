@@ -82,3 +82,56 @@ def test_a_sampled_tree_comes_close(monkeypatch):
     assert not result.importance.exact
     assert list(result.importance.values()) == pytest.approx(shares, abs=0.01)
     assert result.best.weight == pytest.approx(best, rel=0.05)
+
+
+# MuMIn's dredge and model.avg, of the models within 4 of the best AICc: each one's df and
+# log-likelihood; then for one term the estimate, error, interval and p-value, in the full average
+# at 95% and in the conditional one at 90%.
+MUMIN = [
+    (
+        "regression/prostate.csv",
+        "lpsa ~ lcavol + lweight + age + lbph + svi",
+        [5, -102.0483198874, 7, -99.7757220758, 6, -101.0242634893, 6, -101.3950904040],
+        "age",
+        [-0.00665936456448, 0.0103162182775, -0.0270096111516, 0.0136908820227, 0.521279859994],
+        [-0.0145892751356, 0.0108379826944, -0.032590352191, 0.00341180191976, 0.183812389003],
+    ),
+    (
+        "glm/saheart.csv",
+        "chd ~ tobacco + ldl + famhist + obesity + sbp",
+        [5, -251.083438228, 6, -250.772349165, 4, -253.621267266],
+        "sbp",
+        [0.01064840320675, 0.00646213623265, -0.00203725815087, 0.0233340645644, 0.099927976927],
+        [0.0122190914516, 0.00535971037847, 0.00338530325792, 0.0210528796452, 0.022978844394],
+    ),
+    (
+        "survival/gbsg.csv",
+        "Surv(rfstime, status) ~ age + size + nodes + pgr + hormon",
+        [4, -1741.90071268, 3, -1743.85960296, 5, -1741.89483565, 4, -1743.85824276],
+        "size",
+        [0.00568528968773, 0.004862294803805, -0.00384463300995, 0.0152152123854, 0.242298656449],
+        [0.007926461795, 0.00389834778376, 0.00151425030377, 0.01433867328624, 0.04202348594],
+    ),
+]
+
+
+@pytest.mark.parametrize(("file", "formula", "ranking", "term", "full", "conditional"), MUMIN)
+def test_the_ranking_and_averages_are_mumins(
+    shared, file, formula, ranking, term, full, conditional
+):
+    best = select(shared / "data" / file, formula, criterion="aicc", within=4)
+    assert best.to_frame()[["df", "log_likelihood"]].to_numpy().ravel() == pytest.approx(ranking)
+    assert best.averaged().loc[term].tolist() == pytest.approx(full, abs=1e-6)
+    found = best.averaged(conditional=True, level=0.9)
+    assert found.loc[term].tolist() == pytest.approx(conditional, abs=1e-6)
+
+
+def test_averaged_coefficients_give_the_averaged_predictions(frame):
+    best = select(frame, "y ~ a + b + c + d", criterion="aic", within=6)
+    means = best.averaged()["estimate"]
+    expected = frame.assign(Intercept=1)[means.index] @ means
+    assert best.predict(frame, average=True) == pytest.approx(expected.to_numpy())
+    assert "Averaged over 4 ranked models" in best.summary(averaged=True)
+    assert best.to_dict(averaged=True)["averaged"]["c"]["estimate"] == means["c"]
+    with pytest.raises(ValueError, match="no weights"):
+        select(frame, "y", criterion="cp").averaged()

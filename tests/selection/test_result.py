@@ -76,9 +76,9 @@ def test_a_result_pickles_and_becomes_json(frame, function):
     assert all(hasattr(result, key) for key in result.to_dict())
 
 
-def test_the_summary_says_what_is_proven_and_what_p_values_ignore(frame):
+def test_the_summary_says_what_is_proven_and_what_p_values_allow_for(frame):
     text = str(select(frame, "y"))
-    assert all(part in text for part in ["Proven best of 2^6", "g[T.q]", "ignore the selection"])
+    assert all(part in text for part in ["Proven best of 2^6", "g[T.q]", "allow for the"])
     assert "gives no proof" in str(select(frame, "y", method="forward"))
 
 
@@ -114,7 +114,7 @@ def test_stability_is_selection_repeated_on_resampled_rows(frame, options):
         rows = np.random.default_rng([3, number]).integers(120, size=120)
         counts.update(select(frame.iloc[rows], "y ~ a + c + d + g + h", **options).terms)
     stability = result.stability(25, rng=3)
-    assert stability == {term: counts[term] / 25 for term in "acdgh"}
+    assert stability.bootstrap == {term: counts[term] / 25 for term in "acdgh"}
     assert stability == result.stability(25, rng=3, workers=1)
     assert stability["a"] == 1 > stability["h"]
     assert "25 bootstrap resamples" in result.summary(stability=stability)

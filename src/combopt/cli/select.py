@@ -13,6 +13,7 @@ from combopt.cli.output import Flag, Report, check_outputs, show
 from combopt.cli.reading import GUESSED, Reading
 from combopt.cli.scheduler import client_of
 from combopt.cli.table import USUAL, TableFlags
+from combopt.runtime.checks import whole
 from combopt.selection.options import Names, Options
 
 # How an option is typed in a shell, where that differs from Python.
@@ -55,6 +56,7 @@ def select(
     by_size: Flag = False,
     importance: Flag = False,
     stability: int | None = None,
+    validate: int | None = None,
     seed: int = 0,
     scheduler: str | None = None,
     json: Flag = False,
@@ -76,7 +78,8 @@ def select(
         requires: A term and, after commas, those that must be there with it.
         by_size: Give the best model of every size.
         importance: Also give each model's and each term's share of the weight of all models.
-        stability: Also give the share of this many bootstrap resamples that choose each term.
+        stability: Also give how the terms and coefficients vary over this many resamples.
+        validate: Also correct the measures of fit for optimism, by this many bootstrap samples.
         seed: The seed of the random numbers.
         scheduler: Share the work among the workers of the Dask scheduler at this address.
         json: Print the result as JSON.
@@ -85,6 +88,8 @@ def select(
     if (response is None) == (formula is None):
         raise ValueError('give either --response NAME or --formula "y ~ ."')
     check_outputs(file, options.checkpoint, report, save)
+    counts = {"stability": stability, "validate": validate}
+    counts = {name: whole(name, count) for name, count in counts.items() if count is not None}
     from combopt.compiled.notice import announcing_compilation
     from combopt.selection.results.model_file import model_path
 
@@ -104,13 +109,11 @@ def select(
     with client_of(scheduler, options.workers) as client, announcing_compilation():
         function = combopt.select_by_size if by_size else combopt.select
         result = function(data, response or formula, executor=client, **given)
-        shares = None
-        if stability is not None and result.stop_reason != "interrupted":
-            shares = result.stability(
-                stability, workers=options.workers, executor=client, progress=options.progress
-            )
-        if save is not None:  # first, so that a closed pipe cannot lose it
-            result.save(save)
-        table.write(result)
-        show(result, json, report, importance=importance, stability=shares, **table.shown)
+        sharing = {"workers": options.workers, "executor": client, "progress": options.progress}
+        resampled = {
+            keyword: getattr(result, method)(counts[method], **sharing)
+            for keyword, method in [("stability", "stability"), ("validation", "validate")]
+            if method in counts and result.stop_reason != "interrupted"
+        }
+        show(result, json, report, importance=importance, **resampled, **table.shown)
     return result.stop_reason

@@ -24,6 +24,9 @@ class TableFlags:
         errors: Trust the model's variance, or use the sandwich formula.
         cluster: The column whose groups of rows are independent, for clustered errors.
         anova: Also test each whole term.
+        selective: Allow for the selection even if that is slow, or needs sample splitting. By
+            default the summary and the JSON do so where it is quick.
+        averaged: Also give the coefficients averaged over the ranked models.
         table: Also write the table to a new .csv, .md, .tex or .xlsx file.
     """
 
@@ -32,6 +35,8 @@ class TableFlags:
     errors: Literal["model", "robust"] | None = None
     cluster: str | None = None
     anova: Flag = False
+    selective: bool | None = None
+    averaged: Flag = False
     table: Path | None = None
 
     def check(self, data: Any) -> None:
@@ -63,6 +68,8 @@ class TableFlags:
             return
         choices = {name: getattr(self, name) for name in ("exponentiate", "errors", "cluster")}
         frame, content = result.table(self.level, **choices), io.BytesIO()
+        if self.selective:
+            frame = result.selective(self.level, exponentiate=self.exponentiate)
         if method := _TEXT_FORMATS.get(self.table.suffix.lower()):
             digits = {"float_format": "%.4g"} if method == "to_latex" else {}
             content.write(getattr(frame, method)(**digits).encode())

@@ -68,6 +68,14 @@ def _fits(problem: Problem, scorer: Scorer, models: Model) -> tuple[Floats, Indi
     return scores, ranks, spans
 
 
+def likelihood_of(problem: Problem, model: Model) -> tuple[float, int]:
+    """The log-likelihood, and the number of parameters as the information criteria count them."""
+    space = problem.regression
+    scorer = space.scorer(space.likelihood_scale().scoring, problem.rules, problem.ranking(1))
+    (score,), (rank,), _ = _fits(problem, scorer, model[None])
+    return float(-score / 2), int(space.ranks[rank] + problem.family.extra_parameters)
+
+
 class ModelWeights:
     """Everything is computed when first asked for."""
 

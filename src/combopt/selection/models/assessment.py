@@ -6,7 +6,6 @@ may have been fitted to other rows.
 """
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -45,7 +44,8 @@ class Assessment:
     A subclass gives `deviance` and `measures`, and for the calibration plot `outcomes`.
     """
 
-    outcome_name = "mean"
+    outcome_name: str | None = "mean"
+    """What `outcomes` compares; None if nothing."""
     has_constant = True
 
     def __init__(
@@ -90,9 +90,10 @@ class Assessment:
         centres = linear @ self.weights / self.weights.sum()
         varying, is_constant = linear - centres[:, None], not np.ptp(linear, axis=1).any()
         known = 0.0 if is_constant and slope is None else slope
-        if len(linear) == 1 and hasattr(self.regression, "sample") and not self.predictor.classes:
-            fit = self._by_newton(varying[0], float(centres[0]), known)
-        elif len(linear) == 1 and self.predictor.link == "identity":
+        is_single = len(linear) == 1 and not self.predictor.classes
+        if is_single and hasattr(self.regression, "sample") and not known:
+            fit = self._by_newton(varying[0], known)
+        elif is_single and self.predictor.link == "identity":
             fit = self._by_least_squares(varying, known)
         else:
             fit = self._by_descent(varying, centres, known)
@@ -105,24 +106,18 @@ class Assessment:
         shift = self.weights @ target / self.weights.sum()
         return Recalibration(np.array([shift]), slope, self.deviance(shift + slope * varying))
 
-    def _by_newton(self, varying: Floats, centre: float, slope: float | None) -> Recalibration:
-        from combopt.selection.models.glm.sample import Sample
+    def _by_newton(self, varying: Floats, slope: float | None) -> Recalibration:
+        """With a free slope, or none."""
         from combopt.selection.models.glm.workspace import CONVERGED, SEPARATED, Regressors
 
-        space, n = self.regression, len(varying)
-        sample: Sample = space.sample  # type: ignore[attr-defined]
+        sample, n = self.regression.sample, len(varying)  # type: ignore[attr-defined]
         likelihood, intercepts = sample.likelihood, int(self.has_constant)
         varying = varying if likelihood.order is None else varying[likelihood.order]
         rows = aligned_zeros(intercepts + (slope is None), len(likelihood.offset))
         rows[:intercepts, :n], length = 1 / math.sqrt(n), float(np.linalg.norm(varying))
         if slope is None:
             rows[-1, :n] = varying / length
-        elif slope:
-            offset = likelihood.offset.copy()
-            offset[:n] += slope * varying
-            moved = replace(likelihood, offset=offset)
-            sample = Sample(space.columns, moved, self.has_constant, space.stop_rule)
-        start = np.full(intercepts, centre if slope else likelihood.first_intercept) * math.sqrt(n)
+        start = np.full(intercepts, likelihood.first_intercept) * math.sqrt(n)
         starts, unaliased = np.array([len(rows)]), np.zeros((0, 0))
         fit = sample.fit(Regressors(rows, starts, 1, unaliased, start, math.inf))
         beta = fit.beta + fit.step if fit.status == CONVERGED else np.full(len(rows), math.nan)
@@ -229,10 +224,11 @@ class SurvivalAssessment(Assessment):
         starts: Floats | None = None,
     ) -> None:
         super().__init__(regression, predictor, y, weights)
-        self._events, self._is_plain = events, strata is None and starts is None
+        self._events = events
         self._concordance = Concordance(y, events, self.weights, strata, starts)
         self._horizon = float(np.median(y[events > 0]))
-        self.outcome_name = f"risk by time {self._horizon:g}"
+        has_one_curve = strata is None and starts is None
+        self.outcome_name = f"risk by time {self._horizon:g}" if has_one_curve else None
 
     def measures(self, linear: Floats, recalibration: Recalibration) -> dict[str, float]:
         c_index = self._concordance(self.risks(linear))
@@ -251,8 +247,6 @@ class SurvivalAssessment(Assessment):
 
     def outcomes(self, linear: Floats, groups: Indices) -> Outcomes:
         """Predictions use Breslow's baseline, against Kaplan–Meier with Greenwood's error."""
-        if not self._is_plain:
-            raise ValueError("with strata or start times there is no one curve to calibrate")
         risks = np.exp(self.risks(linear) - self.risks(linear).max())
         baseline = np.divide(*self._hazards(np.arange(len(risks)), risks)).sum()
         predicted = self._compared(-np.expm1(-baseline * risks), risks, groups).predicted

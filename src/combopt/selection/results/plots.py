@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter, ScalarFormatter
 
 from combopt.array_types import Floats
 from combopt.report.page import printable
+from combopt.selection.inference.optimism import Calibration
 from combopt.selection.inference.weights import Shares
 from combopt.selection.problem import Problem
 from combopt.selection.results.ranked_model import RankedModel
@@ -118,4 +119,17 @@ def plot_shares(shares: Shares, chosen: Sequence[str], title: str) -> Figure:
         figure.legend(loc="outside lower center", ncols=2, frameon=False)
     labels = [name + " (kept)" * (name in shares.kept) for name in names]
     figure.set_size_inches(5.0 + name_rows(ax, labels), 0.22 * len(names) + 1.3)
+    return figure
+
+
+def plot_calibration(groups: Calibration) -> Figure:
+    figure, ax = subplots(figsize=(5, 5), layout="constrained")
+    ax.axline((groups.predicted[0],) * 2, slope=1, color="0.6", linewidth=0.8, linestyle=":")
+    seen = groups.predicted, groups.observed, 2 * groups.errors
+    ax.errorbar(*seen, fmt="o", color=INK, ecolor=PALE, label="in the fitted rows")
+    ax.plot(groups.predicted, groups.corrected, color=MARK, label="expected in new rows")
+    ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    ax.set(xlim=ends, ylim=ends, title="Calibration")
+    ax.set(xlabel=f"predicted {groups.outcome}", ylabel=f"observed {groups.outcome}")
+    ax.legend(frameon=False)
     return figure

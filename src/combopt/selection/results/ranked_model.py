@@ -11,7 +11,7 @@ from combopt.report.wording import jsonable
 from combopt.runtime.checks import one_of
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.formula.syntax import names_in
-from combopt.selection.inference.weights import ModelWeights
+from combopt.selection.inference.weights import ModelWeights, likelihood_of
 from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.models.estimates import Estimates, TermTest
 from combopt.selection.problem import Problem
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 MODEL_PLOTS = ("forest", "effects", "residuals")
 _REPORTED = """terms intercept score delta formula coefficients standard_errors p_values
-    statistics separated"""
+    statistics separated df log_likelihood"""
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,21 @@ class RankedModel:
         None unless the criterion is a penalised likelihood.
         """
         return None if self._weights is None else self._weights.weight(self.score)
+
+    @cached_property
+    def _likelihood(self) -> tuple[float, int] | tuple[None, None]:
+        problem = self._problem
+        has_one = problem.specification.has_estimates
+        return likelihood_of(problem, self._groups) if has_one else (None, None)
+
+    @property
+    def log_likelihood(self) -> float | None:
+        return self._likelihood[0]
+
+    @property
+    def df(self) -> int | None:
+        """Its number of parameters, with any variance or dispersion."""
+        return self._likelihood[1]
 
     @cached_property
     def estimates(self) -> Estimates:

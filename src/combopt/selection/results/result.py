@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -19,11 +20,22 @@ from combopt.runtime.checks import number, one_of, whole
 from combopt.runtime.seeds import resolve_seed
 from combopt.runtime.workers import AnyExecutor
 from combopt.selection.design.groups import INTERCEPT
+from combopt.selection.inference.averaging import average
+from combopt.selection.inference.resampling import Reselection
+from combopt.selection.inference.selective import Adjusted
 from combopt.selection.inference.stability import Stability, measure_stability
 from combopt.selection.inference.weights import Importance, ModelWeights
 from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.problem import Problem
 from combopt.selection.procedure import Procedure
+from combopt.selection.results.adjustment import (
+    USUAL_SECONDS,
+    adjust,
+    adjustment_as_dict,
+    as_frame,
+    plot_adjusted,
+    shown_adjustment,
+)
 from combopt.selection.results.fitted_model import FittedModel
 from combopt.selection.results.origin import Origin
 from combopt.selection.results.prediction import NewRows
@@ -32,6 +44,7 @@ from combopt.selection.results.ranked_model import MODEL_PLOTS, RankedModel
 from combopt.selection.results.record import candidate_formula, dropped_rows, record_of
 from combopt.selection.results.summary import describe
 from combopt.selection.results.table_options import TableOptions
+from combopt.selection.results.validation import Validation, validate
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.search.outcome import Outcome, SizeErrors, Step
 
@@ -41,7 +54,7 @@ if TYPE_CHECKING:
 
 _REPORTED = """terms columns intercept score criterion proven bound proven_places formula
     coefficients standard_errors p_values statistics family link positive n_rows n_dropped
-    n_candidates candidate_formula dropped_rows kept max_terms notes assumptions
+    n_candidates candidate_formula dropped_rows kept max_terms within notes assumptions
     method stop_reason evaluations seconds seed"""
 _CAPTIONS = {
     "forest": "Each coefficient of the model's terms, with its interval.",
@@ -70,6 +83,8 @@ class Selection(Printed):
     evaluations: int
     seconds: float
     seed: int
+    within: float | None
+    """If the ranking is of the models within this much of the best."""
     cross_validation: SizeErrors | None
     """Under that criterion: `sizes`, their `errors` and `standard_errors`, and `chosen_size`."""
     _problem: Problem = field(repr=False)
@@ -213,21 +228,92 @@ class Selection(Printed):
         executor: AnyExecutor | None = None,
         progress: bool | None = None,
     ) -> Stability:
-        """The share of bootstrap resamples of the rows in which each term is chosen.
+        """The share of random halves of the rows in which each term is chosen.
 
+        Its `table()` adds each coefficient's bias and spread, from as many bootstrap samples.
         Each repeats this selection within `time_limit` seconds. `rng` defaults to its seed.
         They are shared among `workers` threads, or by an executor or a Dask client.
         """
-        return measure_stability(
-            self._problem,
-            self._procedure,
-            whole("resamples", resamples),
-            time_limit=number("time_limit", time_limit, 0),
-            seed=self.seed if rng is None else resolve_seed(rng),
-            workers=workers,
-            executor=executor,
-            progress=progress,
-        )
+        count, reselection = whole("resamples", resamples), self._reselection(time_limit, rng)
+        sharing = {"workers": workers, "executor": executor, "progress": progress}
+        return measure_stability(self._problem, self.best.estimates, reselection, count, **sharing)
+
+    def validate(
+        self,
+        resamples: int = 200,
+        *,
+        time_limit: float = 1.0,
+        rng: Any = None,
+        workers: int | None = None,
+        executor: AnyExecutor | None = None,
+        progress: bool | None = None,
+    ) -> Validation:
+        """Measures of prediction, corrected by repeating the selection on bootstrap samples.
+
+        It also gives the calibration plot and a shrunken model. Options are as for `stability`.
+        """
+        count, reselection = whole("resamples", resamples), self._reselection(time_limit, rng)
+        sharing = {"workers": workers, "executor": executor, "progress": progress}
+        return validate(self.best, reselection, count, **sharing)
+
+    def _reselection(self, time_limit: float, rng: Any) -> Reselection:
+        limit = number("time_limit", time_limit, 0)
+        seed = self.seed if rng is None else resolve_seed(rng)
+        return Reselection.of(self._problem, self._procedure, self.best._groups, limit, seed)
+
+    @cached_property
+    def _adjustments(self) -> dict[Any, Adjusted | str]:
+        return {}
+
+    def selective(
+        self,
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+        method: str = "auto",
+        sigma: float | None = None,
+        time_limit: float = USUAL_SECONDS,
+        rng: Any = None,
+    ) -> "pd.DataFrame":
+        """The columns of `table`, with intervals and p-values that allow for the selection.
+
+        The frame's `attrs` hold the `method` used, "exact", "approximate" or "split", and a `note`.
+
+        Args:
+            level: The confidence level of `low` and `high`.
+            exponentiate: Give odds, rate or hazard ratios.
+            method: "conditional" is given that this model was chosen. "split" chooses anew on half
+                the rows and estimates on the others, so its terms may differ. "auto" conditions
+                where it can, and otherwise splits with a warning.
+            sigma: A linear model's residual standard deviation. By default the full model's.
+            time_limit: Roughly the most seconds for either method.
+            rng: For the split. By default the selection's seed.
+        """
+        adjusted = adjust(self, level, method, sigma, time_limit, rng)
+        return as_frame(adjusted, method, exponentiate=exponentiate)
+
+    def averaged(
+        self, conditional: bool = False, *, level: float = 0.95, exponentiate: bool = False
+    ) -> "pd.DataFrame":
+        """The columns of `table`, averaged over the ranking, as by MuMIn's `model.avg`.
+
+        A coefficient counts as zero in a model without it, unless `conditional`, when only the
+        models with it count. The errors include the spread between the models.
+        """
+        if conditional not in (True, False):
+            raise TypeError(f"conditional must be True or False, not {conditional!r}")
+        table = self._averaged(level, conditional)
+        return (table.exponentiated() if exponentiate else table).to_frame()
+
+    def _averaged(self, level: float, conditional: bool = False) -> Coefficients:
+        fits = [model.estimates for model in self.models]
+        return average(fits, self._deltas_to_average_by(), level, conditional=conditional)
+
+    def _deltas_to_average_by(self) -> Floats:
+        criterion = self._problem.criterion
+        if not criterion.is_likelihood:
+            raise ValueError(f"{criterion.title} gives models no weights to average by")
+        return np.array([model.delta for model in self.models])
 
     @property
     def fitted(self) -> FittedModel:
@@ -283,11 +369,7 @@ class Selection(Printed):
             return self.best._predict(rows, interval)
         if interval is not None:
             raise ValueError("averaged predictions have no interval; leave one of the two out")
-        if not self._problem.criterion.is_likelihood:
-            raise ValueError(
-                f"{self._problem.criterion.title} gives models no weights to average by"
-            )
-        weights = np.exp([-model.delta / 2 for model in self.models])
+        weights = np.exp(-self._deltas_to_average_by() / 2)
         pairs = zip(weights / weights.sum(), self.models, strict=True)
         return sum((share * model._predict(rows) for share, model in pairs if share), 0.0)
 
@@ -298,7 +380,7 @@ class Selection(Printed):
         """The ranking, one row for each model."""
         from combopt.report.frame import TextFrame
 
-        fields = ("terms", "score", "delta", "weight", "formula")
+        fields = ("terms", "df", "log_likelihood", "score", "delta", "weight", "formula")
         rows = [
             {"size": len(model.terms)} | {name: getattr(model, name) for name in fields}
             for model in self.models
@@ -306,11 +388,16 @@ class Selection(Printed):
         return TextFrame(rows)
 
     def to_dict(
-        self, *, importance: bool = False, stability: Stability | None = None, **table: Any
+        self,
+        *,
+        importance: bool = False,
+        stability: Stability | None = None,
+        validation: Validation | None = None,
+        **table: Any,
     ) -> dict[str, Any]:
         """Everything as plain values, ready for JSON. Importance is computed only on request.
 
-        `table` may hold the options of that method, and `anova=True`.
+        `table` may hold the options of that method, and `anova`, `selective` and `averaged`.
         """
         result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
         result |= self._table_as_dict(TableOptions(**table))
@@ -321,12 +408,14 @@ class Selection(Printed):
             result["importance_is_exact"] = self.importance is not None and self.importance.exact
         result["models"] = [model.to_dict() for model in self.models]
         if stability is not None:
-            result |= {"stability": dict(stability), "resamples": stability.resamples}
+            result |= stability.to_dict()
+        if validation is not None:
+            result["validation"] = validation.to_dict()
         return result
 
     def _table_as_dict(self, options: TableOptions) -> dict[str, Any]:
         if self.family is None:
-            return {"table": None}
+            return {"table": None, "selective": None}
         estimates, errors = self.best._with_errors(options)
         table = Coefficients.of(estimates, options.level)
         shown = {
@@ -335,45 +424,75 @@ class Selection(Printed):
             "errors": errors,
             "coefficients": (table.exponentiated() if options.exponentiate else table).to_dict(),
         }
-        result: dict[str, Any] = {"table": shown}
+        result: dict[str, Any] = {"table": shown, "selective": adjustment_as_dict(self, options)}
+        if options.averaged:
+            table = self._averaged(options.level)
+            result["averaged"] = (
+                table.exponentiated() if options.exponentiate else table
+            ).to_dict()
         if options.anova:
             tests = self.best._term_tests(estimates)
             result["anova"] = {term: jsonable(test._asdict()) for term, test in tests.items()}
         return result
 
     def _parts(
-        self, importance: bool = False, stability: Stability | None = None, **table: Any
+        self,
+        importance: bool = False,
+        stability: Stability | None = None,
+        validation: Validation | None = None,
+        **table: Any,
     ) -> list[Part]:
-        return describe(self, self._problem, importance, stability, TableOptions(**table))
+        return describe(
+            self, self._problem, importance, stability, validation, TableOptions(**table)
+        )
 
     def summary(
-        self, *, importance: bool = False, stability: Stability | None = None, **table: Any
+        self,
+        *,
+        importance: bool = False,
+        stability: Stability | None = None,
+        validation: Validation | None = None,
+        **table: Any,
     ) -> str:
-        """The result as text, optionally with importance and the answer of `stability()`.
+        """The result as text, with importance and any answers of `stability` and `validate`.
 
-        `table` may hold the options of that method, and `anova=True`.
+        `table` may hold the options of that method, and `anova`, `selective` and `averaged`.
         """
-        return as_text(self._parts(importance, stability, **table))
+        return as_text(self._parts(importance, stability, validation, **table))
 
     def plot(self, kind: str | Stability = "models", **table: Any) -> "Figure":
         """Draw which terms the ranked `"models"` hold, score against `"size"`, or each term's
         `"importance"` or `"stability"`. An answer of `stability()` is drawn without a new one.
 
         Of the best model, draw the coefficients as a `"forest"`, each column's `"effects"` or the
-        `"residuals"`. For these, `table` may hold the options of that method.
+        `"residuals"`. `"selective"` is the forest with intervals that allow for the selection.
+        For these, `table` may hold the options of that method. `"calibration"` runs `validate()`.
         """
+        if kind == "selective":
+            options = TableOptions(**table)
+            return plot_adjusted(self, adjust(self, options.level), options)
         if kind in MODEL_PLOTS:
             return self.best.plot(kind, **table)
         if table:
             raise TypeError(f"{min(table)} applies only to the forest and effects plots")
         from combopt.selection.results import plots
 
+        if kind == "calibration":
+            return self.validate().plot()
         if kind == "stability":
             kind = self.stability()
         if isinstance(kind, Stability):
-            title = f"Chosen in {kind.resamples:,} bootstrap resamples"
+            title = f"Chosen in {kind.resamples:,} resamples of half the rows"
             return plots.plot_shares(kind, self.terms, title)
-        kinds = ("models", "size", "importance", "stability", *MODEL_PLOTS)
+        kinds = (
+            "models",
+            "size",
+            "importance",
+            "stability",
+            "selective",
+            "calibration",
+            *MODEL_PLOTS,
+        )
         if one_of("kind", kind, kinds) == "models":
             return plots.plot_models(self.models, self._problem, self.is_by_size)
         if kind == "size" and self.cross_validation:
@@ -388,6 +507,9 @@ class Selection(Printed):
         return size_profile(self._problem, self.best._groups, self.seed)
 
     def _pictures(self, stability: Stability | None = None, **table: Any) -> Iterator[Picture]:
+        adjusted = shown_adjustment(self, options := TableOptions(**table))
+        if isinstance(adjusted, Adjusted) and adjusted.estimates.blocks:
+            yield adjusted.note, plot_adjusted(self, adjusted, options)
         for kind, caption in _CAPTIONS.items() if self.family else ():
             if drawn := self.best._plot(kind, TableOptions(**table)):
                 yield caption, drawn
@@ -408,12 +530,16 @@ class Selection(Printed):
         *,
         importance: bool = False,
         stability: Stability | None = None,
+        validation: Validation | None = None,
         **table: Any,
     ) -> None:
         """Write `summary`, how to repeat the selection, and the pictures as one web page."""
-        parts = self._parts(importance, stability, **table)
+        parts = self._parts(importance, stability, validation, **table)
         parts += record_of(self, self._problem, self.best._origin)
-        write_report(path, "Model selection", parts, self._pictures(stability, **table))
+        pictures = chain(
+            self._pictures(stability, **table), validation._pictures() if validation else ()
+        )
+        write_report(path, "Model selection", parts, pictures)
 
 
 class SelectionBySize(Selection):
@@ -486,6 +612,7 @@ def new_selection(
         evaluations=int(outcome.evaluations),
         seconds=seconds,
         seed=seed,
+        within=ranking.within if ranking.within < math.inf else None,
         cross_validation=errors,
         _problem=problem,
         _procedure=procedure,

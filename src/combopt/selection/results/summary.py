@@ -1,24 +1,28 @@
 """A selection on one screen."""
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
+from combopt.selection.inference.selective import Adjusted
 from combopt.selection.inference.stability import Stability
-from combopt.selection.inference.weights import Shares
 from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.problem import Problem
+from combopt.selection.results.adjustment import shown_adjustment
 from combopt.selection.results.coefficient_grid import coefficient_grid, tests_grid
 from combopt.selection.results.fitted_model import UNADJUSTED
+from combopt.selection.results.inference_parts import averaged_parts, shares_grid, stability_parts
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.shapes import shapes_in_words
 from combopt.selection.results.table_options import TableOptions
+from combopt.selection.results.validation import Validation
 
 if TYPE_CHECKING:
     from combopt.selection.results.result import Selection
 
-_MOST_RIVALS, _MOST_SHARES = 10, 100
+_MOST_RIVALS, _MOST_WITHIN = 10, 50
 _STATISTICS = {
     "r_squared": "R²",
     "adjusted_r_squared": "adjusted R²",
@@ -43,6 +47,7 @@ def describe(
     problem: Problem,
     importance: bool,
     stability: Stability | None,
+    validation: Validation | None,
     options: TableOptions,
 ) -> list[Part]:
     title, statistics = problem.criterion.title, result.statistics
@@ -61,28 +66,30 @@ def describe(
         else f"Scored by {result.criterion} on {counted(result.n_rows, 'row')}.",
     ]
     parts += shapes_in_words(problem.design, result.terms)
+    adjusted = shown_adjustment(result, options)
     if result.coefficients:
-        parts += _coefficients(result, problem, options)
+        parts += _coefficients(result, problem, options, adjusted)
     if len(result.models) > 1:
         parts += _ranking(result, problem, importance)
+    if options.averaged:
+        parts += averaged_parts(result._averaged(options.level), len(result.models), options.level)
     if importance and (shares := result.importance) is not None:
-        parts += [f"Importance, {shares.method}:", _shares(shares)]
+        parts += [f"Importance, {shares.method}:", shares_grid(shares)]
     if stability is not None:
-        parts += [
-            f"Chosen in {counted(stability.resamples, 'bootstrap resample')}:",
-            _shares(stability),
-        ]
-    notes = result.notes + [UNADJUSTED] * bool(result.coefficients and problem.n_groups)
+        parts += stability_parts(stability)
+    if validation is not None:
+        parts += validation._parts()
+    notes = result.notes + _notes_on_adjustment(result, adjusted)
     return [*parts, Bullets(notes)] if notes else parts
 
 
-def _shares(shares: Shares) -> Grid:
-    leading = sorted(shares, key=lambda name: -shares[name])[:_MOST_SHARES]
-    return Grid(
-        ["term", "share"],
-        [[name, "kept" if name in shares.kept else f"{shares[name]:.3f}"] for name in leading],
-        "<>",
-    )
+def _notes_on_adjustment(result: "Selection", adjusted: Adjusted | str | None) -> list[str]:
+    if isinstance(adjusted, Adjusted):
+        return [adjusted.note] * (adjusted.method != "split")
+    if not (result.coefficients and result._problem.n_groups):
+        return []
+    remedy = f" Here {adjusted}, so for adjusted ones ask for selective() or --selective."
+    return [UNADJUSTED + remedy * (adjusted is not None)]
 
 
 def _score(score: float, problem: Problem) -> str:
@@ -123,13 +130,20 @@ def _verdict(result: "Selection", problem: Problem) -> str:
     return f"{verdict} No model scores below {_score(result.bound or 0.0, problem)}."
 
 
-def _coefficients(result: "Selection", problem: Problem, options: TableOptions) -> list[Part]:
+def _coefficients(
+    result: "Selection", problem: Problem, options: TableOptions, adjusted: Adjusted | str | None
+) -> list[Part]:
     estimates, errors = result.best._with_errors(options)
     table = Coefficients.of(estimates, options.level)
     ratio = options.ratio_name(problem.family.ratio_name)
     heading = "unadjusted p" if problem.n_groups else "p-value"
     parts: list[Part] = [f"The errors are {errors}:"] * (errors != "model-based")
-    parts.append(coefficient_grid(table, estimates, result.kept, options.level, ratio, heading))
+    grid = partial(coefficient_grid, kept=result.kept, level=options.level, ratio_name=ratio)
+    is_adjusted = isinstance(adjusted, Adjusted) and adjusted.method != "split"
+    parts += [] if is_adjusted else [grid(table, estimates, p_heading=heading)]
+    if isinstance(adjusted, Adjusted):
+        parts += [] if is_adjusted else [adjusted.note]
+        parts.append(grid(adjusted.table, adjusted.estimates, p_heading="adjusted p"))
     if options.anova and (tests := result.best._term_tests(estimates)):
         parts += ["Each term, dropped from this model:", tests_grid(tests, heading)]
     return parts
@@ -142,17 +156,23 @@ def _ranking(result: "Selection", problem: Problem, is_weighted: bool) -> list[P
         "all proven" if proven == len(models) else f"{proven} proven" if proven else "not proven"
     )
     heading = "The best model of each size" if by_size else f"The best {len(models)} models found"
-    rows, reference = [], result.best
+    most, rows, reference = _MOST_RIVALS, [], result.best
+    if result.within is not None:
+        most, heading = _MOST_WITHIN, f"The {len(models):,} models found within {result.within:g}"
+        heading += f", of which these are the first {most}" * (len(models) > most)
+    has_likelihood = problem.criterion.is_likelihood and (is_weighted or result.within is not None)
     is_weighted &= problem.criterion.is_likelihood
-    for place, model in enumerate(models if by_size else models[:_MOST_RIVALS]):
+    for place, model in enumerate(models if by_size else models[:most]):
         if by_size:
             reference = models[max(place - 1, 0)]
         weight = [figure(model.weight or 0.0, 3)] if is_weighted else []
         scores = [_score(model.score, problem), _score(model.delta, problem)]
-        rows.append([str(len(model.terms)), *scores, *weight, _changes(reference, model)])
+        fit = [str(model.df), f"{model.log_likelihood:.2f}"] if has_likelihood else []
+        rows.append([str(len(model.terms)), *fit, *scores, *weight, _changes(reference, model)])
     weighted = ["weight"] * is_weighted
     change = "change from the size before" if by_size else "change from the best"
-    header = ["terms", problem.criterion.title, "delta", *weighted, change]
+    fitted = ["df", "log-lik."] * has_likelihood
+    header = ["terms", *fitted, problem.criterion.title, "delta", *weighted, change]
     return [f"{heading} ({status}):", Grid(header, rows, ">" * (len(header) - 1) + "<")]
 
 

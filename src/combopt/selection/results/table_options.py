@@ -17,6 +17,10 @@ class TableOptions:
     cluster: Any = None
     anova: bool = False
     """Whether to add a test of each term."""
+    selective: bool | None = None
+    """Whether to allow for the selection, by splitting if need be. By default if that is quick."""
+    averaged: bool = False
+    """Whether to add the coefficients averaged over the ranking."""
 
     def __post_init__(self) -> None:
         confidence_level(self.level)
@@ -24,6 +28,8 @@ class TableOptions:
             one_of("errors", self.errors, ("model", "robust"))
         if self.errors == "model" and self.cluster is not None:
             raise ValueError("clustered errors are robust ones; leave errors or cluster out")
+        if self.selective and (self.errors == "robust" or self.cluster is not None):
+            raise ValueError("selective intervals cannot use robust errors; leave one of them out")
 
     def ratio_name(self, usual: str | None) -> str | None:
         if self.exponentiate is None:

@@ -36,9 +36,9 @@ class LinearSpace(Regression, BoundedSpace):
     def __init__(self, columns: Columns, groups: Groups, *, leave_one_out: bool = False) -> None:
         super().__init__(columns, groups)
         self.n, self._sizes = columns.design.n_rows, groups.constraints.max_size + 1
-        self._geometry, kept_axes, residual_norm = arrange(columns.compressed, columns, groups)
-        self.kept_rank, self.widths = len(kept_axes), np.diff(self._geometry.starts)
-        self.full_rank = min(self.n - self.kept_rank, len(self._geometry.columns))
+        self.geometry, self.kept_axes, residual_norm = arrange(columns.compressed, columns, groups)
+        self.kept_rank, self.widths = len(self.kept_axes), np.diff(self.geometry.starts)
+        self.full_rank = min(self.n - self.kept_rank, len(self.geometry.columns))
         if self.kept_rank >= self.n:
             raise ValueError(f"the kept terms alone use up all {self.n} rows; keep fewer")
         self.base_norm = max(residual_norm, columns.compressed.noise)
@@ -46,7 +46,7 @@ class LinearSpace(Regression, BoundedSpace):
         self._floor = (columns.compressed.noise / self.base_norm) ** 2
         self._nullity = columns.nullity
 
-        self._scored_geometry, self._leverage = self._geometry, None
+        self._scored_geometry, self._leverage = self.geometry, None
         if leave_one_out:  # which needs the rows themselves
             rows = columns.compress(keep_rows=True)
             self._scored_geometry, row_axes, _ = arrange(rows, columns, groups)
@@ -80,12 +80,12 @@ class LinearSpace(Regression, BoundedSpace):
         if self._leverage is not None:
             return super().neighbours(rules, confirmed)
         watchdog = self.stop_rule.watchdog()
-        return packed(new_incremental_fit(self._geometry, self.max_rank(rules), watchdog))
+        return packed(new_incremental_fit(self.geometry, self.max_rank(rules), watchdog))
 
     def tree(self, scorer: Scorer) -> LinearTree:
         dimension, nullity = int(self.n) - self.kept_rank, self._nullity
         sizes = sizes_by_rank(self.widths, scorer.rules, self.max_rank(scorer.rules), nullity)
-        return LinearTree(self._geometry, dimension, nullity, self.least_loss, scorer, sizes)
+        return LinearTree(self.geometry, dimension, nullity, self.least_loss, scorer, sizes)
 
     @cached_property
     def least_loss(self) -> float:
@@ -107,14 +107,14 @@ class LinearSpace(Regression, BoundedSpace):
     def step_cost(self, rules: Constraints) -> float:
         if self._leverage is not None:
             return super().step_cost(rules)
-        columns, widths = self._geometry.columns, self.widths.astype(float)
+        columns, widths = self.geometry.columns, self.widths.astype(float)
         moving = 0.5 * columns.size * len(columns) / max(len(widths), 1)
         pricing = (widths * (widths - 1)) @ (self.max_rank(rules) / 16 + widths / 6)
         return float(1000 + 20 * len(columns) + moving + pricing)
 
     @property
     def marginal_scores(self) -> Floats:
-        return mean_squares(self._geometry.covariances, self._geometry.starts)
+        return mean_squares(self.geometry.covariances, self.geometry.starts)
 
     def partial_f(self, smaller: tuple[Any, Any], larger: tuple[Any, Any]) -> Any:
         small_rss, large_rss = (np.maximum(model[0], self._floor) for model in (smaller, larger))

@@ -106,6 +106,13 @@ class LinearTree:
         self._model = self._status.copy()
         self._subtree, self._is_new, self._is_abandoned = self._status.copy(), False, False
 
+    def respond_to(self, response: Floats) -> None:
+        """Before `begin`: take another response, with the same least loss, on the same columns."""
+        fitter, basis = self.scorer.fitter, self._adding.basis
+        fitter.basis.residuals[0] = basis.residuals[0] = response
+        fitter.stacked[0] = -1
+        self._adding.common[0] = basis.columns @ response
+
     def begin(self, subtree: Model, survival: float = 1.0) -> None:
         self._status[:] = self._subtree[:] = subtree
         self._adding.position[:] = 0
