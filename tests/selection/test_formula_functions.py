@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from combopt import select
+from combopt import load_model, select
 from combopt.selection.options import Options
 from combopt.selection.specification import specify
 
@@ -80,11 +80,14 @@ def fit_whole(right, table=TABLE):
 
 
 @pytest.mark.parametrize(("right", "rows", "score", "last"), IN_R)
-def test_a_function_is_rs_and_keeps_what_it_learnt(right, rows, score, last):
+def test_a_function_is_rs_and_keeps_what_it_learnt(right, rows, score, last, tmp_path):
     result = fit_whole(right)
     assert (result.n_rows, result.score) == (rows, pytest.approx(score, abs=1e-5))
     assert pytest.approx(last, rel=1e-6) in result.coefficients.values()
     np.testing.assert_allclose(result.predict(TABLE[:2]), result.predict(TABLE)[:2])
+    result.best.save(tmp_path / "model.json")
+    loaded = load_model(tmp_path / "model.json")
+    np.testing.assert_allclose(loaded.predict(TABLE[:9]), result.predict(TABLE)[:9])
     memory = list(result.best._problem.design.memory.values())
     assert json.loads(json.dumps(memory)) == memory
     again = select(TABLE, result.formula, criterion=0, keep=result.terms)

@@ -21,6 +21,7 @@ _SHELL_TYPES: dict[Any, Any] = {
     Any: str | None,
     Names: list[str] | None,
     "intercept": Literal["true", "false", "optional"],
+    "hierarchy": bool,
     "checkpoint": Path | None,
 }
 _OWN = ("data", "response", "rules", "rng", "executor")  # the command spells these its own way
@@ -53,6 +54,7 @@ def select(
     at_most_one: list[str] | None = None,
     together: list[str] | None = None,
     requires: list[str] | None = None,
+    weak_hierarchy: Flag = False,
     by_size: Flag = False,
     importance: Flag = False,
     stability: int | None = None,
@@ -76,6 +78,7 @@ def select(
         at_most_one: Terms, separated by commas, of which no model holds two.
         together: Terms, separated by commas, that enter all together or not at all.
         requires: A term and, after commas, those that must be there with it.
+        weak_hierarchy: An interaction needs only one of the terms of the next lower order.
         by_size: Give the best model of every size.
         importance: Also give each model's and each term's share of the weight of all models.
         stability: Also give how the terms and coefficients vary over this many resamples.
@@ -102,6 +105,7 @@ def select(
         "rules": [kind(*split_names(text)) for kind in kinds for text in kinds[kind] or []],
         "expand": [kind for text in options.expand or [] for kind in split_names(text)],
         "intercept": {"true": True, "false": False}.get(options.intercept, "optional"),
+        "hierarchy": "weak" if weak_hierarchy else options.hierarchy,
         "rng": seed,
     }
     with contextlib.suppress(ValueError):

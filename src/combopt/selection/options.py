@@ -34,6 +34,7 @@ class Options:
         max_terms: The most terms in a model, kept ones included.
         rules: Any of `AtMostOne`, `Together` and `Requires`.
         hierarchy: Whether an interaction or a power needs the lower-order terms that it contains.
+            With "weak", an interaction needs only one of those of the next lower order.
         expand: Derived terms to add: any of sqrt, square, inverse, log, products and splines.
         intercept: Whether models have an intercept, or "optional" to let the criterion decide.
         weights: The column of prior weights.
@@ -67,7 +68,7 @@ class Options:
     exclude: Names = None
     max_terms: int | None = None
     rules: Rule | Iterable[Rule] | None = None
-    hierarchy: bool = True
+    hierarchy: bool | str = True
     expand: Names = None
     intercept: bool | str = True
     weights: Any = None
@@ -89,8 +90,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.intercept not in (True, False, "optional"):
             raise ValueError(f"intercept must be True, False or 'optional', not {self.intercept!r}")
-        if self.hierarchy not in (True, False):
-            raise TypeError(f"hierarchy must be True or False, not {self.hierarchy!r}")
+        if self.hierarchy not in (True, False, "weak"):
+            raise TypeError(f"hierarchy must be True, False or 'weak', not {self.hierarchy!r}")
         if self.missing not in (None, "drop", "raise"):
             raise ValueError(f"missing must be 'drop' or 'raise', not {self.missing!r}")
         wanted = "a list of AtMostOne, Together and Requires"

@@ -79,7 +79,7 @@ def _candidates(options: Options, table: Table) -> Candidates:
         options.roles | (criterion.roles if criterion else {}),
         named=[*options.names("keep"), *options.names("start"), *in_rules],
         exclude=options.names("exclude"),
-        hierarchy=options.hierarchy,
+        hierarchy=options.hierarchy not in (False, "weak"),
         expand=options.names("expand"),
     )
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from combopt.report.wording import listed
 from combopt.selection.design.terms import Block, Term
 from combopt.selection.formula.powers import lower_powers
 from combopt.selection.formula.syntax import Call, Expression
 from combopt.selection.rules import AtMostOne, Rule, Together
-from combopt.selection.scores.constraints import Constraints, Model
+from combopt.selection.scores.constraints import END, Constraints, Model
 
 INTERCEPT = -1
 """Stands among the terms' positions for the intercept."""
@@ -26,6 +27,8 @@ class Relations:
     terms: Sequence[Term]
     needs: _Links = field(default_factory=lambda: defaultdict(set))
     """All that each term needs, directly or through others."""
+    alternatives: _Links = field(default_factory=dict)
+    """Under weak heredity, the terms of which each needs at least one."""
     clashes: _Links = field(default_factory=lambda: defaultdict(set))
     kept: set[int] = field(default_factory=set)
     barred: set[int] = field(default_factory=set)
@@ -34,7 +37,7 @@ class Relations:
 
     def needed(self) -> set[int]:
         """The terms whose presence matters to any other."""
-        return set().union(*self.needs.values())
+        return set().union(*self.needs.values(), *self.alternatives.values())
 
     def block(self, position: int) -> Block:
         """The narrowest coding that is right in every model that holds the term."""
@@ -53,7 +56,7 @@ def relate(
     terms: Sequence[Term],
     kept: Iterable[int],
     rules: Iterable[tuple[Rule, list[int]]],
-    hierarchy: bool,
+    hierarchy: bool | str,
     intercept: bool | str,
     derived: Collection[Expression],
 ) -> Relations:
@@ -68,6 +71,8 @@ def relate(
     if hierarchy and isinstance(terms, list):  # the columns of a plain array have no powers
         for position, lower in lower_powers([term.key for term in terms], derived):
             needs[position].add(lower)
+    if hierarchy == "weak":
+        relations.alternatives = _weaken(needs)
     if any(isinstance(one, Call) and one.function == "ns" for one in derived):
         places = {term.key: at for at, term in enumerate(terms)}
         for position, curve in enumerate(terms):
@@ -91,6 +96,11 @@ def relate(
     if max(relations.kept, default=-1) >= len(terms):
         raise ValueError("a kept term needs one that is excluded; drop the rule or the exclusion")
     for term in relations.kept:
+        if (parents := relations.alternatives.get(term)) and parents.isdisjoint(relations.kept):
+            raise ValueError(
+                f"under weak heredity the kept term {terms[term].name} needs one of "
+                f"{listed(terms[at].name for at in sorted(parents))}; keep one of those too"
+            )
         if rivals := clashes.get(term, set()) & relations.kept:
             names = f"{terms[term].name} and {terms[min(rivals)].name}"
             raise ValueError(f"every model must hold {names}, which AtMostOne forbids")
@@ -99,6 +109,7 @@ def relate(
         clashing = any(not present.isdisjoint(clashes.get(other, ())) for other in present)
         if clashing or max(present) >= len(terms):
             relations.barred.add(term)
+    _bar_unsupported(relations)
     if intercept is True:
         relations.kept.add(INTERCEPT)
     return relations
@@ -113,6 +124,24 @@ def _add_hierarchy(terms: Sequence[Term], needs: _Links) -> None:
         for order in range(1, len(key)):
             parts = map(frozenset, itertools.combinations(key, order))
             needs[position].update(positions[part] for part in parts if part in positions)
+
+
+def _weaken(needs: _Links) -> _Links:
+    """Leave each term needing only one of the largest that it contains. Returns the choices."""
+    _close(needs)
+    parents = {
+        term: contained.difference(*(needs.get(part, ()) for part in contained))
+        for term, contained in needs.items()
+    }
+    needs.clear()
+    needs.update((term, one) for term, one in parents.items() if len(one) == 1)
+    return {term: several for term, several in parents.items() if len(several) > 1}
+
+
+def _bar_unsupported(relations: Relations) -> None:
+    barred = relations.barred
+    while lost := {t for t, some in relations.alternatives.items() if some <= barred} - barred:
+        barred |= lost | {term for term, needed in relations.needs.items() if needed & lost}
 
 
 def _close(needs: _Links) -> None:
@@ -152,7 +181,7 @@ def form_groups(relations: Relations, useless: Collection[int]) -> Groups:
     free = [term for term in range(first, len(relations.terms)) if term not in decided]
     members: list[tuple[int, ...]] = list(zip(free))
     group_of: dict[int, int] = {}
-    if needs or relations.clashes:
+    if needs or relations.clashes or relations.alternatives:
         mutual = (
             {other for other in needs.get(term, ()) if term in needs.get(other, ())} | {term}
             for term in free
@@ -168,16 +197,30 @@ def form_groups(relations: Relations, useless: Collection[int]) -> Groups:
             if term in group_of and other in group_of and group_of[term] != group_of[other]
         }
 
-    needed = pairs(needs)
-    starts, links = np.zeros((3, len(members) + 1), np.int64), list[int]()
-    for row, related in enumerate([needed, {(b, a) for a, b in needed}, pairs(relations.clashes)]):
-        ordered = sorted(related)
+    needed, choices = pairs(needs), _choices(relations, group_of)
+    ordered = [
+        *map(sorted, [needed, {(b, a) for a, b in needed}, pairs(relations.clashes)]),
+        [(group, other) for group, others in choices for other in (*others, END)],
+        sorted({(other, group) for group, others in choices for other in others}),
+    ]
+    starts, links = np.zeros((len(ordered), len(members) + 1), np.int64), list[int]()
+    for row, related in enumerate(ordered):
         starts[row] = len(links)
-        if ordered:
-            starts[row] += np.searchsorted([group for group, _ in ordered], range(len(members) + 1))
-            links += [other for _, other in ordered]
+        if related:
+            starts[row] += np.searchsorted([group for group, _ in related], range(len(members) + 1))
+            links += [other for _, other in related]
     sizes = np.fromiter(map(len, members), np.int64)
     if INTERCEPT in free[:1]:
         sizes[0] = 0
     constraints = Constraints(sizes, int(sizes.sum()), starts, np.array(links, np.int64))
     return Groups(members, tuple(sorted(kept)), constraints)
+
+
+def _choices(relations: Relations, group_of: dict[int, int]) -> list[tuple[int, list[int]]]:
+    """Groups in order, each with a list of which it needs one."""
+    choices = []
+    for term, parents in relations.alternatives.items():
+        others = {group_of[parent] for parent in parents if parent in group_of}
+        if term in group_of and parents.isdisjoint(relations.kept) and group_of[term] not in others:
+            choices.append((group_of[term], sorted(others)))
+    return sorted(choices)

@@ -20,7 +20,7 @@ from combopt.runtime.describe import describe, digest
 from combopt.selection.exact.proof import Proof
 from combopt.selection.formula.syntax import Expression, Name, label
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import CLASHES, FREE, IN, NEEDS, Model
+from combopt.selection.scores.constraints import CLASHES, FREE, IN, NEEDS, Model, alternatives_of
 from combopt.selection.scores.ranking import Ranking, copy_of, drop_distant, merge
 
 _GOLDEN = 0.6180339887498949
@@ -40,6 +40,11 @@ def identity_of(problem: Problem) -> dict[str, str | None]:
             zip(rules.starts[relation], rules.starts[relation, 1:], strict=False)
         )
         for other in sorted(rules.links[first:last].tolist())
+    ]
+    links += [
+        f"{group} needs one of {others.tolist()}"
+        for group in range(len(groups) if len(rules.links) else 0)
+        for others in alternatives_of(rules, group)
     ]
     return {
         "number of rows": str(problem.design.n_rows),

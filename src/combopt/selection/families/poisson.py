@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,10 +10,10 @@ from combopt.array_types import Floats, inner
 from combopt.compiled import implements, inline
 from combopt.compiled.closures import call
 from combopt.compiled.vector import Vector, load, splat, where_below
-from combopt.selection.design.design import Design
-from combopt.selection.families.family import Mask, Roles, is_count, quantile_residuals
+from combopt.selection.design.design import Design, finite_numbers
+from combopt.selection.families.family import Mask, Roles, is_count, quantile_residuals, require
 from combopt.selection.families.glm import GlmFamily, log_factorial_remainder, overdispersion_note
-from combopt.selection.formula.syntax import Expression
+from combopt.selection.formula.syntax import Expression, label
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.likelihood import (
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FIRST_BARRIER, _LAST_BARRIER = 0.01, 2e-9
+_RATE_ROUNDING = 0.01
+"""Rates in a file have few digits, so the counts that they give back may be this far off."""
 
 
 class LogPoissonRows(Rows):
@@ -82,6 +84,9 @@ def _lower_the_barrier(rows: Rows, newton: Newton, accuracy: float, globally: fl
 
 @dataclass(frozen=True)
 class CountFamily(GlmFamily):
+    is_rate: bool = False
+    """Whether `y` is counts divided by their exposures, which are then the weights."""
+
     is_known_concave = True
 
     @classmethod
@@ -112,7 +117,11 @@ class CountFamily(GlmFamily):
     ) -> Floats | None:
         from scipy.stats import nbinom, poisson
 
-        mean, counts = np.maximum(self.mean(linear[0]), 1e-300), np.rint(self.y)
+        exposure = self.row_weights(design) if self.is_rate else 1.0
+        mean, counts = (
+            np.maximum(self.mean(linear[0]) * exposure, 1e-300),
+            np.rint(self.y * exposure),
+        )
         theta = estimates.statistics.get("theta", np.inf)
         law = poisson(mean) if theta == np.inf else nbinom(theta, theta / (theta + mean))
         return quantile_residuals(law.cdf(counts - 1), law.sf(counts), rng)
@@ -130,8 +139,27 @@ class CountFamily(GlmFamily):
 class Poisson(CountFamily):
     name, links, has_fixed_dispersion = "poisson", ("log", "identity"), True
 
+    @classmethod
+    def read(cls, rows: Evaluator, roles: Roles, link: str, positive: Any) -> Self:
+        if "weights" not in roles or positive is not None:
+            return super().read(rows, roles, link, positive)
+        y = finite_numbers(rows, roles["response"])
+        if is_count(y).all():
+            return cls(link, y)
+        counts = y * rows.numbers(roles["weights"])
+        require(
+            rows,
+            (y >= 0) & (np.abs(counts - np.rint(counts)) <= _RATE_ROUNDING * (1 + counts)),
+            "the poisson family needs counts, or rates that the weights turn into counts, but "
+            f"{label(roles['response'])} is neither",
+        )
+        return cls(link, y, is_rate=True)
+
     def likelihood(self, design: Design) -> Likelihood:
         settings = self.count_settings(design)
+        if self.is_rate:  # the likelihood of the counts, as with an offset of ln(exposure)
+            counts = self.y * self.row_weights(design)
+            settings["constant"] = 2 * float(log_factorial_remainder(counts).sum())
         if self.link == "log":
             return self.independent_rows(LogPoissonRows, design, dual=POISSON, **settings)
         # A barrier method cannot start near the boundary.
@@ -141,6 +169,8 @@ class Poisson(CountFamily):
     def warnings(self, sample: Sample, fit: Fit, spare: float, quasi: bool) -> list[str]:
         y, weights = self.y, sample.likelihood.new_state().weights[: len(self.y)]
         mean = np.maximum(self.mean(fit.eta[: len(y)]), 1e-300)
+        if self.is_rate:
+            y, mean, weights = y * weights, mean * weights, np.ones(len(y))
         corrected = float(weights @ (((y - mean) ** 2 - y) / mean + 1))
         remedy = "the criterion 'qaic' or the family 'negative_binomial'"
         return [] if quasi else overdispersion_note(fit.pearson, corrected, spare, remedy)

@@ -81,7 +81,7 @@ class Evaluator:
 
     def learnt(self, call: Call, learn: Callable[[], Any]) -> Any:
         if call not in self.memory:
-            self.memory[call] = learn()
+            self.memory.setdefault(call, learn())  # which a fitted model's memory refuses
         return self.memory[call]
 
     def constants(self, expression: Expression) -> list[Any]:

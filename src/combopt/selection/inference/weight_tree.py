@@ -13,7 +13,15 @@ import numpy as np
 
 from combopt.array_types import Floats, Indices
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import CLASHES, NEEDED_BY, NEEDS, Constraints, Model
+from combopt.selection.scores.constraints import (
+    CLASHES,
+    NEEDED_BY,
+    NEEDS,
+    SUPPORTS,
+    Constraints,
+    Model,
+    alternatives_of,
+)
 
 NEGLIGIBLE = 1e-7
 """All that is skipped weighs less than this share of the best model."""
@@ -93,7 +101,12 @@ def _obey(rules: Constraints, models: Model, group: int, decided: Model) -> Mode
         return models[:, others[decided[others]]]
 
     may_enter = linked(NEEDS).all(axis=1) & ~linked(CLASHES).any(axis=1)
-    return np.where(models[:, group], may_enter, ~linked(NEEDED_BY).any(axis=1))
+    obeys = np.where(models[:, group], may_enter, ~linked(NEEDED_BY).any(axis=1))
+    supported = rules.links[rules.starts[SUPPORTS, group] : rules.starts[SUPPORTS, group + 1]]
+    for child in (group, *supported[decided[supported]]):
+        for others in alternatives_of(rules, child):
+            obeys &= (models[:, child] == 0) | models[:, others].any(axis=1)
+    return obeys
 
 
 def _thinned(

@@ -16,7 +16,10 @@ from combopt.compiled import inline, kernel, routine
 from combopt.compiled.memory import copy_into
 
 OUT, IN, FREE = 0, 1, 2
-NEEDS, NEEDED_BY, CLASHES = 0, 1, 2
+NEEDS, NEEDED_BY, CLASHES, NEEDS_ONE_OF, SUPPORTS = range(5)
+"""The last two serve weak heredity. A group's `NEEDS_ONE_OF` are lists of alternatives, each closed
+by `END`, and it `SUPPORTS` the groups that list it."""
+END = -1
 
 Model = NDArray[np.uint8]
 
@@ -26,7 +29,10 @@ class Constraints(NamedTuple):
     """The number of terms in each group. An optional intercept counts as none."""
     max_size: int
     starts: Indices
-    """Group u has relation r to links[starts[r, u] : starts[r, u + 1]], directly or by a chain."""
+    """Group u has relation r to links[starts[r, u] : starts[r, u + 1]].
+
+    The first two relations include what follows by a chain.
+    """
     links: Indices
 
 
@@ -38,18 +44,43 @@ def _any_linked(rules: Constraints, relation: int, group: int, status: Model, st
     return False
 
 
+@inline
+def _lacks_support(rules: Constraints, group: int, status: Model, leaving: int) -> bool:
+    """Whether some list of the group's alternatives would be all out, once `leaving` is too."""
+    is_supported = False
+    for link in range(rules.starts[NEEDS_ONE_OF, group], rules.starts[NEEDS_ONE_OF, group + 1]):
+        other = rules.links[link]
+        if other == END and not is_supported:
+            return True
+        is_supported = other != END and (
+            is_supported or (other != leaving and status[other] != OUT)
+        )
+    return False
+
+
+def alternatives_of(rules: Constraints, group: int) -> list[Indices]:
+    """The sets of groups from each of which `group` needs one."""
+    links = rules.links[rules.starts[NEEDS_ONE_OF, group] : rules.starts[NEEDS_ONE_OF, group + 1]]
+    return [part[:-1] for part in np.split(links, np.flatnonzero(links == END) + 1)[:-1]]
+
+
 @routine
 def may_enter(rules: Constraints, group: int, status: Model) -> bool:
     """Whether the decisions so far leave `group` free to be in, the cap on size aside."""
     return not (
         _any_linked(rules, NEEDS, group, status, OUT)
         or _any_linked(rules, CLASHES, group, status, IN)
+        or _lacks_support(rules, group, status, END)
     )
 
 
 @routine
 def may_leave(rules: Constraints, group: int, status: Model) -> bool:
     """Whether the decisions so far leave `group` free to be out."""
+    for link in range(rules.starts[SUPPORTS, group], rules.starts[SUPPORTS, group + 1]):
+        other = rules.links[link]
+        if status[other] == IN and _lacks_support(rules, other, status, group):
+            return False
     return not _any_linked(rules, NEEDED_BY, group, status, IN)
 
 

@@ -15,7 +15,15 @@ from combopt.compiled.packed import packed
 from combopt.compiled.records import Record, layout, record
 from combopt.engine.objective import Move, Point, evaluate, jump, price, take
 from combopt.selection.problem import Problem
-from combopt.selection.scores.constraints import CLASHES, NEEDS, Constraints, Model, may_flip
+from combopt.selection.scores.constraints import (
+    END,
+    NEEDS,
+    NEEDS_ONE_OF,
+    Constraints,
+    Model,
+    may_enter,
+    may_flip,
+)
 from combopt.selection.scores.ranking import Ranking, cutoff
 from combopt.selection.scores.scorer import Scorer, consider
 from combopt.selection.scores.scoring import fit_flip, move_to, score_of
@@ -34,6 +42,8 @@ class SubmodelObjective(NamedTuple):
     wanted: Model
     trial: Model
     """The model that was last evaluated in full."""
+    added: Indices
+    """Room for a group and those that enter with it."""
 
 
 def new_objective(problem: Problem, ranking: Ranking) -> SubmodelObjective:
@@ -48,35 +58,54 @@ def new_objective(problem: Problem, ranking: Ranking) -> SubmodelObjective:
         record(_CURRENT),
         wanted,
         trial,
+        np.zeros(problem.n_groups, np.int64),
     )
     return packed(objective)
 
 
 @inline
-def _clashes(rules: Constraints, group: int, model: Model) -> bool:
-    for link in range(rules.starts[CLASHES, group], rules.starts[CLASHES, group + 1]):
-        if model[rules.links[link]]:
-            return True
-    return False
+def _lacking(rules: Constraints, group: int, wanted: Model, model: Model) -> int:
+    """A group that `group` needs and the model lacks, or `END`. Of alternatives, a wanted one."""
+    for link in range(rules.starts[NEEDS, group], rules.starts[NEEDS, group + 1]):
+        if not model[rules.links[link]]:
+            return rules.links[link]  # type: ignore[no-any-return]
+    choice, is_supported = END, False
+    for link in range(rules.starts[NEEDS_ONE_OF, group], rules.starts[NEEDS_ONE_OF, group + 1]):
+        other = rules.links[link]
+        if other != END:
+            is_supported |= model[other] != 0
+            choice = other if choice == END or wanted[other] > wanted[choice] else choice
+        elif not is_supported:
+            return choice
+        else:
+            choice, is_supported = END, False
+    return END
 
 
 @routine
-def _decode(rules: Constraints, order: Indices, wanted: Model, model: Model) -> tuple[int, int]:
+def _decode(objective: SubmodelObjective, model: Model) -> tuple[int, int]:
     """Fill in the admissible model for `wanted`; return its size and the bits overruled."""
+    rules, wanted, added = objective.scorer.rules, objective.wanted, objective.added
     size = overruled = 0
     for group in range(len(model)):
         model[group] = 0
-    for group in order:
-        if wanted[group] and not model[group]:
-            needed = rules.links[rules.starts[NEEDS, group] : rules.starts[NEEDS, group + 1]]
-            grown, blocked = size + rules.sizes[group], _clashes(rules, group, model)
-            for other in needed:
-                grown += 0 if model[other] else rules.sizes[other]
-                blocked |= _clashes(rules, other, model)
-            if grown <= rules.max_size and not blocked:
-                size, model[group] = grown, 1
-                for other in needed:
-                    model[other] = 1
+    for group in objective.order:
+        if not wanted[group] or model[group]:
+            continue
+        added[0], model[group], count, place, grown = group, 1, 1, 0, size + rules.sizes[group]
+        while place < count:
+            other = _lacking(rules, added[place], wanted, model)
+            if other == END:
+                place += 1
+            else:
+                added[count], model[other], count = other, 1, count + 1
+                grown += rules.sizes[other]
+        is_allowed = grown <= rules.max_size
+        for place in range(count if len(rules.links) else 0):
+            is_allowed = is_allowed and may_enter(rules, added[place], model)
+        for place in range(count):
+            model[added[place]] = is_allowed
+        size = grown if is_allowed else size
     for group in range(len(model)):
         overruled += model[group] != wanted[group]
     return size, overruled
@@ -93,9 +122,7 @@ def _want(wanted: Model, x: Point, move: Move) -> None:
 @routine
 def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
     _want(objective.wanted, x, move)
-    _, overruled = _decode(
-        objective.scorer.rules, objective.order, objective.wanted, objective.trial
-    )
+    _, overruled = _decode(objective, objective.trial)
     return consider(objective.scorer, objective.trial)[0] + objective.penalty * overruled
 
 
@@ -103,9 +130,7 @@ def _value(objective: SubmodelObjective, x: Point, move: Move) -> float:
 def _settle(objective: SubmodelObjective, x: Point, move: Move) -> None:
     current, scorer = objective.current, objective.scorer
     _want(objective.wanted, x, move)
-    current.size, current.overruled = _decode(
-        scorer.rules, objective.order, objective.wanted, objective.model
-    )
+    current.size, current.overruled = _decode(objective, objective.model)
     current.surpassed = False
     if current.overruled:
         current.score = consider(scorer, objective.model)[0]
