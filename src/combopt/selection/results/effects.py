@@ -11,8 +11,8 @@ from combopt.formats import Column, Labels, Numbers
 from combopt.formats.table import spell_number
 from combopt.selection.design.candidates import columns_of
 from combopt.selection.design.terms import encode
+from combopt.selection.formula.factors import FACTOR_FUNCTIONS
 from combopt.selection.formula.syntax import Call, Name, parse
-from combopt.selection.formula.values import FACTOR_FUNCTIONS
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.results.fitted_model import FittedModel
 from combopt.selection.results.origin import Origin

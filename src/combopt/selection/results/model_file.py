@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from combopt.formats import as_table
 from combopt.formats.output import PathName, writable_path, write_text
 from combopt.formats.records import from_plain, to_plain
 from combopt.runtime.checks import one_of
 from combopt.selection.design.columns import MAX_COLUMNS
 from combopt.selection.design.terms import Block, Term, Variable
 from combopt.selection.families.registry import predictor_named
-from combopt.selection.formula.syntax import Call, Expression, Name, parse, written
-from combopt.selection.formula.values import Evaluator
+from combopt.selection.formula.memory import is_memory_of
+from combopt.selection.formula.syntax import Expression, parse, written
 from combopt.selection.models.estimates import Estimates, square_root
 from combopt.selection.models.glm.links import LINKS
 from combopt.selection.results.fitted_model import FittedModel
@@ -220,19 +219,7 @@ def _blocks_of(terms: tuple[tuple[_Variable, ...], ...]) -> list[Block]:
 
 
 def _learnt(text: str, values: Any) -> tuple[Expression, Any]:
-    """What a function such as poly() learnt from the rows, once it is seen to work on a number."""
-    call = parse(text)
-    try:
-        if not isinstance(call, Call):
-            raise ValueError
-        values, trial = _numbers(values), call._replace(arguments=(Name("x"), *call.arguments[1:]))
-        Evaluator(as_table({"x": [1.0]}), {}, None, Learnt({trial: values})).values(trial)
-    except (ValueError, TypeError, LookupError, AttributeError):
-        raise ValueError(f"what was learnt for {text} does not fit that function") from None
+    """What a function such as poly() learnt from the rows."""
+    if not is_memory_of(call := parse(text), values):
+        raise ValueError(f"what was learnt for {text} does not fit that function")
     return call, values
-
-
-def _numbers(values: Any) -> Any:
-    if isinstance(values, list):
-        return [_numbers(item) for item in values]
-    return from_plain(float, values, "")
