@@ -42,7 +42,7 @@ def test_a_report_is_self_contained_and_inert(table, tmp_path, run):
     page = Page((tmp_path / "r.html").read_text("utf-8"))
     assert all(name in page.text and name in out for name in NAMES)
     assert "script" not in page.tags and not plt.get_fignums()
-    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 7
+    assert [source[:22] for source in page.sources] == ["data:image/png;base64,"] * 8
 
 
 @pytest.mark.parametrize(

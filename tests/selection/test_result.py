@@ -117,7 +117,7 @@ def test_stability_is_selection_repeated_on_resampled_rows(frame, options):
     assert stability.bootstrap == {term: counts[term] / 25 for term in "acdgh"}
     assert stability == result.stability(25, rng=3, workers=1)
     assert stability["a"] == 1 > stability["h"]
-    assert "25 bootstrap resamples" in result.summary(stability=stability)
+    assert "25 resamples of half the rows" in result.summary(stability=stability)
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
