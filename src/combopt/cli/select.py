@@ -113,6 +113,9 @@ def select(
     with client_of(scheduler, options.workers) as client, announcing_compilation():
         function = combopt.select_by_size if by_size else combopt.select
         result = function(data, response or formula, executor=client, **given)
+        if save is not None:  # first, so that a closed pipe cannot lose it
+            result.save(save)
+        table.write(result)
         sharing = {"workers": options.workers, "executor": client, "progress": options.progress}
         resampled = {
             keyword: getattr(result, method)(counts[method], **sharing)
