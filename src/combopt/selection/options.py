@@ -30,6 +30,7 @@ class Options:
             search never starts it. Also forward, backward, stepwise, efroymson, and any general
             method such as tabu.
         keep: Terms in every model. "." keeps them all, and so fits one given model.
+        keep_slopes: Whether every model has the fixed term of each random slope.
         exclude: Columns or terms in no model.
         max_terms: The most terms in a model, kept ones included.
         rules: Any of `AtMostOne`, `Together` and `Requires`.
@@ -65,6 +66,7 @@ class Options:
     criterion: Any = None
     method: Any = "auto"
     keep: Names = None
+    keep_slopes: bool = True
     exclude: Names = None
     max_terms: int | None = None
     rules: Rule | Iterable[Rule] | None = None
@@ -92,6 +94,8 @@ class Options:
             raise ValueError(f"intercept must be True, False or 'optional', not {self.intercept!r}")
         if self.hierarchy not in (True, False, "weak"):
             raise TypeError(f"hierarchy must be True, False or 'weak', not {self.hierarchy!r}")
+        if self.keep_slopes not in (True, False):
+            raise TypeError(f"keep_slopes must be True or False, not {self.keep_slopes!r}")
         if self.missing not in (None, "drop", "raise"):
             raise ValueError(f"missing must be 'drop' or 'raise', not {self.missing!r}")
         wanted = "a list of AtMostOne, Together and Requires"

@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,12 @@ from combopt.selection.problem import Problem, assemble
 from combopt.selection.scores.ranking import Ranking
 from combopt.selection.search.best_first import run_best_first
 from combopt.selection.search.cross_validation import cross_validate
-from combopt.selection.search.finders import PathFinder, TabuFinder, rank_cheap_models
+from combopt.selection.search.finders import (
+    LastResortFinder,
+    PathFinder,
+    TabuFinder,
+    rank_cheap_models,
+)
 from combopt.selection.search.heuristic import check_listable, run_method
 from combopt.selection.search.outcome import Outcome, Resources
 from combopt.selection.search.size_cap import with_decisive_cap
@@ -85,7 +91,8 @@ class Procedure:
         if ranking.scores.min() == math.inf:
             problem.rank(ranking, np.zeros((1, problem.n_groups), np.uint8))
         if ranking.scores.min() == math.inf:
-            raise ValueError(problem.criterion.why_nothing_scores(problem.design.n_rows))
+            too_few = problem.criterion.why_nothing_scores(problem.design.n_rows)
+            raise ValueError(space.why_nothing_fits() or too_few)
         if outcome.bound is not None and space.failures[0]:  # any of those models could be the best
             reason = "failed_fits" if outcome.stop_reason == "proven" else outcome.stop_reason
             return Outcome(reason, outcome.evaluations)
@@ -121,7 +128,16 @@ class Procedure:
                 check_listable(problem, "give max_evals or time_limit")
             return run_best_first(problem, ranking, budget, max_evals or math.inf)
         by_size = len(ranking.scores) > 1
-        finder = (PathFinder if by_size else TabuFinder)(problem, ranking, budget, seed)
+        new_finder = partial(PathFinder if by_size else TabuFinder, problem, ranking, budget, seed)
+        if method != "search" and problem.bounded_space.has_python_tree:
+            if resources.executor is not None:
+                raise ValueError(
+                    "an executor cannot share the proof of a mixed model; leave it out"
+                )
+            last = LastResortFinder(problem, ranking, budget, new_finder)
+            alone = resources._replace(workers=1)
+            return _prove(problem, ranking, last, alone, gives_up=method == "auto")
+        finder = new_finder()
         if method != "search":
             return _prove(problem, ranking, finder, resources, gives_up=method == "auto")
         for stage in (finder.search_briefly, finder.search_longer, finder.search_fully):

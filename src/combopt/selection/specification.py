@@ -12,6 +12,7 @@ from combopt.selection.criteria.registry import resolve_criterion
 from combopt.selection.design.candidates import Candidates, read_candidates
 from combopt.selection.design.design import Design, build_design
 from combopt.selection.design.groups import INTERCEPT, Relations, relate
+from combopt.selection.design.random import outermost_groups
 from combopt.selection.design.rows import choose_rows
 from combopt.selection.design.term_index import TermIndex
 from combopt.selection.families.family import Family
@@ -20,6 +21,7 @@ from combopt.selection.families.registry import (
     family_of_roles,
     family_of_values,
     require_support,
+    with_random_effects,
 )
 from combopt.selection.formula.algebra import Product
 from combopt.selection.formula.syntax import DOT, label
@@ -97,6 +99,7 @@ def _specify(
     is_own_fit = criterion is not None and criterion.fits_for_itself
     is_default = kind is None and not is_own_fit
     kind = kind or family_of_values(chosen.rows.values(roles["response"]), options.positive)
+    kind = with_random_effects(kind) if "random" in roles else kind
     require_support(kind, roles)
     family = kind.read(chosen.rows, roles, kind.resolve_link(options.link), options.positive)
     advice = family.advice(label(roles["response"])) if is_default else []
@@ -112,6 +115,9 @@ def _specify(
             kept.append(position)
         else:
             raise ValueError(f"{name} cannot be both kept and excluded")
+    if options.keep_slopes and design.random:
+        slopes = {frozenset(slope) for effect in design.random for slope in effect.term.slopes}
+        kept += [at for at, term in enumerate(design.terms) if term.key in slopes]
     intercept = options.intercept
     if not family.has_constant:  # its models are as blind to a constant as those that have one
         intercept = True
@@ -128,6 +134,8 @@ def _specify(
     clusters = (
         chosen.rows.labels(roles["groups"]).codes.astype(np.int64) if "groups" in roles else None
     )
+    if clusters is None and design.random:
+        clusters = outermost_groups(design.random)
     has_estimates = asked is not None or not is_own_fit
     return Specification(
         design,

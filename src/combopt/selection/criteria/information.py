@@ -74,6 +74,11 @@ class QuasiInformation(Information):
     is_quasi = True
 
     def model_space(self, family: Family, columns: Columns, groups: Groups) -> ModelSpace:
+        if columns.design.random:
+            raise ValueError(
+                f"criterion {self.name!r} is not for mixed models; for overdispersion, add a "
+                "random intercept for each row or use the negative_binomial family"
+            )
         if not family.has_fixed_dispersion:
             raise ValueError(
                 f"criterion {self.name!r} is for the binomial and poisson families, "

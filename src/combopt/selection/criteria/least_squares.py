@@ -13,9 +13,9 @@ from combopt.selection.scores.scoring import LIKELIHOOD_STEP, ScoreScale
 class LeastSquaresCriterion(Criterion):
     def model_space(self, family: Family, columns: Columns, groups: Groups) -> LinearSpace:
         if not family.is_least_squares:
+            other = "mixed models" if columns.design.random else f"the {family.name} family"
             raise ValueError(
-                f"criterion {self.name!r} is for least squares, not the {family.name} family; "
-                "use 'aic' or 'bic'"
+                f"criterion {self.name!r} is for least squares, not {other}; use 'aic' or 'bic'"
             )
         return LinearSpace(columns, groups, leave_one_out=not self.has_plain_loss)
 

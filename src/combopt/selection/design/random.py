@@ -1,5 +1,6 @@
 """The values of a formula's random terms on some rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,5 +27,26 @@ class RandomEffect:
         return ["Intercept"] * self.term.intercept + coefficient_names(self.blocks)
 
     def take(self, rows: NDArray[np.intp]) -> "RandomEffect":
-        groups = Labels(self.groups.codes[rows], self.groups.levels)
-        return replace(self, groups=groups, columns=self.columns[:, rows])
+        """A group whose rows are all drawn twice becomes two groups, as a bootstrap needs."""
+        codes, levels = self.groups.codes[rows], self.groups.levels
+        times = np.bincount(rows, minlength=len(self.groups.codes))
+        if times.max() > 1:
+            most = np.zeros(len(levels), np.int64)
+            np.maximum.at(most, self.groups.codes, times)
+            is_whole = np.bincount(self.groups.codes, most[self.groups.codes] - times) == 0
+            copies = np.zeros(len(rows), np.int64)
+            firsts = np.repeat(np.cumsum(times) - times, times)
+            copies[np.argsort(rows, kind="stable")] = np.arange(len(rows)) - firsts
+            drawn, places = np.unique(
+                codes + len(levels) * copies * is_whole[codes], return_inverse=True
+            )
+            pairs = (divmod(code, len(levels)) for code in drawn.tolist())
+            levels = tuple(levels[level] + f" (copy {copy})" * bool(copy) for copy, level in pairs)
+            codes = places.astype(np.int32)
+        return replace(self, groups=Labels(codes, levels), columns=self.columns[:, rows])
+
+
+def outermost_groups(effects: Sequence[RandomEffect]) -> NDArray[np.int64]:
+    """Each row's code in the grouping with the fewest levels."""
+    fewest = min(effects, key=lambda effect: len(effect.groups.levels))
+    return fewest.groups.codes.astype(np.int64)

@@ -50,6 +50,7 @@ def identity_of(problem: Problem) -> dict[str, str | None]:
         "number of rows": str(problem.design.n_rows),
         "family": f"{family.name} with the {family.link} link",
         "criterion": describe(problem.criterion.identity),
+        "random part": " + ".join(effect.term.in_r for effect in problem.design.random) or None,
         "list of kept terms": describe(problem.names(problem.groups.kept)),
         "intercept": "in every model" if problem.columns.centred else None,
         "list of candidates": describe(groups),
@@ -65,6 +66,10 @@ def _variables(problem: Problem) -> Iterator[tuple[NDArray[Any], list[Expression
         values = design.values[key]
         for row in np.atleast_2d(values.codes if isinstance(values, Labels) else values):
             yield row, [key]
+    for effect in design.random:
+        yield effect.groups.codes, list(effect.term.grouping)
+        for row in effect.columns:
+            yield row, [part for slope in effect.term.slopes for part in slope]
     roles = list(design.roles.values())
     for part in (*family.data(), design.weights):
         yield np.zeros(design.n_rows) if part is None else part, roles

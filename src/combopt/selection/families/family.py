@@ -194,6 +194,10 @@ class Family(ABC):
         kind = ClassAssessment if predictor.classes else Assessment
         return kind(regression, predictor, self.y, regression.columns.design.weights)
 
+    def restricted_estimate(self, regression: Any, terms: list[int]) -> Estimates:
+        """As `estimate`, by restricted maximum likelihood."""
+        raise ValueError("REML is for linear mixed models; add a term such as (1 | site)")
+
     def with_clusters(self, clusters: NDArray[np.int64]) -> Self:
         """After `take` for a bootstrap: these codes tell apart the copies of a cluster drawn twice.
 

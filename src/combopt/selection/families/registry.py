@@ -36,7 +36,6 @@ _PARTS = {
     "start": "Surv(start, stop, event)",
     "strata": "strata()",
     "cluster": "cluster()",
-    "random": "a random term such as (1 | g)",
 }
 
 
@@ -61,6 +60,16 @@ def family_of_roles(roles: Collection[str], asked: type[Family] | None) -> type[
                 what = "cbind()" if role == "failures" else role
                 raise ValueError(f"{what} belongs to the {implied} family, not the {asked.name}")
     return asked
+
+
+def with_random_effects(family: type[Family]) -> type[Family]:
+    from combopt.selection.families.mixed import MIXED
+
+    if family not in (*MIXED, *MIXED.values()) and "random" not in family.roles:
+        raise ValueError(
+            f"a random term such as (1 | g) is not supported for the {family.name} family"
+        )
+    return MIXED.get(family, family)
 
 
 def require_support(family: type[Family], roles: Collection[str]) -> None:

@@ -81,6 +81,10 @@ class ModelSpace(ABC):
         """The models that obey the user's rules and yet do not compete, in words."""
         return None
 
+    def why_nothing_fits(self) -> str | None:
+        """If no model has a score, and the fault is not the criterion's."""
+        return None
+
     def notes(self) -> list[str]:
         """What a user must know about the models that were not chosen."""
         return []
@@ -157,6 +161,8 @@ class Tree(Protocol):
 class BoundedSpace(ModelSpace):
     listing_cost: float
     """The least that a tree spends on a model which no bound spares it."""
+    has_python_tree = False
+    """If so, one thread searches it, and it finds good models sooner than a search before it."""
 
     @abstractmethod
     def tree(self, scorer: Scorer) -> Tree: ...
@@ -165,6 +171,10 @@ class BoundedSpace(ModelSpace):
     @abstractmethod
     def least_loss(self) -> float:
         """A loss that no model can be below, found without searching."""
+
+    def models_met(self) -> Model:
+        """Good models that a Python tree may have met and not yet ranked, one to a row."""
+        return np.zeros((0, self.n_groups), np.uint8)
 
     def for_trees(self) -> "BoundedSpace":
         """What to send to another process, which will call only `scorer` and `tree`."""

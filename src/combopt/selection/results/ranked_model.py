@@ -15,6 +15,7 @@ from combopt.selection.inference.weights import ModelWeights, likelihood_of
 from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.models.estimates import Estimates, TermTest
 from combopt.selection.problem import Problem
+from combopt.selection.results import mixed
 from combopt.selection.results.errors import with_errors
 from combopt.selection.results.fitted_model import FittedModel
 from combopt.selection.results.origin import Origin
@@ -106,6 +107,23 @@ class RankedModel:
     def separated(self) -> tuple[str, ...]:
         """The coefficients that are infinite because the outcomes are separated."""
         return self.estimates.infinite
+
+    @property
+    def variance_components(self) -> "pd.DataFrame":
+        """For a mixed model, a row for each random effect's variance, and for the residuals'."""
+        return mixed.variance_components(self.estimates)
+
+    @property
+    def random_effects(self) -> "dict[str, pd.DataFrame]":
+        """For a mixed model, by grouping: the predicted effects, with a row for each group."""
+        return mixed.random_effects(self.estimates)
+
+    def reml(self) -> "RankedModel":
+        """A linear mixed model fitted by REML, for reporting. Its score is still that by ML."""
+        problem, refitted = self._problem, replace(self)
+        terms = problem.groups.terms_of(self._groups)
+        vars(refitted)["estimates"] = problem.family.restricted_estimate(problem.regression, terms)
+        return refitted
 
     @property
     def formula(self) -> str:

@@ -37,6 +37,7 @@ from combopt.selection.results.adjustment import (
     shown_adjustment,
 )
 from combopt.selection.results.fitted_model import FittedModel
+from combopt.selection.results.mixed import component_rows
 from combopt.selection.results.origin import Origin
 from combopt.selection.results.prediction import NewRows
 from combopt.selection.results.profile import size_profile
@@ -137,6 +138,17 @@ class Selection(Printed):
     @property
     def statistics(self) -> dict[str, float]:
         return self.best.statistics
+
+    @property
+    def variance_components(self) -> "pd.DataFrame":
+        return self.best.variance_components
+
+    @property
+    def random_effects(self) -> "dict[str, pd.DataFrame]":
+        return self.best.random_effects
+
+    def reml(self) -> RankedModel:
+        return self.best.reml()
 
     @property
     def criterion(self) -> str | float:
@@ -402,6 +414,8 @@ class Selection(Printed):
         result = {name: jsonable(getattr(self, name)) for name in _REPORTED.split()}
         result |= self._table_as_dict(TableOptions(**table))
         result["cross_validation"] = self.cross_validation and jsonable(vars(self.cross_validation))
+        if components := component_rows(self.best.estimates):
+            result["variance_components"] = jsonable(components)
         result["path"] = [jsonable(dataclasses.asdict(step)) for step in self.path]
         if importance:
             result["importance"] = jsonable(self.importance)

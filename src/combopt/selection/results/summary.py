@@ -14,6 +14,7 @@ from combopt.selection.results.adjustment import shown_adjustment
 from combopt.selection.results.coefficient_grid import coefficient_grid, tests_grid
 from combopt.selection.results.fitted_model import UNADJUSTED
 from combopt.selection.results.inference_parts import averaged_parts, shares_grid, stability_parts
+from combopt.selection.results.mixed import describe_random
 from combopt.selection.results.ranked_model import RankedModel
 from combopt.selection.results.shapes import shapes_in_words
 from combopt.selection.results.table_options import TableOptions
@@ -26,6 +27,9 @@ _MOST_RIVALS, _MOST_WITHIN = 10, 50
 _STATISTICS = {
     "r_squared": "R²",
     "adjusted_r_squared": "adjusted R²",
+    "marginal_r_squared": "marginal R²",
+    "conditional_r_squared": "conditional R²",
+    "icc": "intraclass correlation",
     "residual_sd": "residual standard deviation",
     "events": "events",
     "log_likelihood": "log-likelihood",
@@ -69,6 +73,7 @@ def describe(
     adjusted = shown_adjustment(result, options)
     if result.coefficients:
         parts += _coefficients(result, problem, options, adjusted)
+    parts += describe_random(result.best.estimates)
     if len(result.models) > 1:
         parts += _ranking(result, problem, importance)
     if options.averaged:

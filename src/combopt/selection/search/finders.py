@@ -150,3 +150,34 @@ class PathFinder:
                     walk.model = model
                     walk.survey(True, True)
         self.evaluations += walk.evaluations
+
+
+class LastResortFinder:
+    """For a tree that finds its own good models: it searches only once the proof is given up."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        ranking: Ranking,
+        budget: Budget,
+        new_finder: Callable[[], TabuFinder | PathFinder],
+    ) -> None:
+        self._problem, self._ranking, self._budget = problem, ranking, budget
+        self._new_finder, self.evaluations = new_finder, 0
+
+    def search_briefly(self) -> None:
+        pass
+
+    def search_longer(self) -> None:
+        pass
+
+    def search_fully(self, seconds: float = math.inf) -> None:
+        if seconds < math.inf:
+            return
+        with contextlib.suppress(FitAbandoned):
+            self._problem.rank(self._ranking, self._problem.bounded_space.models_met())
+            if not self._budget.stop_reason:
+                finder = self._new_finder()
+                finder.search_briefly()
+                finder.search_fully()
+                self.evaluations = finder.evaluations

@@ -1,0 +1,1 @@
+"""Models with random effects: their fits, and the proofs that one of them is best."""
