@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from combopt.selection.criteria.cross_validation import CrossValidation
     from combopt.selection.criteria.function import Candidate
     from combopt.selection.criteria.significance import Significance
-    from combopt.selection.example import example_homes
+    from combopt.selection.example import example_homes, example_patients
     from combopt.selection.results.fitted_model import FittedModel
     from combopt.selection.results.model_file import load_model
     from combopt.selection.results.result import Selection, SelectionBySize
@@ -68,6 +68,7 @@ _HOMES: dict[str, str] = {
     "read_table": "combopt.formats.files",
     "Table": "combopt.formats.table",
     "example_homes": "combopt.selection.example",
+    "example_patients": "combopt.selection.example",
     "minimize": "combopt.optimize.minimize",
     "maximize": "combopt.optimize.minimize",
     "Search": "combopt.optimize.search",
@@ -148,6 +149,7 @@ __all__ = [
     "color",
     "compare",
     "example_homes",
+    "example_patients",
     "load_model",
     "maximize",
     "minimize",

@@ -98,6 +98,8 @@ def select(
 
     if save is not None:
         model_path(save)
+    if table.table is not None and table.table in (save, options.checkpoint):
+        raise ValueError(f"{table.table.name} is named for two outputs; give each its own file")
     table.check(data := reading.of(file))
 
     kinds = {combopt.AtMostOne: at_most_one, combopt.Together: together, combopt.Requires: requires}

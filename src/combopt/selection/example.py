@@ -1,4 +1,4 @@
-"""A made-up table to try selection on."""
+"""Made-up tables to try selection on."""
 
 from typing import Any
 
@@ -44,3 +44,29 @@ def example_homes(rows: int = 400) -> dict[str, NDArray[Any]]:
     log_price = 11.6 + sum(effect * homes[name] for name, effect in effects.items())
     log_price += 0.005 * homes["school_score"] + 0.15 * (homes["district"] == "west")
     return {"price": np.exp(around(log_price, 0.12, 0, 6)).round(-2).astype(int), **homes}
+
+
+def example_patients(rows: int = 600) -> dict[str, NDArray[Any]]:
+    """A made-up cancer cohort, always the same one, with each patient's `months` and `died`.
+
+    The hazard depends only on treatment, age, stage, log(marker) and smoker.
+    """
+    rng = np.random.default_rng(2)
+    stage = rng.choice(3, rows, p=[0.35, 0.4, 0.25])
+    patients: dict[str, NDArray[Any]] = {
+        "hospital": np.array([f"H{number:02}" for number in rng.integers(1, 41, rows)]),
+        "treatment": rng.choice(["control", "new"], rows),
+        "age": rng.normal(63, 10, rows).round(),
+        "sex": rng.choice(["female", "male"], rows),
+        "stage": np.array(["I", "II", "III"])[stage],
+        "marker": np.exp(rng.normal(1.5 + 0.3 * stage, 0.7)).round(1),
+        "size_mm": np.exp(rng.normal(3 + 0.2 * stage, 0.35)).round(),
+        "albumin": rng.normal(40 - stage, 4).round(),
+        "bmi": rng.normal(26, 4, rows).round(1),
+        "smoker": rng.choice(["no", "yes"], rows, p=[0.7, 0.3]),
+        "diabetes": rng.choice(["no", "yes"], rows, p=[0.85, 0.15]),
+    }
+    risk = 0.03 * (patients["age"] - 63) + 0.45 * stage + 0.5 * np.log(patients["marker"])
+    risk += 0.35 * (patients["smoker"] == "yes") - 0.4 * (patients["treatment"] == "new")
+    death, end = 200 * rng.weibull(1.2, rows) * np.exp(-risk / 1.2), rng.uniform(24, 84, rows)
+    return patients | {"months": np.ceil(np.minimum(death, end)), "died": (death < end).astype(int)}

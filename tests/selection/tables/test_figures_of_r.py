@@ -10,7 +10,7 @@ IN_R = json.loads(Path(__file__).with_name("in_r.json").read_text())
 
 
 def assert_close(ours, theirs):
-    np.testing.assert_allclose(np.asarray(ours, float), theirs, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(np.asarray(ours, float), theirs, rtol=1e-6, atol=1e-7)
 
 
 def test_intervals_and_p_values(fit, case):

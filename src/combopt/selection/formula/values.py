@@ -22,6 +22,7 @@ _FUNCTIONS: dict[str, Callable[["Evaluator", Call], Any]] = {
     **bases.FUNCTIONS,
     **splines.FUNCTIONS,
 }
+FUNCTION_NAMES = frozenset(_FUNCTIONS)
 _SUBSTITUTES = {
     **dict.fromkeys(["s", "te", "ti", "lo", "pspline", "nsk", "cr", "fp"], "ns(x, df)"),
     **dict.fromkeys(["frailty", "Error"], "cluster(id) or (1 | id)"),

@@ -12,7 +12,7 @@ from combopt.formats.table import spell_number
 from combopt.selection.design.candidates import columns_of
 from combopt.selection.design.terms import encode
 from combopt.selection.formula.factors import FACTOR_FUNCTIONS
-from combopt.selection.formula.syntax import Call, Name, parse
+from combopt.selection.formula.syntax import Call, names_in, parse
 from combopt.selection.models.estimates import Estimates
 from combopt.selection.results.fitted_model import FittedModel
 from combopt.selection.results.origin import Origin
@@ -105,8 +105,13 @@ def _spelt(column: Column, value: float) -> str:
 
 
 def _is_discrete(name: str, column: Column, estimates: Estimates) -> bool:
-    as_factor = {Call(function, (Name(name),)) for function in FACTOR_FUNCTIONS}
-    is_factor = any(as_factor & block.term.factors for block in estimates.blocks)
+    calls = (part for block in estimates.blocks for part in block.term.factors)
+    is_factor = any(
+        isinstance(call, Call)
+        and call.function in (*FACTOR_FUNCTIONS, "relevel")
+        and name in names_in(call)
+        for call in calls
+    )
     return isinstance(column, Labels) or is_factor or len(np.unique(_known(column))) <= 2
 
 

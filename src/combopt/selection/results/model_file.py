@@ -15,7 +15,14 @@ from combopt.selection.design.columns import MAX_COLUMNS
 from combopt.selection.design.terms import Block, Term, Variable
 from combopt.selection.families.registry import predictor_named
 from combopt.selection.formula.memory import is_memory_of
-from combopt.selection.formula.syntax import Expression, parse, written
+from combopt.selection.formula.syntax import (
+    Call,
+    Expression,
+    parse,
+    parts_of,
+    written,
+)
+from combopt.selection.formula.values import FUNCTION_NAMES
 from combopt.selection.models.estimates import Estimates, square_root
 from combopt.selection.models.glm.links import LINKS
 from combopt.selection.results.fitted_model import FittedModel
@@ -122,6 +129,7 @@ def save_model(model: FittedModel, path: PathName) -> None:
             f"with {len(root):,} coefficients the model is too large to save: the file would pass "
             f"{MAX_BYTES // 10**6} MB"
         )
+    _model_of(_read(text.encode()))  # better refused now than on the day that it is needed
     write_text(file, text)
 
 
@@ -193,6 +201,8 @@ def _model_of(record: _File) -> FittedModel:
         raise ValueError(f"no term has the coefficient {list(record.coefficients)[min(strays)]!r}")
     memory = Learnt(_learnt(call, values) for call, values in record.learnt.items())
     offsets = tuple(map(parse, record.offsets))
+    for expression in dict.fromkeys([*offsets, *(part for one in blocks for part in one.term.key)]):
+        _check_functions(expression)
     inputs = Inputs(offsets, frozenset(record.given_offsets), memory, record.table_width)
     return FittedModel(**vars(record.description), estimates=estimates, inputs=inputs)
 
@@ -223,3 +233,10 @@ def _learnt(text: str, values: Any) -> tuple[Expression, Any]:
     if not is_memory_of(call := parse(text), values):
         raise ValueError(f"what was learnt for {text} does not fit that function")
     return call, values
+
+
+def _check_functions(expression: Expression) -> None:
+    if isinstance(expression, Call) and expression.function not in FUNCTION_NAMES:
+        raise ValueError(f"{expression.function}() is not a function that a formula may use")
+    for part in parts_of(expression):
+        _check_functions(part)

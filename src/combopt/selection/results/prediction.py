@@ -31,11 +31,11 @@ _BOUNDS = ("estimate", "low", "high")
 class Learnt(dict[Expression, Any]):
     """What functions such as poly() learnt from the fitted rows. New rows may not add to it."""
 
-    def setdefault(self, call: Expression, default: Any = None) -> Any:
-        return self[call]
+    def __setitem__(self, call: Expression, value: Any) -> NoReturn:
+        raise ValueError(f"the model lacks what {label(call)} learnt from the fitted rows")
 
-    def __missing__(self, call: Expression) -> NoReturn:
-        raise ValueError(f"the model does not hold what {label(call)} learnt from the fitted rows")
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Learnt, (dict(self),)
 
 
 class Inputs(NamedTuple):
@@ -214,12 +214,11 @@ def _as_columns(new: Any) -> Any:
         new = new.to_dict()
     if not isinstance(new, Mapping):
         return new
+    new = {name: one[()] if type(one) is np.ndarray else one for name, one in new.items()}
     lengths = {
         name: len(values)
         for name, values in new.items()
-        if hasattr(values, "__len__")
-        and not isinstance(values, str | bytes)
-        and getattr(values, "ndim", 1) > 0
+        if hasattr(values, "__len__") and not isinstance(values, str | bytes)
     }
     count = max(lengths.values(), default=1)
     return {name: one if name in lengths else [one] * count for name, one in new.items()}

@@ -139,8 +139,13 @@ class Sample:
         return self._fit(self.likelihood, regressors, model)
 
     def fit_to_limit(self, regressors: Regressors) -> Fit:
-        """If the outcomes are separated, go on until the coefficients are large enough to use."""
-        return self._fit(replace(self.likelihood, separated_below=-math.inf), regressors, None)
+        """Fit to the last digit, as the covariance is that of the point where the fit ends. If the
+        outcomes are separated, go on only until the coefficients are large enough to use."""
+        likelihood = replace(self.likelihood, separated_below=-math.inf)
+        fit = self._fit(replace(likelihood, tolerance=0.0), regressors, None)
+        reach = np.abs(fit.step).max(initial=0.0) * np.abs(regressors.columns).max(initial=0.0)
+        is_finite = fit.status == CONVERGED and reach < 1e-4
+        return fit if is_finite else self._fit(likelihood, regressors, None)
 
     def _fit(self, likelihood: Likelihood, regressors: Regressors, model: Model | None) -> Fit:
         model = np.zeros(0, np.uint8) if model is None else model
