@@ -1,7 +1,7 @@
 """Predictions for new rows: their design matrix, means with intervals, and survival."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +31,10 @@ _BOUNDS = ("estimate", "low", "high")
 class Learnt(dict[Expression, Any]):
     """What functions such as poly() learnt from the fitted rows. New rows may not add to it."""
 
-    def __setitem__(self, call: Expression, value: Any) -> NoReturn:
-        raise ValueError(f"the model lacks what {label(call)} learnt from the fitted rows")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Learnt, (dict(self),)
+    def setdefault(self, call: Expression, default: Any = None) -> Any:
+        if call not in self:
+            raise ValueError(f"the model lacks what {label(call)} learnt from the fitted rows")
+        return self[call]
 
 
 class Inputs(NamedTuple):
