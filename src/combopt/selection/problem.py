@@ -124,7 +124,10 @@ def assemble(specification: Specification) -> Problem:
     notes = list(specification.notes)
     constant = columns.constant_terms()
     redundant = sorted(set(columns.terms_spanned_by(relations.kept)) - set(constant))
-    for terms, words in [(constant, "Constant"), (redundant, "Aliased with the kept terms")]:
+    for terms, words in [
+        (constant, columns.constant_in_words),
+        (redundant, "Aliased with the kept terms"),
+    ]:
         if terms:
             notes.append(f"{words}, so of no use: {listed(design.terms[at].name for at in terms)}.")
     groups = form_groups(relations, {*constant, *redundant} - relations.needed())

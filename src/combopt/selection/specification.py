@@ -132,7 +132,9 @@ def _specify(
     notes = (*table.notes, *candidates.notes, *chosen.notes, *advice, *design_notes)
     start = None if options.start is None else first
     clusters = (
-        chosen.rows.labels(roles["groups"]).codes.astype(np.int64) if "groups" in roles else None
+        chosen.rows.labels(roles["groups"]).codes.astype(np.int64)
+        if "groups" in roles
+        else family.clusters(design)
     )
     if clusters is None and design.random:
         clusters = outermost_groups(design.random)

@@ -27,6 +27,8 @@ MAX_CELLS = 500_000_000
 class Columns:
     """Column 0 is the intercept's. The terms' columns follow in order, and the response is last."""
 
+    constant_in_words = "Constant"
+
     def __init__(
         self, design: Design, relations: Relations, response: Floats, *, weighted: bool
     ) -> None:

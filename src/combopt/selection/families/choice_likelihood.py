@@ -8,15 +8,23 @@ minus the sum of the logarithms of the shares that it takes.
 """
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import implements, inline, routine
-from combopt.compiled.vector import aligned_zeros
-from combopt.selection.models.glm.likelihood import TRIAL, contrast, softmax_reach, total_loss
+from combopt.compiled import implements, inline, kernel, routine
+from combopt.compiled.packed import packed
+from combopt.compiled.vector import LANES, aligned_zeros
+from combopt.selection.models.glm.likelihood import (
+    SOFTMAX,
+    TRIAL,
+    contrast,
+    softmax_reach,
+    total_loss,
+)
 
 NOTHING, ONE, FIRST_ROW = range(3)
 """The nodes with the risks 0 and 1 come first, then the rows, and then the joins."""
@@ -91,6 +99,17 @@ def new_choices(y: Floats, weights: Floats, joins: Joins, constant: float) -> Ch
     count = len(joins.parts)
     nodes = np.zeros((2, FIRST_ROW + len(weights) + count))
     return Choices(y, weights, joins, constant, aligned_zeros(4, count), nodes)
+
+
+def choice_settings(
+    y: Floats, weights: Floats, joins: Joins, constant: float, offset: Floats | None
+) -> dict[str, Any]:
+    """The fields of a `Likelihood` that follow from its being made of these joins."""
+    # Always longer than the rows, which tells that the contrasts do not lie beside them.
+    whole = aligned_zeros(max(len(joins.parts), len(y) + LANES))
+    whole[: len(y)] = 0.0 if offset is None else offset
+    state = partial(new_choices, np.array(y), np.array(weights), joins, constant)
+    return {"new_state": state, "offset": whole, "dual": SOFTMAX, "row_cost": 3.0}
 
 
 @inline
@@ -168,6 +187,18 @@ def _set_rows(choices: Choices, values: Floats, column: Floats) -> int:
     return FIRST_ROW + len(choices.weights)
 
 
+@routine
+def _pass_down(choices: Choices, values: Floats, along_contrasts: Floats) -> None:
+    """Share each node's value among its parts, down to the rows."""
+    p, q, first_join = choices.shares[0], choices.shares[1], FIRST_ROW + len(choices.weights)
+    for join in range(len(choices.joins.parts) - 1, -1, -1):
+        left, right, factor = _parts_of(choices, join)
+        of_right = p[join] * values[first_join + join] + along_contrasts[join]
+        values[left] += q[join] * values[first_join + join] - along_contrasts[join]
+        values[right] += of_right
+        values[factor] += of_right
+
+
 @implements(contrast, Choices)
 def _contrast(choices: Choices, column: Floats, out: Floats, transposed: bool) -> None:
     p, q, means = choices.shares[0], choices.shares[1], choices.nodes[0]
@@ -183,12 +214,7 @@ def _contrast(choices: Choices, column: Floats, out: Floats, transposed: bool) -
         return
     for node in range(len(means)):
         means[node] = 0.0
-    for join in range(count - 1, -1, -1):
-        left, right, factor = _parts_of(choices, join)
-        of_right = p[join] * means[first_join + join] + column[join]
-        means[left] += q[join] * means[first_join + join] - column[join]
-        means[right] += of_right
-        means[factor] += of_right
+    _pass_down(choices, means, column)
     for row in range(len(choices.weights)):
         out[row] = means[FIRST_ROW + row]
 
@@ -206,3 +232,47 @@ def _softmax_reach(choices: Choices, change: Floats) -> float:
         means[first_join + join], lowest[first_join + join] = mean, least
         reach = max(reach, mean - least)
     return reach
+
+
+@kernel
+def _observe(choices: Choices, eta: Floats) -> None:
+    _set_shares(choices, eta, choices.shares[0], choices.shares[1])
+
+
+@kernel
+def _set_means(choices: Choices, column: Floats) -> None:
+    contrast(choices, column, choices.shares[2], False)
+
+
+@kernel
+def _share_out(choices: Choices, values: Floats, zeros: Floats) -> None:
+    _pass_down(choices, values, zeros)
+
+
+class Shares:
+    """The joins at one linear predictor, for Python to question."""
+
+    def __init__(self, joins: Joins, weights: Floats, eta: Floats) -> None:
+        weights = np.array(weights)
+        self._choices = packed(new_choices(weights, weights, joins, 0.0))
+        _observe(self._choices, np.array(eta))
+        self._risks = self._choices.nodes.copy()
+
+    def log_risks(self, nodes: Indices) -> Floats:
+        return np.asarray(np.log(self._risks[0, nodes]) + self._risks[1, nodes])
+
+    def means(self, column: Floats, nodes: Indices) -> Floats:
+        _set_means(self._choices, np.array(column))
+        return np.asarray(self._choices.nodes[0, nodes])
+
+    def share_out(self, nodes: Indices, amounts: Floats) -> Floats:
+        """What each row gets if each of these distinct nodes shares an amount by the risks."""
+        values = np.zeros(self._risks.shape[1])
+        values[nodes] = amounts
+        _share_out(self._choices, values, np.zeros(len(values)))
+        return values[FIRST_ROW : FIRST_ROW + len(self._choices.weights)]
+
+    def expected(self) -> Floats:
+        """The weight of the choices that are expected to fall on each row."""
+        starting, end = self._choices.joins.amounts[:, 3], self._risks.shape[1]
+        return self.share_out(np.arange(end - len(starting), end), starting)

@@ -1,19 +1,24 @@
 """Cox's proportional hazards model."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from combopt.array_types import Floats, inner
+from combopt.array_types import Floats, Indices, inner
 from combopt.selection.design.columns import Columns
-from combopt.selection.design.design import Design
+from combopt.selection.design.design import Design, finite_numbers
+from combopt.selection.design.groups import Relations
 from combopt.selection.design.terms import encode
-from combopt.selection.families.cox_baseline import CoxPredictor, baseline_hazard
+from combopt.selection.families.choice_likelihood import choice_settings
+from combopt.selection.families.comparisons import AssessmentWithinSets, ColumnsWithinSets
+from combopt.selection.families.cox_baseline import CoxPredictor, baseline_hazards
 from combopt.selection.families.cox_likelihood import new_risk_sets
-from combopt.selection.families.family import Roles, quantile_residuals
+from combopt.selection.families.cox_timeline import Timeline
+from combopt.selection.families.family import Mask, Roles, quantile_residuals, require
 from combopt.selection.families.glm import GlmFamily, log_factorial_remainder, separation_margin
 from combopt.selection.families.indicator import (
     affirmative,
@@ -21,10 +26,10 @@ from combopt.selection.families.indicator import (
     event_in_words,
     read_indicator,
 )
-from combopt.selection.formula.syntax import Name, label, written
+from combopt.selection.formula.syntax import Expression, Name, label, written
 from combopt.selection.formula.values import Evaluator
 from combopt.selection.models.assessment import SurvivalAssessment
-from combopt.selection.models.estimates import Estimates, root_of
+from combopt.selection.models.estimates import Estimates, square_root
 from combopt.selection.models.glm.likelihood import SOFTMAX, Likelihood, pad
 from combopt.selection.models.glm.sample import Fit, Sample
 from combopt.selection.models.glm.space import GlmSpace
@@ -45,24 +50,41 @@ _SAME_TIME = 2.0**-26
 
 @dataclass(frozen=True)
 class Cox(GlmFamily):
-    """`y` is the time."""
+    """`y` is the time, or the stop of a row that has a start."""
 
     events: Floats = field(default_factory=lambda: np.zeros(0))
     comparison: str = ""
+    starts: Floats | None = None
+    stratum_codes: Indices | None = None
 
-    name, links, roles = "cox", ("log",), ("event",)
+    name, links, roles = "cox", ("log",), ("event", "start", "strata", "cluster")
     has_constant, is_known_concave = False, True
 
     @classmethod
+    def uninformative_rows(
+        cls, rows: Evaluator, roles: Roles, offsets: Sequence[Expression]
+    ) -> Iterable[tuple[str, Mask]]:
+        if "start" in roles:
+            stops = rows.numbers(roles["response"])
+            yield "that stop when they start", rows.numbers(roles["start"]) == stops
+
+    @classmethod
     def read(cls, rows: Evaluator, roles: Roles, link: str, positive: Any) -> Self:
-        times = super().read(rows, roles, link, None).y
+        times, starts, strata = super().read(rows, roles, link, None).y, None, None
+        if "start" in roles:
+            starts = finite_numbers(rows, roles["start"])
+            start, stop = label(roles["start"]), label(roles["response"])
+            require(rows, starts < times, f"the start {start} is after the stop {stop}")
+        if "strata" in roles:
+            strata = rows.labels(roles["strata"]).codes.astype(np.int64)
         if "event" not in roles:
-            return cls(link, times, events=np.ones(len(times)))
+            return cls(link, times, None, np.ones(len(times)), "", starts, strata)
         events, level, comparison = read_indicator(rows, roles["event"], positive, _usual_event)
-        return cls(link, times, level, events, comparison)
+        return cls(link, times, level, events, comparison, starts, strata)
 
     def data(self) -> tuple[Floats | None, ...]:
-        return self.y, None, self.events
+        strata = () if self.stratum_codes is None else (self.stratum_codes.astype(float),)
+        return self.y, self.starts, self.events, *strata
 
     def leaves_nothing_to_explain(self, columns: Columns) -> bool:
         return not self.events.any()
@@ -71,65 +93,117 @@ class Cox(GlmFamily):
     def strata(self) -> Floats:
         return self.events
 
-    def _merged_times(self) -> Floats:
-        """Times that differ only by rounding become the earliest of them."""
-        distinct, which = np.unique(self.y, return_inverse=True)
+    @property
+    def _codes(self) -> Indices:
+        return np.zeros(len(self.y), np.int64) if self.stratum_codes is None else self.stratum_codes
+
+    @property
+    def _is_plain(self) -> bool:
+        return self.starts is None and self.stratum_codes is None
+
+    @cached_property
+    def _merged_times(self) -> tuple[Floats | None, Floats]:
+        """The starts and stops. Times that differ only by rounding become the earliest of them."""
+        times = self.y if self.starts is None else np.append(self.y, self.starts)
+        distinct, which = np.unique(times, return_inverse=True)
         size = min(np.abs(distinct).mean(), 1e3 * np.median(np.abs(distinct)))
         is_apart = np.diff(distinct) > _SAME_TIME * (max(size, 1.0) if size > 1e-3 else size)
         firsts = np.append(True, is_apart)
-        return distinct[firsts][np.cumsum(firsts) - 1][which]  # type: ignore[no-any-return]
+        stops, starts = np.split(distinct[firsts][np.cumsum(firsts) - 1][which], [len(self.y)])
+        return None if self.starts is None else starts, stops
+
+    def _timeline(self, weights: Floats) -> Timeline:
+        return Timeline(*self._merged_times, self.events, self._codes, weights)
+
+    def columns(self, design: Design, relations: Relations) -> Columns:
+        if self._is_plain or not self.events.any():
+            return super().columns(design, relations)
+        sets = self._timeline(self.row_weights(design)).comparable_sets()
+        return ColumnsWithinSets(design, relations, self.y, sets)
 
     def likelihood(self, design: Design) -> Likelihood:
-        times = self._merged_times()
-        order = np.lexsort((self.events, -times))
-        times, events, weights = times[order], self.events[order], self.row_weights(design)[order]
-        offset = np.zeros(len(times)) if design.offset is None else design.offset[order]
-        is_tied = (np.diff(times) == 0) & (events[:-1] > 0)
-        ends = np.flatnonzero(np.append(~is_tied, True)) + 1
-
+        weights = self.row_weights(design)
+        settings, d, total = (self._from_outset if self.starts is None else self._from_starts)(
+            design
+        )
         # At best the d events of a time, of total weight W, share all its risk by their weights.
-        firsts = np.append(0, ends[:-1])
-        d, total = (np.add.reduceat(part, firsts) for part in (events, events * weights))
-        d, total = d[d > 0], total[d > 0]
         saturated = inner(total, np.log(total) - 1 + log_factorial_remainder(d) / d)
-        is_plain = not is_tied.any() and np.ptp(weights) == 0 and not offset.any()
+        is_plain = (d == 1).all() and np.ptp(weights) == 0 and not settings["offset"].any()
         return Likelihood(
-            new_state=partial(new_risk_sets, pad(events), pad(weights), ends),
-            offset=pad(offset),
-            n=float(events.sum()),
+            **settings,
+            n=float(self.events.sum()),
             saturated=saturated,
             separated_below=saturated + separation_margin(weights, bool(is_plain)),
-            rarer_outcomes=float(events.sum()),
+            rarer_outcomes=float(self.events.sum()),
             noise=2e-13 * float(weights.sum()),
             tolerance=1e-9 * min(float(weights.min()), 1.0),
-            dual=SOFTMAX,
-            row_cost=3.0,
-            order=order,
         )
+
+    def _from_outset(self, design: Design) -> tuple[dict[str, Any], Floats, Floats]:
+        """Fields of the likelihood, and the number and weight of the events at each event time."""
+        times, strata = self._merged_times[1], self._codes
+        order = np.lexsort(
+            (self.events, -times) if self._is_plain else (self.events, -times, strata)
+        )
+        times, events, weights = times[order], self.events[order], self.row_weights(design)[order]
+        is_last = np.append(np.diff(strata[order]) != 0, True)
+        is_tied = np.append((np.diff(times) == 0) & (events[:-1] > 0), False) & ~is_last
+        ends, stratum_ends = np.flatnonzero(~is_tied) + 1, np.flatnonzero(is_last) + 1
+        settings = {
+            "new_state": partial(new_risk_sets, pad(events), pad(weights), ends, stratum_ends),
+            "offset": pad(np.zeros(len(times)) if design.offset is None else design.offset[order]),
+            "dual": SOFTMAX,
+            "row_cost": 3.0,
+            "order": order,
+        }
+        firsts = np.append(0, ends[:-1])
+        d, total = (np.add.reduceat(part, firsts) for part in (events, events * weights))
+        return settings, d[d > 0], total[d > 0]
+
+    def _from_starts(self, design: Design) -> tuple[dict[str, Any], Floats, Floats]:
+        timeline = self._timeline(weights := self.row_weights(design))
+        # A path's shares have the risks w e^eta, and Efron's scale, where the likelihood has e^eta.
+        constant = inner(timeline.mean_weights, np.log(timeline.tied_shares))
+        constant += inner(self.events * weights, np.log(weights))
+        settings = choice_settings(self.events, weights, timeline.joins, constant, design.offset)
+        return settings, timeline.ties.astype(float), timeline.tied_weights
 
     def estimate(self, regression: GlmSpace, terms: list[int], *, quasi: bool) -> Estimates:
         estimates = super().estimate(regression, terms, quasi=quasi)
         design = regression.columns.design
+        estimates = replace(estimates, predictor=self._with_baseline(design, estimates))
+        # Fractional weights are sampling weights, for which `coxph` gives robust errors too.
         weights = self.row_weights(design)
+        if design.cluster is None and np.array_equal(weights, np.rint(weights)):
+            return estimates
+        influences = self.influences(regression, terms, estimates)
+        if design.cluster is not None and len(influences):
+            influences = np.array([np.bincount(design.cluster.codes, row) for row in influences])
+        robust = square_root(influences)
+        return replace(estimates, covariance_root=robust, model_root=estimates.covariance_root)
+
+    def _with_baseline(self, design: Design, estimates: Estimates) -> CoxPredictor:
         matrix = np.empty((len(estimates.predictor.centres), design.n_rows))
         encode(estimates.blocks, design.values, slice(None), matrix)
         linear = estimates.linear(matrix)[0] + (0.0 if design.offset is None else design.offset)
-        hazard = baseline_hazard(self._merged_times(), self.events, weights, linear)
-        predictor = CoxPredictor(**vars(estimates.predictor), hazard=hazard)
-        estimates = replace(estimates, predictor=predictor)
-        if np.array_equal(weights, np.rint(weights)):
-            return estimates
-        # Fractional weights are sampling weights, for which `coxph` gives robust errors.
-        influences = self.influences(regression, terms, estimates)
-        robust = root_of(influences @ influences.T)
-        return replace(estimates, covariance_root=robust, model_root=estimates.covariance_root)
+        strata, stops = () if design.strata is None else design.strata.levels, self._merged_times[1]
+        last_times = np.full(max(len(strata), 1), stops.min())
+        np.maximum.at(last_times, self._codes, stops)
+        return CoxPredictor(
+            **vars(estimates.predictor),
+            hazards=baseline_hazards(self._timeline(self.row_weights(design)), linear, last_times),
+            stratified_by=written(design.roles["strata"]) if strata else None,
+            strata=strata,
+        )
 
     @property
     def ratio_name(self) -> str:
         return "hazard ratio"
 
     def row_scores(self, fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
-        return _score_residuals(fit, rows, likelihood)
+        n, ordered = len(self.y), self if likelihood.order is None else self.take(likelihood.order)
+        timeline = ordered._timeline(likelihood.new_state().weights[:n])
+        return timeline.score_residuals(fit.eta[:n], rows[:, :n])
 
     def sandwich_factor(self, estimates: Estimates, rows: int, clusters: int | None) -> float:
         """`coxph` makes no correction for few clusters."""
@@ -140,15 +214,22 @@ class Cox(GlmFamily):
     ) -> Floats | None:
         """A censored row's time is somewhere beyond the one seen."""
         assert isinstance(estimates.predictor, CoxPredictor)
-        hazard, times = estimates.predictor.hazard, self._merged_times()
-        upto = hazard.cumulative(linear[0], times)
-        before = hazard.cumulative(linear[0], np.nextafter(times, -np.inf))
+        hazard = partial(estimates.predictor.cumulative, linear[0], strata=self._codes)
+        starts, stops = self._merged_times
+        missed = 0.0 if starts is None else hazard(starts)
+        upto = hazard(stops) - missed
+        before = np.maximum(hazard(np.nextafter(stops, -np.inf)) - missed, 0.0)
         below = -np.expm1(-np.where(self.events > 0, before, upto))
         return quantile_residuals(below, self.events * np.exp(-upto), rng)
 
     def assessment(self, regression: Any, predictor: Predictor) -> SurvivalAssessment:
-        weights = regression.columns.design.weights
-        return SurvivalAssessment(regression, predictor, self._merged_times(), weights, self.events)
+        weights, (starts, stops) = self.row_weights(regression.columns.design), self._merged_times
+        rows = regression, predictor, stops, weights, self.events
+        if self._is_plain:
+            return SurvivalAssessment(*rows)
+        return AssessmentWithinSets(
+            self._timeline(weights).expected, *rows, self.stratum_codes, starts
+        )
 
     def statistics(self, sample: Sample, fit: Fit, spare: float) -> dict[str, float]:
         return {"events": int(sample.likelihood.n)}
@@ -159,15 +240,20 @@ class Cox(GlmFamily):
 
         if design.weights is not None or not estimates.coefficients:
             raise ValueError("statsmodels cannot fit a Cox model with weights, or without terms")
-        times = pd.Series(self._merged_times(), x.index, name=label(design.roles["response"]))
-        model = sm.PHReg(times, x, self.events, offset=design.offset, ties="efron")
+        starts, stops = self._merged_times
+        times = pd.Series(stops, x.index, name=label(design.roles["response"]))
+        entry = None if starts is None else np.nextafter(starts, np.inf)  # it counts as at risk
+        model = sm.PHReg(times, x, self.events, entry, self.stratum_codes, design.offset, "efron")
         return model.fit(start_params=np.array(list(estimates.coefficients.values())))
 
     def observed(self, roles: Roles) -> dict[str, Any]:
         event = roles.get("event")
-        return super().observed(roles) | {
-            event.text if isinstance(event, Name) else "event": self.events
-        }
+        start = {} if self.starts is None else {label(roles["start"]): self.starts}
+        return (
+            start
+            | super().observed(roles)
+            | {event.text if isinstance(event, Name) else "event": self.events}
+        )
 
     def left_side(self, roles: Roles) -> str:
         event = f", {compared(roles['event'], self.comparison)}" if "event" in roles else ""
@@ -196,38 +282,3 @@ def _usual_event(name: str, levels: tuple[str, ...]) -> str | None:
         affirms_survival = level.isalpha() and _NAMES_SURVIVAL.fullmatch(name.casefold())
         return None if affirms_survival else level
     return others[0] if len(others) == 1 < len(levels) else None
-
-
-def _score_residuals(fit: Fit, rows: Floats, likelihood: Likelihood) -> Floats:
-    """Each row's weighted share of the score, for each column, under Efron's ties."""
-    sets = likelihood.new_state()
-    n = sets.block_ends[-1]
-    x, weights, events = rows[:, :n], sets.weights[:n], np.flatnonzero(sets.y)
-    risk = weights * np.exp(np.maximum(fit.eta[:n] - fit.eta[:n].max(), -600))
-
-    # One step for each event: its block's rows are first to last, and `gone` of them have left.
-    block = np.searchsorted(sets.block_ends, events, side="right")
-    first, end = np.append(0, sets.block_ends)[block], sets.block_ends[block]
-    gone = (events - first) / (end - first)
-
-    def over_block(values: Floats) -> Floats:
-        """For each event, the sum of `values`, which has an entry for each, over its block."""
-        starts = np.flatnonzero(events == first)
-        return np.repeat(np.add.reduceat(values, starts, axis=-1), (end - first)[starts], axis=-1)
-
-    def at_risk(values: Floats) -> Floats:
-        return np.cumsum(values, axis=-1)[..., end - 1] - gone * over_block(values[..., events])  # type: ignore[no-any-return]
-
-    def accumulated(steps: Floats) -> Floats:
-        """For each row, the sum of `steps` over the events at which it is at risk."""
-        later = np.zeros((*steps.shape[:-1], n))
-        np.add.at(later.T, end - 1, steps.T)
-        sums = np.cumsum(later[..., ::-1], axis=-1)[..., ::-1]
-        sums[..., events] -= over_block(gone * steps)
-        return sums
-
-    means, hazards = at_risk(risk * x) / at_risk(risk), over_block(weights[events]) / (end - first)
-    hazards /= at_risk(risk)
-    residuals = -risk * (x * accumulated(hazards) - accumulated(hazards * means))
-    residuals[:, events] += weights[events] * (x[:, events] - over_block(means) / (end - first))
-    return residuals  # type: ignore[no-any-return]

@@ -1,10 +1,13 @@
 """The baseline hazard of a Cox model, and the survival probabilities that follow from it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from combopt.array_types import Floats
+from combopt.selection.families.cox_timeline import Timeline
 from combopt.selection.models.predictor import Cases, Predictor
 
 
@@ -31,34 +34,45 @@ class BaselineHazard:
 
 @dataclass(frozen=True, kw_only=True)
 class CoxPredictor(Predictor):
-    hazard: BaselineHazard
+    hazards: tuple[BaselineHazard, ...]
+    """One for each of the `strata`, or just one."""
+    stratified_by: str | None = None
+    strata: tuple[str, ...] = ()
 
     kind = "cox"
 
+    def __post_init__(self) -> None:
+        if len(self.hazards) != (1 if self.stratified_by is None else len(self.strata)):
+            raise ValueError("a Cox model needs a baseline hazard for each stratum")
+
+    def cumulative(self, linear: Floats, times: Floats, strata: NDArray[Any]) -> Floats:
+        """The arguments have a row for each case. NaN where the stratum's code is negative."""
+        hazards, order = np.full(times.shape, np.nan), np.argsort(strata, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1):
+            if len(rows) and (stratum := strata[rows[0]]) >= 0:
+                hazards[rows] = self.hazards[stratum].cumulative(linear[rows], times[rows])
+        return hazards
+
     def survival(self, cases: Cases, linear: Floats, times: Floats) -> Floats:
-        return np.exp(-self.hazard.cumulative(linear[0][:, None], times))
+        strata = np.zeros(cases.count, np.int32)
+        if self.stratified_by is not None:
+            strata = cases.codes(self.stratified_by, self.strata)
+        times = np.broadcast_to(times, (cases.count, len(times)))
+        return np.exp(-self.cumulative(linear[0][:, None], times, strata))
 
 
-def baseline_hazard(
-    times: Floats, events: Floats, weights: Floats, linear: Floats
-) -> BaselineHazard:
-    """Efron's estimate: the l-th of d tied events sees the risk set less l / d of their risk."""
-    distinct, which = np.unique(times, return_inverse=True)
-    log_risk, dead = np.log(weights) + linear, np.flatnonzero(events)
-    order = np.argsort(-which, kind="stable")
-    still_there = len(times) - np.append(0, np.cumsum(np.bincount(which))[:-1])
-    log_at_risk = np.logaddexp.accumulate(log_risk[order])[still_there - 1]
-
-    dead = dead[np.argsort(which[dead], kind="stable")]
-    when = which[dead]
-    ties = np.bincount(when)[when]
-    tied_share = np.bincount(when, np.exp(log_risk[dead] - log_at_risk[when]))[when]
-    gone = (np.arange(len(dead)) - np.searchsorted(when, when)) / ties
-    mean_weight = np.bincount(when, weights[dead])[when] / ties
-    steps = np.log(mean_weight) - log_at_risk[when] - np.log1p(-gone * tied_share)
-    is_last = np.diff(when, append=len(distinct)) > 0
-    return BaselineHazard(
-        tuple(distinct[when[is_last]].tolist()),
-        tuple(np.logaddexp.accumulate(steps)[is_last].tolist()),
-        float(distinct[-1]),
-    )
+def baseline_hazards(
+    timeline: Timeline, linear: Floats, last_times: Floats
+) -> tuple[BaselineHazard, ...]:
+    """Efron's estimate for each stratum, whose follow-up ends at its entry in `last_times`."""
+    steps, last_tied = timeline.log_hazards(linear), np.cumsum(timeline.ties) - 1
+    edges, hazards = np.searchsorted(timeline.strata, np.arange(len(last_times) + 1)), []
+    first_events = np.append(0, last_tied + 1)[edges]
+    for stratum, last_time in enumerate(last_times.tolist()):
+        times, first = slice(*edges[stratum : stratum + 2]), first_events[stratum]
+        sums = np.logaddexp.accumulate(steps[first : first_events[stratum + 1]])
+        curve = timeline.times[times], sums[last_tied[times] - first]
+        hazards.append(
+            BaselineHazard(tuple(curve[0].tolist()), tuple(curve[1].tolist()), last_time)
+        )
+    return tuple(hazards)

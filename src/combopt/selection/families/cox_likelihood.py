@@ -1,10 +1,12 @@
 """Cox's partial likelihood, with Efron's treatment of tied events.
 
-Rows run from the latest time down, and each in turn joins the risk set; events that are tied first
-join each other. A join of B to A, with shares p and q of their risk, is a choice between two sides.
-It gives one *contrast*, mean(x over B) - mean(x over A), and the Hessian is a weighted cross
-product of these, as in Welford's update of a variance. Unlike a difference of sums of squares, that
-loses nothing when one row holds nearly all the risk.
+This is the quick form, for rows that are all at risk from the outset; see also `cox_timeline`.
+
+Within a stratum, rows run from the latest time down, and each in turn joins the risk set; events
+that are tied first join each other. A join of B to A, with shares p and q of their risk, is a
+choice between two sides. It gives one *contrast*, mean(x over B) - mean(x over A), and the Hessian
+is a weighted cross product of these, as in Welford's update of a variance. Unlike a difference of
+sums of squares, that loses nothing when one row holds nearly all the risk.
 
 Of d events at one time, the l-th (from 0) sees the risk set with l / d of the tied risk removed.
 """
@@ -26,19 +28,24 @@ class RiskSets(NamedTuple):
     """1 at an event."""
     weights: Floats
     block_ends: Indices
+    stratum_ends: Indices
+    """Each stratum begins with an empty risk set."""
     shares: Floats
     """p and q of each join; and again, for trials that must leave those alone."""
 
 
-def new_risk_sets(events: Floats, weights: Floats, block_ends: Indices) -> RiskSets:
-    return RiskSets(events, weights, block_ends, aligned_zeros(4, len(events)))
+def new_risk_sets(events: Floats, weights: Floats, blocks: Indices, strata: Indices) -> RiskSets:
+    return RiskSets(events, weights, blocks, strata, aligned_zeros(4, len(events)))
 
 
 @routine
 def _set_shares(sets: RiskSets, eta: Floats, p: Floats, q: Floats) -> float:
     """Returns the loss as it would be if tied events all saw the whole risk set."""
     weights, peak, at_risk, loss, first = sets.weights, eta[0], 0.0, 0.0, 0
+    stratum = 0
     for end in sets.block_ends:
+        if first == sets.stratum_ends[stratum]:
+            stratum, peak, at_risk = stratum + 1, eta[first], 0.0
         for row in range(first, end):
             if eta[row] > peak:  # risks are relative to the highest so far
                 at_risk, peak = at_risk * math.exp(peak - eta[row]), eta[row]

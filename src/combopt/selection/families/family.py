@@ -198,6 +198,10 @@ class Family(ABC):
         """As `estimate`, by restricted maximum likelihood."""
         raise ValueError("REML is for linear mixed models; add a term such as (1 | site)")
 
+    def clusters(self, design: Design) -> NDArray[np.int64] | None:
+        """A code for each row, if some must be resampled and held out together."""
+        return None if design.cluster is None else design.cluster.codes.astype(np.int64)
+
     def with_clusters(self, clusters: NDArray[np.int64]) -> Self:
         """After `take` for a bootstrap: these codes tell apart the copies of a cluster drawn twice.
 

@@ -31,7 +31,14 @@ from combopt.compiled.vector import (
     total,
     where_below,
 )
-from combopt.selection.models.glm.likelihood import TRIAL, contrast, softmax_reach, total_loss
+from combopt.selection.models.glm.likelihood import (
+    TRIAL,
+    VANISHING,
+    contrast,
+    reach_limits,
+    softmax_reach,
+    total_loss,
+)
 from combopt.selection.models.glm.links import Curve, log_chances
 
 
@@ -145,6 +152,17 @@ def _contrast(rows: OrderedRows, column: Floats, out: Floats, transposed: bool) 
                 values[row] -= lower + shares[row] * (upper - lower)
         if 0 < k < last:
             out[tail + k] = upper - lower
+
+
+@implements(reach_limits, OrderedRows)
+def _reach_limits(rows: OrderedRows, curvature: Floats) -> None:
+    """In a class of infinite width, a row is compared with just one of its thresholds."""
+    shares = rows.upper_shares
+    for k in range(1, len(rows.starts) - 2):
+        if curvature[len(rows.y) + k] == 0:
+            for row in range(rows.starts[k], rows.starts[k + 1]):
+                if min(shares[row], 1 - shares[row]) < VANISHING:
+                    shares[row] = np.rint(shares[row])
 
 
 @implements(softmax_reach, OrderedRows)

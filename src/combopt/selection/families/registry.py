@@ -23,6 +23,7 @@ FAMILY_NAMES = (
     "cox",
     "ordinal",
     "multinomial",
+    "conditional_logistic",
 )
 PREDICTORS = {
     "link": ("models.predictor", "Predictor"),
@@ -59,7 +60,7 @@ def family_of_roles(roles: Collection[str], asked: type[Family] | None) -> type[
             if role not in asked.roles:
                 what = "cbind()" if role == "failures" else role
                 raise ValueError(f"{what} belongs to the {implied} family, not the {asked.name}")
-    return asked
+    return asked or (family_named("conditional_logistic") if "strata" in roles else None)
 
 
 def with_random_effects(family: type[Family]) -> type[Family]:

@@ -103,7 +103,7 @@ def fit_node(bounder: Bounder, node: Record, model: Model, width: int) -> bool:
 @inline
 def _softmax_bound(newton: Newton, statistic: float, step_reach: float) -> float:
     """The best bound for d = change + scale * trial, whose length and reach scale simply."""
-    reach, best = call(newton.loss.reach, (newton.trial,)), -np.inf
+    reach, best = call(newton.loss.softmax_reach, (newton.trial,)), -np.inf
     of_step, crossed = -dot(newton.gradient, newton.step), -dot(newton.gradient, newton.moved)
     for part in range(1, _SCALES):
         scale = part / (_SCALES - 1) * min(1.0, 0.99 * (1 - step_reach) / reach)
@@ -156,7 +156,9 @@ def plan_children(bounder: Bounder, node: Record, status: Model) -> int:
         children.columns[slot, place] = newton.chosen[place]
     _sort_by_cost(bounder, status, children.groups[slot])
     # With aliasing, dropping a group may bring another's columns to life, and the dual is no good.
-    step_reach = call(newton.loss.reach, (newton.change,)) if has_softmax_dual(newton) else np.inf
+    step_reach = (
+        call(newton.loss.softmax_reach, (newton.change,)) if has_softmax_dual(newton) else np.inf
+    )
     can_bound = (has_closed_dual(newton) or step_reach < 1) and node.lost == 0
     can_bound &= not newton.loss.is_multimodal  # it would hold at this nuisance parameter alone
     rank, bounds, node.alive = node.width - node.lost, 0, 0

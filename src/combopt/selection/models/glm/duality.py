@@ -112,11 +112,30 @@ def early_gap(newton: Newton, promised: float) -> float:
     if has_closed_dual(newton):
         return closed_gap(newton, newton.change, 0.0)[0]
     if has_softmax_dual(newton):
-        return softmax_gap(2 * promised, call(newton.loss.reach, (newton.change,)))
+        return softmax_gap(2 * promised, call(newton.loss.softmax_reach, (newton.change,)))
     kept = 0.0 if newton.state.uses_qr else _curvature_kept(newton)
     if newton.loss.contrast.code:  # contrasts shift a little along the step, so allow the most
         kept = min(kept, 0.5)
     return promised / kept if kept >= 0.5 else np.inf
+
+
+@inline
+def _is_near_its_limit(newton: Newton, row: int) -> bool:
+    """Whether its loss has an exponential tail here, and so about its slope left to lose.
+
+    A contrast's curvature is also scaled by the chance of reaching it, which may be small. But in
+    its other tail, which is linear, its slope would be a whole weight.
+    """
+    slope = abs(newton.row_gradient[row])
+    is_slight = newton.loss.contrast.code != 0 and slope <= 1e3 * newton.loss.tolerance
+    return bool(is_slight or slope <= 4 * newton.working_weights[row])
+
+
+@inline
+def _has_vanished(newton: Newton, row: int) -> bool:
+    """Steps that only rounding drives would otherwise expose such contrasts a few at a time."""
+    size = max(abs(newton.row_gradient[row]), newton.working_weights[row])
+    return bool(newton.loss.contrast.code and size * len(newton.eta) <= newton.loss.tolerance)
 
 
 @routine
@@ -137,11 +156,13 @@ def final_gap(newton: Newton, promised: float, most: float) -> float:
                 return gap
             break
         for row in range(len(gradient)):
-            if _flattens(newton, row):
-                if abs(gradient[row]) <= 4 * curvature[row]:  # the tail is exponential, not linear
+            if _flattens(newton, row) or (attempt and _has_vanished(newton, row)):
+                if _is_near_its_limit(newton, row):
                     forgone += abs(gradient[row])
                     gradient[row] = 0.0
                 curvature[row] = 0.0
+        if newton.loss.contrast.code:
+            call(newton.loss.reach_limits, (curvature,))
         promised = call(newton.find_step, (newton,))
         if not promised <= most:
             break

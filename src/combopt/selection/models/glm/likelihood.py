@@ -42,6 +42,9 @@ OBSERVED, EXPECTED, TRIAL = range(3)
 NO_DUAL, BERNOULLI, POISSON, EXPONENTIAL, SOFTMAX = range(5)
 """A loss whose conjugate `duality` knows: ln(1 + e^t), e^t, e^-t or ln sum(e^t), plus a line."""
 
+VANISHING = 1e-6
+"""A share below this may be on its way to zero."""
+
 _ROW = types.float64[::1]
 
 
@@ -139,6 +142,13 @@ def contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> None:
 
 
 @generic
+def reach_limits(state: Any, curvature: Floats) -> None:
+    """With `contrast`: those of zero curvature are taken to be at their limits. Until the next
+    `OBSERVED` loss, let nothing that vanishes there leak into the other contrasts."""
+    raise NotImplementedError
+
+
+@generic
 def softmax_reach(state: Any, change: Floats) -> float:
     """For a sum of terms ln sum(e^t): at least the most by which `change` lowers any t, relative to
     the mean change in its sum at the `OBSERVED` shares. By default the range of `change` and 0."""
@@ -190,6 +200,15 @@ def _range_of_change(state: Any, change: Floats) -> float:
     return largest(highest) + largest(negated_lowest)  # type: ignore[no-any-return]
 
 
+@implements(reach_limits, tuple)
+def _round_shares(state: Any, curvature: Floats) -> None:
+    """For a family whose contrasts are joins of two sides, with their `shares`."""
+    p, q = state.shares[0], state.shares[1]
+    for join in range(min(len(p), len(curvature))):
+        if curvature[join] == 0 and min(p[join], q[join]) < VANISHING:
+            p[join], q[join] = np.rint(p[join]), np.rint(q[join])
+
+
 @kernel
 def evaluate_loss(
     state: Any, nuisance: float, eta: Floats, gradient: Floats, curvature: Floats, purpose: int
@@ -200,6 +219,12 @@ def evaluate_loss(
 @kernel
 def _contrast(state: Any, column: Floats, out: Floats, transposed: bool) -> float:
     contrast(state, column, out, transposed)
+    return 0.0
+
+
+@kernel
+def _reach_limits(state: Any, curvature: Floats) -> float:
+    reach_limits(state, curvature)
     return 0.0
 
 
@@ -226,6 +251,10 @@ def contrast_closure(state: Any) -> Closure:
     if not offers(state, contrast):
         return Closure()
     return closure(_contrast, state, _ROW, _ROW, types.boolean)
+
+
+def limits_closure(state: Any) -> Closure:
+    return closure(_reach_limits, state, _ROW) if offers(state, contrast) else Closure()
 
 
 def reach_closure(state: Any, dual: int) -> Closure:

@@ -16,6 +16,7 @@ from combopt.selection.models.glm.duality import early_gap, final_gap
 from combopt.selection.models.glm.likelihood import (
     Likelihood,
     contrast_closure,
+    limits_closure,
     loss_closure,
     offers,
     reach_closure,
@@ -52,10 +53,11 @@ def new_newton(
 ) -> Newton:
     """Room to fit models of up to `capacity` coefficients."""
     family, rows = packed(likelihood.new_state()), len(likelihood.offset)
-    shared = (getattr(likelihood, name) for name in Loss._fields[5:])
+    shared = (getattr(likelihood, name) for name in Loss._fields[6:])
     closures = (
         loss_closure(family),
         contrast_closure(family),
+        limits_closure(family),
         reach_closure(family, likelihood.dual),
     )
     loss = Loss(*closures, family.y, family.weights, *shared)

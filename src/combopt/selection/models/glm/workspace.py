@@ -23,7 +23,8 @@ class Loss(NamedTuple):
 
     evaluate: Closure
     contrast: Closure
-    reach: Closure
+    reach_limits: Closure
+    softmax_reach: Closure
     y: Floats
     weights: Floats
     offset: Floats
