@@ -102,6 +102,13 @@ class Problem:
                 "fit best.candidate with it, or give family"
             )
 
+    def require_plain(self, asker: str) -> None:
+        """Refuse what needs every parameter of one fit to one table."""
+        if (absorbed := self.columns.absorbed) is not None:
+            raise ValueError(
+                f"{asker} needs a column for each level of {absorbed.term.name}, which is absorbed"
+            )
+
     def estimate(self, model: Model) -> Estimates:
         if not self.specification.has_estimates:
             return NO_ESTIMATES
@@ -155,7 +162,10 @@ def _default_cap(
     """
     n = columns.design.n_rows
     room, least_spare = int(n / math.log(n)), max(criterion.least_residual_share * n, 1)
-    if room >= groups.constraints.max_size or n - columns.count - 1 >= least_spare:
+    if (
+        room >= groups.constraints.max_size
+        or n - columns.count - columns.absorbed_rank - 1 >= least_spare
+    ):
         return None
     if family.needs_residual_freedom or groups.constraints.max_size > 2 * n:
         return groups.n_kept + room if n - columns.full_rank < least_spare else None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from combopt.formats import Table, as_table
 from combopt.selection.criteria.criterion import Criterion
 from combopt.selection.criteria.registry import resolve_criterion
+from combopt.selection.design.absorbed import term_to_absorb
 from combopt.selection.design.candidates import Candidates, read_candidates
 from combopt.selection.design.design import Design, build_design
 from combopt.selection.design.groups import INTERCEPT, Relations, relate
@@ -123,10 +124,15 @@ def _specify(
         intercept = True
     elif intercept != "optional":
         intercept = bool(intercept) and candidates.intercept is not False
+    may_absorb = family.can_absorb and not design.random
+    may_absorb &= criterion is None or criterion.allows_absorbing
+    absorbed = term_to_absorb(design.terms, kept) if may_absorb else None
+    intercept = intercept if absorbed is None else True  # the factor spans it
     rules = [
         (rule, [index.find(name, repr(rule)) for name in rule.terms]) for rule in options.rule_list
     ]
     relations = relate(design.terms, kept, rules, options.hierarchy, intercept, candidates.derived)
+    relations.absorbed = absorbed
 
     first = {INTERCEPT, *(index.find(name, "start") for name in options.names("start"))}
     notes = (*table.notes, *candidates.notes, *chosen.notes, *advice, *design_notes)

@@ -16,6 +16,8 @@ class Criterion(ABC):
     """Whether it is -2 ln L plus a penalty, so that exp(-score / 2) can weigh models."""
     has_plain_loss = True
     """Whether its space is the family's own regression, as tests between models need."""
+    allows_absorbing = False
+    """Whether it can do without the columns of a kept factor that has many levels."""
     is_quasi = False
     """Whether it allows for overdispersion, so that standard errors must too."""
     fits_for_itself = False

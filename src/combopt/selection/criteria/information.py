@@ -36,7 +36,7 @@ class Information(Criterion):
     kind: str | float
     """A key of `TITLES_AND_PENALTIES`, or the penalty for each parameter."""
 
-    is_likelihood = True
+    is_likelihood = allows_absorbing = True
 
     @property
     def name(self) -> str | float:

@@ -32,7 +32,7 @@ class AdjustedRSquared(LeastSquaresCriterion):
 
 
 class MallowsCp(LeastSquaresCriterion):
-    name, title = "cp", "Cp"
+    name, title, allows_absorbing = "cp", "Cp", True
 
     def scale(self, space: LinearSpace, family: Family, groups: Groups) -> ScoreScale:
         columns, spare = space.columns, space.n - space.columns.full_rank

@@ -11,8 +11,9 @@ from combopt.array_types import Floats, Indices
 from combopt.compiled.gram_schmidt import ALIASED, orthonormalise
 from combopt.compiled.vector import aligned_zeros
 from combopt.report.wording import listed
+from combopt.selection.design.absorbed import Absorbed
 from combopt.selection.design.compression import Compressed, compress
-from combopt.selection.design.design import Design
+from combopt.selection.design.design import Design, without_empty_levels
 from combopt.selection.design.extremes import WIDEST_RANGE, bulk_of, extreme_values, sampled_rows
 from combopt.selection.design.groups import INTERCEPT, Relations
 from combopt.selection.design.matrix import MatrixValues
@@ -51,6 +52,12 @@ class Columns:
         self.centred = INTERCEPT in relations.kept
         self.optional_intercept = relations.optional_intercept
         self.has_intercept = self.centred or self.optional_intercept
+        self.absorbed: Absorbed | None = None
+        if (at := relations.absorbed) is not None:
+            term, weights = design.terms[at], design.weights if weighted else None
+            factor = without_empty_levels(design.values[term.variables[0].expression])  # type: ignore[arg-type]
+            self.absorbed = Absorbed.of(at, term, factor, self.fill, self.count + 2, weights)
+        self.absorbed_rank = 0 if self.absorbed is None else self.absorbed.rank
         self.compressed = self.compress()
 
     @cached_property
@@ -61,6 +68,8 @@ class Columns:
         """Write some rows of all the columns into `chunk`, one column to a row of it."""
         self.fill_predictors(self.design, chunk[:-1], rows)
         chunk[-1] = self.response[rows]
+        if self.absorbed is not None:
+            self.absorbed.take_out(chunk, rows)
 
     def fill_predictors(self, design: Design, chunk: Floats, rows: slice) -> None:
         """The same without the response, from a design with these terms and any rows."""
@@ -74,7 +83,11 @@ class Columns:
 
     def compress(self, *, keep_rows: bool = False) -> Compressed:
         weights = self.design.weights if self._weighted else None
-        return compress(self.fill, self.design.n_rows, self.count + 2, weights, keep_rows)
+        compressed = compress(self.fill, self.design.n_rows, self.count + 2, weights, keep_rows)
+        if self.absorbed is not None:  # a column that is constant in each level leaves rounding
+            is_spanned = compressed.lengths <= ALIASED * self.absorbed.lengths
+            compressed.vectors[is_spanned], compressed.lengths[is_spanned] = 0.0, 0.0
+        return compressed
 
     def uncompressed(self) -> Compressed:
         """The rows themselves, for fits that weigh them anew. Lengths are then only roughly one.
@@ -157,6 +170,9 @@ class Columns:
         intercept = INTERCEPT in terms
         positions = [term for term in terms if term != INTERCEPT]
         blocks = blocks_of_model([self.design.terms[term] for term in positions], intercept)
+        if self.absorbed is not None and self.absorbed.position in positions:
+            place = positions.index(self.absorbed.position)
+            del positions[place], blocks[place]
         columns = [0] * intercept
         for term, block in zip(positions, blocks, strict=True):
             places = {cell: place for place, cell in enumerate(self._relations.block(term).cells())}
@@ -168,7 +184,12 @@ class Columns:
         varying = self.compressed.lengths > 0
         if not self.centred:
             varying |= self.compressed.means != 0
-        return self._terms_without(varying)
+        if self.absorbed is None:
+            return self._terms_without(varying)
+        varying |= (
+            self.absorbed.lengths > 1e-13 * abs(self.compressed.means) * self.compressed.lengths[0]
+        )
+        return [term for term in self._terms_without(varying) if term != self.absorbed.position]
 
     def terms_spanned_by(self, kept: Collection[int]) -> list[int]:
         """The other terms that add nothing to these."""
@@ -200,24 +221,28 @@ class Columns:
         return everything[orthonormalise(rows)[2]][: self.design.n_rows].tolist()  # type: ignore[no-any-return]
 
     @property
+    def _most_rank(self) -> int:
+        return self.count + self.has_intercept + self.absorbed_rank
+
+    @property
     def is_wide(self) -> bool:
-        return self.count + self.has_intercept > self.design.n_rows
+        return self._most_rank > self.design.n_rows
 
     @property
     def is_saturated(self) -> bool:
         """Whether the model with every term leaves no degree of freedom."""
         n = self.design.n_rows
-        return self.count + self.has_intercept >= n and self.full_rank >= n
+        return self._most_rank >= n and self.full_rank >= n
 
     @property
     def full_rank(self) -> int:
         """The rank of the model with every term."""
-        return len(self._spanning)
+        return len(self._spanning) + self.absorbed_rank
 
     @property
     def nullity(self) -> int:
         """The most by which any model's rank can fall short of its number of columns."""
-        return self.count if self.is_wide else self.count + self.has_intercept - self.full_rank
+        return self.count if self.is_wide else self._most_rank - self.full_rank
 
     @cached_property
     def full_residual_norm(self) -> float:

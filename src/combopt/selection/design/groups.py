@@ -34,6 +34,8 @@ class Relations:
     barred: set[int] = field(default_factory=set)
     """Terms that no admissible model can hold."""
     optional_intercept: bool = False
+    absorbed: int | None = None
+    """A kept factor that gets no columns."""
 
     def needed(self) -> set[int]:
         """The terms whose presence matters to any other."""
@@ -42,6 +44,8 @@ class Relations:
     def block(self, position: int) -> Block:
         """The narrowest coding that is right in every model that holds the term."""
         term = self.terms[position]
+        if position == self.absorbed:
+            return Block(term, is_absorbed=True)
         if term.is_plain or not (term.factors or term.line):
             return Block(term)
         end = position if term.line else len(self.terms)  # a model is coded in order

@@ -70,8 +70,12 @@ class Block(NamedTuple):
 
     term: Term
     contrasted: frozenset[Expression] = frozenset()
+    is_absorbed: bool = False
+    """If so it has no columns."""
 
     def _ranges(self) -> list[range]:
+        if self.is_absorbed:
+            return [range(0)]
         return [
             range((variable.degree or 1) - (variable.expression in self.contrasted))
             if variable.levels is None

@@ -124,6 +124,10 @@ class Binomial(GlmFamily):
         are_trials = self.trials is not None and design.roles.keys() & set(self.roles)
         return weights * self.trials if are_trials else weights  # type: ignore[operator]
 
+    @property
+    def can_absorb(self) -> bool:
+        return True
+
     def likelihood(self, design: Design) -> Likelihood:
         y, weights, trials = self.y, self.row_weights(design), self.trials
         mixed = (y > 0) & (y < 1)

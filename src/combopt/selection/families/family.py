@@ -112,6 +112,11 @@ class Family(ABC):
         """A value for each row, which the folds of a cross-validation should share evenly."""
         return np.zeros(len(self.y))
 
+    @property
+    def can_absorb(self) -> bool:
+        """Whether its models can do without the columns of a kept factor that has many levels."""
+        return False
+
     def columns(self, design: Design, relations: Relations) -> Columns:
         return Columns(design, relations, self.y, weighted=False)
 

@@ -57,6 +57,10 @@ class Gamma(GlmFamily):
     def requirements(cls, y: Floats) -> Iterable[tuple[str, Mask]]:
         yield "a positive response", y > 0
 
+    @property
+    def can_absorb(self) -> bool:
+        return self.link == "log"
+
     def likelihood(self, design: Design) -> Likelihood:
         constant = 2 * inner(self.row_weights(design), np.log(self.y))
         dual = EXPONENTIAL if self.link == "log" else NO_DUAL

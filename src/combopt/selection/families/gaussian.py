@@ -78,6 +78,10 @@ class Gaussian(Family):
             ]
         return []
 
+    @property
+    def can_absorb(self) -> bool:
+        return True
+
     def columns(self, design: Design, relations: Relations) -> Columns:
         target = self.y if design.offset is None else self.y - design.offset
         return Columns(design, relations, target, weighted=True)

@@ -11,13 +11,14 @@ import numpy as np
 
 from combopt.array_types import Floats
 from combopt.compiled.packed import packed
-from combopt.report.wording import listed
+from combopt.report.wording import counted, listed
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design
 from combopt.selection.design.groups import Groups
 from combopt.selection.families.family import Family
 from combopt.selection.formula.syntax import label, written
 from combopt.selection.models.estimates import Estimates, collect_estimates, root_of
+from combopt.selection.models.fixed_effects import with_fixed_effects
 from combopt.selection.models.glm.likelihood import (
     OBSERVED,
     Likelihood,
@@ -70,7 +71,13 @@ class GlmFamily(Family):
     def regression(self, columns: Columns, groups: Groups) -> GlmSpace:
         if self.link in _POSITIVE_LINKS and not columns.centred:
             raise ValueError(f"the {self.link} link needs an intercept to keep the means positive")
-        space = GlmSpace(columns, groups, self.likelihood(columns.design), self.has_constant)
+        likelihood = self.likelihood(columns.design)
+        if columns.absorbed is None:
+            space = GlmSpace(columns, groups, likelihood, self.has_constant)
+        else:
+            from combopt.selection.models.absorbed import AbsorbedSpace
+
+            space = AbsorbedSpace(columns, groups, likelihood)
         if columns.design.offset is not None and self.link not in _POSITIVE_LINKS:
             self._check_offset(space, columns.design.offset)
         space.check_base_fit()
@@ -113,7 +120,8 @@ class GlmFamily(Family):
     def estimate(self, regression: GlmSpace, terms: list[int], *, quasi: bool) -> Estimates:
         sample, design = regression.sample, regression.columns.design
         blocks, wanted, names = regression.columns.of_model(terms)
-        if not self.has_constant:
+        absorbed = regression.columns.absorbed
+        if not self.has_constant or absorbed is not None:
             wanted, names = wanted[1:], names[1:]
         live = sample.independent(wanted)
         regressors, rescaling = sample.regressors(live), sample.rescaling(live)
@@ -154,7 +162,7 @@ class GlmFamily(Family):
             )
         statistics = {"log_likelihood": -sample.minus_two_log_likelihood(fit.loss) / 2}
         statistics |= self.statistics(sample, fit, spare)
-        return collect_estimates(
+        estimates = collect_estimates(
             names,
             places,
             values,
@@ -167,6 +175,19 @@ class GlmFamily(Family):
             infinite=tuple(infinite),
             is_quasi=quasi,
         )
+        if absorbed is None:
+            return estimates
+        linear = fit.eta[: design.n_rows] - (0.0 if design.offset is None else design.offset)
+        plain = Sample(regression.columns, self.likelihood(design), True, regression.stop_rule)
+        statistics["null_deviance"] = 2 * (plain.null_loss - plain.likelihood.saturated)
+        level_means = absorbed.means_of(linear, None)
+        information = np.bincount(absorbed.codes, fit.working_weights[: design.n_rows])
+        if count := np.count_nonzero(information < sample.likelihood.tolerance):
+            estimates.notes.append(
+                f"In {counted(count, 'level')} of {absorbed.term.name} the outcome is always at "
+                "one extreme. Their effects are really infinite, and their rows tell nothing."
+            )
+        return with_fixed_effects(estimates, regression.columns, wanted, level_means)
 
     def parameter_names(self, columns: list[str]) -> list[str]:
         """Those of any thresholds, and then of the columns' coefficients in each layer."""
@@ -183,6 +204,10 @@ class GlmFamily(Family):
         regressors, order = sample.regressors(live), sample.likelihood.order
         fit = sample.fit_to_limit(regressors)
         scores = self.row_scores(fit, regressors.columns, sample.likelihood)[:, :n]
+        if (absorbed := regression.columns.absorbed) is not None:
+            for score, column in zip(scores, regressors.columns[:, :n], strict=True):
+                means = absorbed.means_of(column, fit.working_weights[:n])
+                score += means[absorbed.codes] * fit.row_gradient[:n]
         influences = (sample.rescaling(live) @ fit.inverse)[sample.by_layer(len(scores))] @ scores
         return np.asarray(influences if order is None else influences[:, np.argsort(order)])
 

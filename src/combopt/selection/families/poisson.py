@@ -155,6 +155,10 @@ class Poisson(CountFamily):
         )
         return cls(link, y, is_rate=True)
 
+    @property
+    def can_absorb(self) -> bool:
+        return self.link == "log"
+
     def likelihood(self, design: Design) -> Likelihood:
         settings = self.count_settings(design)
         if self.is_rate:  # the likelihood of the counts, as with an offset of ln(exposure)

@@ -19,6 +19,7 @@ from combopt.selection.results.prediction import NewRows
 def to_statsmodels(problem: Problem, estimates: Estimates) -> Any:
     if find_spec("statsmodels") is None:
         raise ImportError("to_statsmodels needs statsmodels: pip install statsmodels")
+    problem.require_plain("to_statsmodels")
     problem.columns.check_unchanged()
     design = problem.design
     matrix = np.empty((sum(block.width for block in estimates.blocks), design.n_rows))

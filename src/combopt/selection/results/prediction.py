@@ -162,6 +162,12 @@ def predict(estimates: Estimates, rows: NewRows, interval: float | None) -> Any:
 
     if interval is None:
         return TextFrame(estimates.predictor.mean(rows.linear(estimates)).T, rows.index, classes)
+    for effects in estimates.predictor.level_effects:
+        if not effects.is_random:
+            raise ValueError(
+                f"the absorbed effects of {effects.factor} have no errors, so neither has a "
+                "prediction; leave interval out"
+            )
     bounds = mean_with_interval(estimates, rows, confidence_level(interval, "interval"))
     names = pd.MultiIndex.from_product([_BOUNDS, classes]) if classes else list(_BOUNDS)
     return TextFrame(bounds.reshape(-1, rows.count).T, rows.index, names)

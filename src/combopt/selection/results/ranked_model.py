@@ -14,6 +14,7 @@ from combopt.selection.formula.syntax import names_in
 from combopt.selection.inference.weights import ModelWeights, likelihood_of
 from combopt.selection.models.coefficients import Coefficients
 from combopt.selection.models.estimates import Estimates, TermTest
+from combopt.selection.models.fixed_effects import fixed_effects
 from combopt.selection.problem import Problem
 from combopt.selection.results import mixed
 from combopt.selection.results.errors import with_errors
@@ -88,6 +89,11 @@ class RankedModel:
     @property
     def coefficients(self) -> dict[str, float]:
         return dict(self.estimates.coefficients)
+
+    @property
+    def fixed_effects(self) -> dict[str, float]:
+        """The intercept of each level of an absorbed factor. Empty if there is none."""
+        return fixed_effects(self.estimates)
 
     @property
     def standard_errors(self) -> dict[str, float]:

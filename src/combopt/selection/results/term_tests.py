@@ -22,7 +22,9 @@ def term_tests(problem: Problem, terms: list[int], estimates: Estimates) -> dict
     interactions = [term.key for term in chosen.values() if len(term.variables) > 1]
     tests = {}
     for position, term in chosen.items():
-        if not any(term.key < other for other in interactions):
+        if position != problem.specification.relations.absorbed and not any(
+            term.key < other for other in interactions
+        ):
             test = None
             if estimates.model_root is None:
                 test = problem.family.test_term(problem.regression, terms, position, estimates)

@@ -43,6 +43,7 @@ class Fit(NamedTuple):
     inverse: Floats
     eta: Floats
     row_gradient: Floats
+    working_weights: Floats
 
 
 @kernel
@@ -167,6 +168,7 @@ class Sample:
             newton.inverse[:count, :count],
             newton.eta,
             newton.trial,
+            newton.working_weights,
         )
 
     def rescaling(self, live: list[int]) -> Floats:

@@ -98,10 +98,10 @@ class GlmSpace(Regression, BoundedSpace):
 
     def full_dispersion(self) -> float | None:
         """Pearson's χ² for each degree of freedom in the full model, if that has any."""
-        full = self.full_fit
-        if full is None or full.status != CONVERGED or len(full.chosen) >= self.n:
+        full, n = self.full_fit, self._likelihood.n
+        if full is None or full.status != CONVERGED or len(full.chosen) >= n:
             return None
-        return full.pearson / (self.n - len(full.chosen))
+        return full.pearson / (n - len(full.chosen))
 
     def _newton(self, rank: int, watchdog: Watchdog) -> Newton:
         return new_newton(self._likelihood, self._regressors, self.kept_rank + rank, watchdog)

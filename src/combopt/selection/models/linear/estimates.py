@@ -11,6 +11,7 @@ from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import INTERCEPT
 from combopt.selection.design.terms import encode
 from combopt.selection.models.estimates import Estimates, collect_estimates
+from combopt.selection.models.fixed_effects import with_fixed_effects
 from combopt.selection.models.predictor import Predictor
 
 
@@ -19,7 +20,7 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     blocks, wanted, names = columns.of_model(terms)
     rows, lengths = compressed.rows([*wanted, -1], centred=centred)
     axes, triangle, live = orthonormalise(rows[:-1])
-    along, spare = axes @ rows[-1], n - len(live)
+    along, spare = axes @ rows[-1], n - len(live) - columns.absorbed_rank
     residual_norm = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])
     deviation = residual_norm / math.sqrt(spare)
 
@@ -36,7 +37,9 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     if is_exact:
         parts = listed(block.term.name for block in blocks) or "the intercept"
         notes.append(f"The fit is exact: the response is a function of {parts}.")
-    unexplained = (residual_norm / lengths[-1]) ** 2
+    absorbed = columns.absorbed
+    between_levels = 0.0 if absorbed is None else absorbed.lengths[-1]
+    unexplained = (residual_norm / math.hypot(lengths[-1], between_levels)) ** 2
     statistics = {
         "r_squared": float(1 - unexplained),
         "adjusted_r_squared": float(1 - unexplained * (n - centred) / spare),
@@ -44,7 +47,7 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
         "residual_df": spare,
         "rss": residual_norm * residual_norm,
     }
-    return collect_estimates(
+    estimates = collect_estimates(
         names,
         live.tolist(),
         values,
@@ -55,6 +58,10 @@ def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
         statistics=statistics,
         notes=notes,
     )
+    if absorbed is None:
+        return estimates
+    level_means = compressed.means[-1] + absorbed.deviations[-1]
+    return with_fixed_effects(estimates, columns, wanted[1:], level_means)
 
 
 def linear_influences(columns: Columns, estimates: Estimates) -> Floats:
@@ -63,6 +70,9 @@ def linear_influences(columns: Columns, estimates: Estimates) -> Floats:
     matrix = np.ones((estimates.places.shape[1], design.n_rows))
     encode(estimates.blocks, design.values, slice(None), matrix[1:])
     residuals = columns.response - estimates.linear(matrix[1:])[0]
+    if columns.absorbed is not None:
+        for row in (*matrix, residuals):
+            row -= columns.absorbed.means_of(row, design.weights)[columns.absorbed.codes]
     root = estimates.covariance_root / (deviation or 1.0)
     pulls = residuals if design.weights is None else residuals * design.weights
     return np.asarray(root @ (root.T @ matrix[estimates.places[0] >= 0] * pulls))

@@ -37,7 +37,10 @@ class LinearSpace(Regression, BoundedSpace):
         super().__init__(columns, groups)
         self.n, self._sizes = columns.design.n_rows, groups.constraints.max_size + 1
         self.geometry, self.kept_axes, residual_norm = arrange(columns.compressed, columns, groups)
-        self.kept_rank, self.widths = len(self.kept_axes), np.diff(self.geometry.starts)
+        self.kept_rank, self.widths = (
+            len(self.kept_axes) + columns.absorbed_rank,
+            np.diff(self.geometry.starts),
+        )
         self.full_rank = min(self.n - self.kept_rank, len(self.geometry.columns))
         if self.kept_rank >= self.n:
             raise ValueError(f"the kept terms alone use up all {self.n} rows; keep fewer")
