@@ -86,8 +86,14 @@ def test_the_rest_of_a_result_works_or_names_the_cause(both, family, tmp_path):
         assert ours.best.plot(kind).axes
     with pytest.raises(ValueError, match="absorbed effects of firm have no errors"):
         ours.best.predict(table, interval=0.9)
-    with pytest.raises(ValueError, match="which is absorbed"):
-        ours.best.to_statsmodels()
+    for method in (ours.best.to_statsmodels, ours.validate):
+        with pytest.raises(ValueError, match="which is absorbed"):
+            method()
+    for method in ("averaged", "selective")[: 1 + (family == "gaussian")]:
+        found = getattr(ours, method)()
+        expected = getattr(dense, method)().loc[found.index]
+        np.testing.assert_allclose(found, expected, rtol=0.01, atol=1e-3)
+    ours.report(tmp_path / "report.html")
     for one, other in zip(
         *(r.models for r in both(table, FORMULA, select_by_size, family=family)), strict=True
     ):

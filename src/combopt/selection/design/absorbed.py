@@ -62,7 +62,7 @@ class Absorbed:
             fill(chunk := np.empty((count, rows.stop - first)), rows)
             chunk -= origin
             _add_by_level(totals, chunk, codes[rows], weights[rows])
-        masses = np.bincount(codes, weights)
+        masses = np.asarray(np.bincount(codes, weights), float)
         deviations = totals / masses - totals.sum(axis=1, keepdims=True) / masses.sum()
         return cls(position, term, factor.levels, codes, masses, deviations)
 

@@ -142,7 +142,7 @@ def as_r_needs(terms: Iterable[Term]) -> list[Term]:
 
 
 def _missing_margins(terms: Sequence[Term]) -> Iterator[Term]:
-    for place, (term, contrasted) in enumerate(blocks_of_model(terms, True)):
+    for place, (term, contrasted, _) in enumerate(blocks_of_model(terms, True)):
         for factor in term.variables:
             if factor.expression in term.factors - contrasted:
                 margin = Term(tuple(other for other in term.variables if other != factor))

@@ -182,7 +182,7 @@ class GlmFamily(Family):
         statistics["null_deviance"] = 2 * (plain.null_loss - plain.likelihood.saturated)
         level_means = absorbed.means_of(linear, None)
         information = np.bincount(absorbed.codes, fit.working_weights[: design.n_rows])
-        if count := np.count_nonzero(information < sample.likelihood.tolerance):
+        if count := int(np.sum(information < sample.likelihood.tolerance)):
             estimates.notes.append(
                 f"In {counted(count, 'level')} of {absorbed.term.name} the outcome is always at "
                 "one extreme. Their effects are really infinite, and their rows tell nothing."

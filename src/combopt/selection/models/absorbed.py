@@ -161,9 +161,9 @@ def _profiled(plain: Likelihood, codes: Indices, count: int) -> Likelihood:
     bound on the duality gap of a softmax holds for each loss that has a closed dual.
     """
     new_state = partial(_new_rows, plain, codes, count)
-    offset, *spare = aligned_zeros(3, len(plain.offset))
+    offset, gradient, curvature = aligned_zeros(3, len(plain.offset))
     offset[:] = plain.offset + plain.first_intercept
-    evaluate_loss(packed(new_state()), plain.first_nuisance, offset, *spare, OBSERVED)
+    evaluate_loss(packed(new_state()), plain.first_nuisance, offset, gradient, curvature, OBSERVED)
     return replace(
         plain,
         new_state=new_state,

@@ -102,6 +102,7 @@ def validate(
 ) -> Validation:
     problem, estimates = model._problem, model.estimates
     problem.require_estimates()
+    problem.require_plain("validate")
     optimism = measure_optimism(problem, estimates, reselection, resamples, **sharing)
     slope = 1 - optimism.means["calibration_slope"]
     shrinkage = 1.0 if math.isnan(slope) else min(max(slope, 0.0), 1.0)
