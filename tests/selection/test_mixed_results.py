@@ -127,3 +127,19 @@ def test_averages_and_resampling_work_on_whole_groups(family):
     assert validation.corrected["rmse"] > validation.apparent["rmse"]
     folds = combopt.CrossValidation(folds=3)
     assert combopt.select(case.table, case.formula, family=family, criterion=folds, rng=0).proven
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_random_parts_are_scored_as_their_own_selections(family):
+    case, options = seeded_case(8, "crossed", family), {"family": family, "criterion": "aicc"}
+    best = combopt.select(case.table, case.formula, **options)
+    compared = best.compare_random(["(t | g)", "1", "(1|g) + (1|h)"])
+    assert compared["parameters"].to_dict() == {"(1 + t | g)": 3, "1": 0, case.random: 2}
+    assert compared["delta"].is_monotonic_increasing
+    for random, score in compared["score"].items():
+        formula = " + ".join(["y ~ offset(known)", *best.terms, random])
+        alone = combopt.select(case.table, formula, keep=".", **options)
+        assert score == pytest.approx(alone.score, abs=1e-6)
+    assert alone.compare_random(case.random).loc[case.random, "score"] == pytest.approx(best.score)
+    with pytest.raises(ValueError, match="only random terms"):
+        best.compare_random("x0 + (1 | g)")

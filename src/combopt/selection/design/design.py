@@ -159,7 +159,7 @@ def build_design(
         n_rows=rows.n_rows,
         n_dropped=rows.table.n_rows - rows.n_rows,
         table_width=len(rows.table.names),
-        random=tuple(_random_effect(term, candidates, rows) for term in candidates.random),
+        random=tuple(read_random_effect(term, rows) for term in candidates.random),
         strata=_groups(rows, roles["strata"]) if "strata" in roles else None,
         cluster=_groups(rows, roles["cluster"]) if "cluster" in roles else None,
         curves={
@@ -177,8 +177,8 @@ def _groups(rows: Evaluator, call: Expression) -> Labels:
     return groups
 
 
-def _random_effect(term: RandomTerm, candidates: Candidates, rows: Evaluator) -> RandomEffect:
-    variables, values, _ = _read_variables(replace(candidates, products=term.slopes), rows, set())
+def read_random_effect(term: RandomTerm, rows: Evaluator) -> RandomEffect:
+    variables, values, _ = _read_variables(Candidates({}, {}, (), term.slopes), rows, set())
     slopes = [Term(tuple(variables[part] for part in slope)) for slope in term.slopes]
     blocks = blocks_of_model(slopes, term.intercept)
     columns = np.ones((term.intercept + sum(block.width for block in blocks), rows.n_rows))

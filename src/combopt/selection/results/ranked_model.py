@@ -1,5 +1,6 @@
 """One model of a ranking."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -130,6 +131,16 @@ class RankedModel:
         terms = problem.groups.terms_of(self._groups)
         vars(refitted)["estimates"] = problem.family.restricted_estimate(problem.regression, terms)
         return refitted
+
+    def compare_random(self, structures: str | Iterable[str]) -> "pd.DataFrame":
+        """Score these fixed terms under their own random part and under others, best first.
+
+        Each structure is written as in a formula, such as `"(1 + x | site)"`, or is `"1"` for none.
+        """
+        from combopt.selection.results.random_structures import compare_random
+
+        terms = self._problem.groups.terms_of(self._groups)
+        return compare_random(self._problem, terms, self._origin, structures)
 
     @property
     def formula(self) -> str:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -149,6 +149,9 @@ class Selection(Printed):
 
     def reml(self) -> RankedModel:
         return self.best.reml()
+
+    def compare_random(self, structures: str | Iterable[str]) -> "pd.DataFrame":
+        return self.best.compare_random(structures)
 
     @property
     def criterion(self) -> str | float:
