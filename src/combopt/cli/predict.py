@@ -9,6 +9,7 @@ from typing import Any, Literal
 import combopt
 from combopt.cli.output import Flag, check_outputs
 from combopt.cli.reading import GUESSED, Reading
+from combopt.report.page import printable
 
 
 def predict(
@@ -67,7 +68,7 @@ def predict(
 
 
 def _heading(name: str | tuple[str, ...]) -> str:
-    return name if isinstance(name, str) else "_".join(name)
+    return printable(name if isinstance(name, str) else "_".join(name))
 
 
 def _numbers(texts: list[str]) -> list[float]:

@@ -31,7 +31,7 @@ class TextFrame(pd.DataFrame):
 
     def _respelt(self, spell: Callable[[str], str]) -> pd.DataFrame:
         def text(cell: Any) -> Any:
-            return spell(printable(cell)) if isinstance(cell, str) else cell
+            return spell(printable(str(cell))) if isinstance(cell, str | tuple) else cell
 
         frame = pd.DataFrame(self).rename(index=text, columns=text)
         frame = frame.rename_axis(index=text, columns=text)

@@ -25,14 +25,12 @@ def assert_same_after_saving(best, new, path, **options):
     theirs, ours = (one.predict(new, interval=0.9, **options) for one in (best, model))
     pd.testing.assert_frame_equal(ours, theirs, rtol=1e-12)
     assert model.summary() == best.fitted.summary()
-    return model
+    if best.family == "cox":
+        assert model.survival(new, [3, 9]).equals(best.survival(new, [3, 9]))
 
 
 def test_every_family(fit, case, made_up, tmp_path):
-    best = fit(case)
-    model = assert_same_after_saving(best, made_up[:9], tmp_path / "m.json")
-    if best.family == "cox":
-        assert model.survival(made_up, [3, 9]).equals(best.survival(made_up, [3, 9]))
+    assert_same_after_saving(fit(case), made_up[:9], tmp_path / "m.json")
 
 
 @pytest.mark.parametrize(
@@ -46,6 +44,9 @@ def test_every_family(fit, case, made_up, tmp_path):
         ("y ~ ns(x, knots = quantile(x, c(0.3, 0.6))) + I(z - mean(z)) + I(w > median(w))", {}),
         ("y ~ cut(z, quantile(z), include.lowest = TRUE) + relevel(factor(k), 2)", {}),
         ("y ~ 1", {}),
+        ("y ~ x + g + (1 + x | site)", {}),
+        ("Surv(time - 1, time + k, died) ~ x + strata(g, z > median(z)) + cluster(site)", {}),
+        ("yes ~ x + z + strata(site)", {"family": "conditional_logistic"}),
         ("k ~ x + g", {"family": "ordinal"}),
         ("g ~ x + z", {"family": "multinomial"}),
     ],
@@ -78,6 +79,13 @@ def test_a_version_1_file_still_predicts():
     model, case = load_model(HERE / "model_version_1.json"), {"x": 0.5, "z": 2, "g": "b", "w": 1.5}
     found = model.predict(case, interval=0.95).to_numpy()[0]
     assert found == pytest.approx([10.9408464, 9.34952559, 12.8030153], rel=1e-6)
+
+
+def test_a_version_1_file_still_gives_survival():
+    """It is `Surv(time, died) ~ x + z + strata(g)`, and the figures are R's."""
+    model = load_model(HERE / "cox_model_version_1.json")
+    found = model.survival({"x": 0.5, "z": 2, "g": "b"}, [2, 10]).to_numpy()[0]
+    assert found == pytest.approx([0.791867086, 0.163647947], rel=1e-6)
 
 
 def _edited(path, value):

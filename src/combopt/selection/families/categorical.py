@@ -10,10 +10,11 @@ from combopt.array_types import Floats, Indices
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.design import Design, without_empty_levels
 from combopt.selection.design.groups import Groups
-from combopt.selection.families.family import Roles
+from combopt.selection.families.family import Roles, quantile_residuals
 from combopt.selection.families.glm import GlmFamily, separation_margin
 from combopt.selection.formula.syntax import label
 from combopt.selection.formula.values import Evaluator
+from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.glm.sample import Fit, Sample
 from combopt.selection.models.glm.space import GlmSpace
 
@@ -65,6 +66,18 @@ class CategoricalFamily(GlmFamily):
                 "with some repeated. Merge classes, or model one against the rest with positive"
             )
         return super().regression(columns, groups)
+
+    def residuals(
+        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
+    ) -> Floats | None:
+        chances, places = estimates.predictor.mean(linear), np.arange(len(self.classes))[:, None]
+        below, above = (
+            np.sum(chances, 0, where=side) for side in (places < self.y, places > self.y)
+        )
+        return quantile_residuals(below, above, rng)
+
+    def predicted(self, roles: Roles) -> str:
+        return f"chance of each class of {label(roles['response'])}"
 
     def class_totals(self, design: Design) -> Floats:
         return np.bincount(self.codes, self.row_weights(design)).astype(float)

@@ -15,7 +15,7 @@ from combopt.formats import Labels
 from combopt.report.wording import listed
 from combopt.selection.design.design import Design
 from combopt.selection.families.categorical import CategoricalFamily
-from combopt.selection.families.family import Roles, quantile_residuals
+from combopt.selection.families.family import Roles
 from combopt.selection.families.ordinal_likelihood import new_ordered_rows
 from combopt.selection.formula.syntax import Name, label, written
 from combopt.selection.formula.values import Evaluator
@@ -130,15 +130,6 @@ class Ordinal(CategoricalFamily):
             scores[k, of_class] = upper
         scores[count - 1, y == count] = fit.row_gradient[:n][y == count]
         return scores
-
-    def residuals(
-        self, design: Design, estimates: Estimates, linear: Floats, rng: np.random.Generator
-    ) -> Floats | None:
-        chances, places = estimates.predictor.mean(linear), np.arange(len(self.classes))[:, None]
-        below, above = (
-            np.sum(chances, 0, where=side) for side in (places < self.y, places > self.y)
-        )
-        return quantile_residuals(below, above, rng)
 
     def assessment(self, regression: Any, predictor: Predictor) -> OrdinalAssessment:
         return OrdinalAssessment(regression, predictor, self.y, regression.columns.design.weights)

@@ -76,10 +76,11 @@ def plot_forest(
 
 
 def _plain_log_ticks(axis: Axis, decades: float) -> None:
-    if decades < 0.8:
-        axis.set_major_locator(MaxNLocator(5))
+    if decades < 0.5:
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     else:
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 2.5 else (1,)))
+        within = (1, 1.5, 2, 3, 5, 7) if decades < 1.1 else (1, 2, 5) if decades < 2.5 else (1,)
+        axis.set_major_locator(LogLocator(subs=within))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
