@@ -49,7 +49,7 @@ def test_the_table_is_shaped_and_exported(run):
     assert code == 0 and "90% interval" in text and "robust to 4 clusters" in text
     best = combopt.select("homes.csv", "garden ~ area + heating", keep=".")
     expected = best.table(0.9, exponentiate=True, cluster="district")
-    assert np.allclose(pd.read_excel("t.xlsx", index_col=0, engine="calamine"), expected)
+    assert np.allclose(pd.read_excel("t.xlsx", index_col=0, engine="openpyxl"), expected)
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,8 @@ def test_drop1(fit, case):
 def test_predictions(fit, case, made_up):
     best, new = fit(case), made_up[:3]
     if best.family == "cox":
-        assert_close(best.survival(new, [0, 1, 7.5, 20, 500]), IN_R[case]["survival"])
+        with pytest.warns(UserWarning, match="follow-up ended"):
+            assert_close(best.survival(new, [0, 1, 7.5, 20, 500]), IN_R[case]["survival"])
     else:
         assert_close(best.predict(new, interval=0.9), IN_R[case]["mean"])
         with pytest.raises(ValueError, match="only a Cox model"):

@@ -153,10 +153,10 @@ def test_intervals_of_class_chances_match_draws_of_the_coefficients(family):
 
 def test_the_summary_folds_a_large_kept_factor():
     rng = np.random.default_rng(0)
-    data = {"x": rng.standard_normal(900), "shop": [f"s{at % 300}" for at in range(900)]}
+    data = {"x": rng.standard_normal(900), "shop": [f"s{at % 30}" for at in range(900)]}
     best = select(data, data["x"] + rng.standard_normal(900), keep="shop")
-    assert "shop (299 coefficients)" in best.summary() and best.summary().count("\n") < 25
-    assert len(best.table()) == 301
+    assert "shop (29 coefficients)" in best.summary() and best.summary().count("\n") < 25
+    assert len(best.table()) == 31
     assert [name.get_text() for name in best.plot("forest").axes[0].get_yticklabels()] == ["x"]
 
 
@@ -244,6 +244,16 @@ def test_an_effect_is_the_prediction_at_usual_values(made_up):
         usual = {"x": np.sort(made_up["x"])[59], "g": "b", "z": effects["z"].places}
         assert np.allclose(effects["z"].curves["g = b"].T, best.predict(usual, interval=0.9))
         assert effects["g"].places == ["a", "b", "c"]
+
+
+def test_beside_absorbed_effects_a_band_is_that_of_a_difference():
+    rng = np.random.default_rng(0)
+    x, shop = 50 + rng.standard_normal(900), [f"s{at % 300}" for at in range(900)]
+    best = select({"x": x, "shop": shop}, x + rng.standard_normal(900), keep=".")
+    (effect,) = effects_of(best.fitted, best.best._origin, 0.95)
+    (estimate, low, high), slope = effect.curves[""], best.table().loc["x"]
+    assert np.allclose(estimate, best.predict({"x": effect.places, "shop": "s0"}))
+    assert np.allclose(high - low, abs(effect.places - np.sort(x)[449]) * (slope.high - slope.low))
 
 
 def test_the_forest_draws_the_table(fit):

@@ -1,5 +1,6 @@
 """The baseline hazard of a Cox model, and the survival probabilities that follow from it."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +55,9 @@ class CoxPredictor(Predictor):
         return hazards
 
     def survival(self, cases: Cases, linear: Floats, times: Floats) -> Floats:
+        if (times > (end := max(one.last_time for one in self.hazards))).any():
+            note = f"follow-up ended at {end:g}; beyond that the curves merely stay level"
+            warnings.warn(note, stacklevel=2)
         strata = np.zeros(cases.count, np.int32)
         if self.stratified_by is not None:
             strata = cases.codes(self.stratified_by, self.strata)

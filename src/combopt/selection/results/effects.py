@@ -41,10 +41,16 @@ def effects_of(model: FittedModel, origin: Origin, level: float) -> Iterator[Eff
     usual = {name: _spread(column, 1)[0] for name, column in columns.items()}
     offset = np.median(origin.design.offset) if given else None  # type: ignore[arg-type]
 
-    def curve(values: dict[str, Floats]) -> Floats:
+    def rows_at(values: dict[str, Floats]) -> NewRows:
         settings = dict(zip(columns, np.broadcast_arrays(*(usual | values).values()), strict=True))
         table = origin.table_of({name: _like(columns[name], settings[name]) for name in columns})
-        return mean_with_interval(estimates, NewRows(model.inputs, table, offset, "raise"), level)
+        return NewRows(model.inputs, table, offset, "raise")
+
+    if fixed:
+        estimates = _anchored(estimates, rows_at({name: np.array([usual[name]]) for name in usual}))
+
+    def curve(values: dict[str, Floats]) -> Floats:
+        return mean_with_interval(estimates, rows_at(values), level)
 
     for name in model.columns:
         column, is_apart = columns[name], _is_discrete(name, columns[name], estimates)
@@ -67,6 +73,17 @@ def effects_of(model: FittedModel, origin: Origin, level: float) -> Iterator[Eff
             yield Effect(name, [_spelt(column, value) for value in values], None, curves)
         else:
             yield Effect(name, values, _known(column)[:: len(_known(column)) // 500 + 1], curves)
+
+
+def _anchored(estimates: Estimates, row: NewRows) -> Estimates:
+    """The same model with its columns measured from one row. Absorbed effects have no errors, so
+    only a difference from that row has a band."""
+    (matrix,) = row.matrices(estimates.blocks)
+    moved = replace(estimates.predictor, centres=tuple(matrix[:, 0]))
+    shift = (estimates.linear(matrix) - replace(estimates, predictor=moved).linear(matrix))[0, 0]
+    first, *others = moved.level_effects
+    first = replace(first, effects=tuple(np.add(first.effects, shift)))
+    return replace(estimates, predictor=replace(moved, level_effects=(first, *others)))
 
 
 def _known(column: Column) -> Floats:

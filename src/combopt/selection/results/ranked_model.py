@@ -276,7 +276,7 @@ class RankedModel:
             if residuals is None:
                 return None
             return model_plots.plot_residuals(linear[0], residuals)
-        if not self.terms:
+        if not estimates.blocks:
             return None
         if kind == "forest":
             table, ratio = Coefficients.of(estimates, options.level), model.ratio_name
