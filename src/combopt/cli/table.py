@@ -27,7 +27,8 @@ class TableFlags:
         selective: Allow for the selection even if that is slow, or needs sample splitting. By
             default the summary and the JSON do so where it is quick.
         averaged: Also give the coefficients averaged over the ranked models.
-        table: Also write the table to a new .csv, .md, .tex or .xlsx file.
+        table: Also write the table to a new .csv, .md, .tex or .xlsx file. It ignores the
+            selection, unless --selective is given.
     """
 
     level: float = 0.95

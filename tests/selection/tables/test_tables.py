@@ -75,6 +75,8 @@ def test_a_cluster_follows_the_rows_that_were_used(made_up):
     best = select(holed, "y ~ x + z", keep=".")
     for cluster in ("site", holed["site"], holed.dropna()["site"].astype(str)):
         assert np.allclose(best.table(cluster=cluster), expected)
+    with pytest.raises(ValueError, match="in another order"):
+        best.table(cluster=holed["site"].sort_values())
     assert best.dropped_rows == list(range(0, 120, 7))
 
 

@@ -47,6 +47,7 @@ def with_errors(
 def _clusters(cluster: Any, origin: Origin) -> Indices:
     """For each row that was used, its cluster's number."""
     design, is_named = origin.design, isinstance(cluster, str)
+    origin.check_alignment({"cluster": cluster})
     column = origin.column(cluster, "cluster") if is_named else as_column(cluster, "cluster")
     values = column.codes if isinstance(column, Labels) else column.values
     whole = design.n_rows + design.n_dropped

@@ -23,9 +23,36 @@ _REPORTED = """formula terms columns intercept family link positive n_rows crite
 UNADJUSTED = "Errors, intervals and p-values ignore the selection, so they overstate the evidence."
 
 
+class Estimated:
+    """The figures of a model that has `estimates`."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def estimates(self) -> Estimates: ...
+
+    @property
+    def coefficients(self) -> dict[str, float]:
+        return dict(self.estimates.coefficients)
+
+    @property
+    def standard_errors(self) -> dict[str, float]:
+        return dict(self.estimates.standard_errors)
+
+    @property
+    def p_values(self) -> dict[str, float]:
+        """They take no account of the selection, and so are too small."""
+        return dict(self.estimates.p_values)
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """Measures of fit, such as `r_squared` and `rss`."""
+        return dict(self.estimates.statistics)
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class FittedModel(Printed):
-    """What `load_model` gives. Its attributes and methods mean what they do on a `Selection`."""
+class Description:
+    """A saved model holds these fields as they are, so a new one needs a default."""
 
     formula: str
     title: str
@@ -43,6 +70,12 @@ class FittedModel(Printed):
     proven: bool
     is_selected: bool
     """False if there was only one model to choose from."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class FittedModel(Description, Estimated, Printed):
+    """What `load_model` gives. Its attributes and methods mean what they do on a `Selection`."""
+
     estimates: Estimates
     inputs: Inputs
 
@@ -51,22 +84,6 @@ class FittedModel(Printed):
     @property
     def link(self) -> str:
         return self.estimates.predictor.link
-
-    @property
-    def coefficients(self) -> dict[str, float]:
-        return dict(self.estimates.coefficients)
-
-    @property
-    def standard_errors(self) -> dict[str, float]:
-        return dict(self.estimates.standard_errors)
-
-    @property
-    def p_values(self) -> dict[str, float]:
-        return dict(self.estimates.p_values)
-
-    @property
-    def statistics(self) -> dict[str, float]:
-        return dict(self.estimates.statistics)
 
     @property
     def notes(self) -> list[str]:

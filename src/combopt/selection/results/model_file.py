@@ -25,7 +25,7 @@ from combopt.selection.formula.syntax import (
 from combopt.selection.formula.values import FUNCTION_NAMES
 from combopt.selection.models.estimates import Estimates, square_root
 from combopt.selection.models.glm.links import LINKS
-from combopt.selection.results.fitted_model import FittedModel
+from combopt.selection.results.fitted_model import Description, FittedModel
 from combopt.selection.results.prediction import Inputs, Learnt
 
 FORMAT, VERSION = "combopt model", 1
@@ -43,32 +43,12 @@ class _Variable:
 
 
 @dataclass(frozen=True)
-class _Description:
-    """The fields that a `FittedModel` has under the same names."""
-
-    formula: str
-    title: str
-    terms: tuple[str, ...]
-    columns: tuple[str, ...]
-    kept: tuple[str, ...]
-    intercept: bool
-    family: str
-    positive: str | None
-    ratio_name: str | None
-    n_rows: int
-    criterion: str
-    score: float
-    proven: bool
-    is_selected: bool
-
-
-@dataclass(frozen=True)
 class _File:
     """Version 1. A field that is added later needs a default, so that older files still open."""
 
     format: str
     version: int
-    description: _Description
+    description: Description
     coefficients: dict[str, float]
     degrees_of_freedom: tuple[float, ...]
     infinite: tuple[str, ...]
@@ -103,11 +83,11 @@ def save_model(model: FittedModel, path: PathName) -> None:
     root = estimates.covariance_root
     if root.shape[1] > len(root):  # it might have a column for each row of the data
         root = square_root(root)
-    description = {one.name: getattr(model, one.name) for one in fields(_Description)}
+    description = {one.name: getattr(model, one.name) for one in fields(Description)}
     record = _File(
         format=FORMAT,
         version=VERSION,
-        description=_Description(**description),
+        description=Description(**description),
         coefficients=estimates.coefficients,
         degrees_of_freedom=tuple(np.ravel(estimates.degrees_of_freedom)),
         infinite=estimates.infinite,

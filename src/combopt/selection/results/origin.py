@@ -7,6 +7,7 @@ import numpy as np
 
 from combopt.formats import Column, Labels, Numbers, Table, as_table
 from combopt.formats.sources import is_instance
+from combopt.selection.design.alignment import check_alignment
 from combopt.selection.design.candidates import columns_of
 from combopt.selection.design.design import Design
 from combopt.selection.design.matrix import MatrixValues
@@ -70,6 +71,10 @@ class Origin:
             rows = Evaluator(self._table, {}, self.design.rows, {})
             values = rows.values(Name(self._table.require(name, role)))
         return values if isinstance(values, Labels) else Numbers(values)
+
+    def check_alignment(self, given: dict[str, Any]) -> None:
+        if self._frame is not None:
+            check_alignment(self._frame[1].to_series(), given)
 
     def table_of(self, columns: dict[str, Column]) -> Table:
         if not columns:

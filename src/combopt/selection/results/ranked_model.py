@@ -19,7 +19,7 @@ from combopt.selection.models.fixed_effects import fixed_effects
 from combopt.selection.problem import Problem
 from combopt.selection.results import mixed
 from combopt.selection.results.errors import with_errors
-from combopt.selection.results.fitted_model import FittedModel
+from combopt.selection.results.fitted_model import Estimated, FittedModel
 from combopt.selection.results.origin import Origin
 from combopt.selection.results.prediction import Inputs, NewRows, predict
 from combopt.selection.results.table_options import TableOptions
@@ -36,7 +36,7 @@ _REPORTED = """terms intercept score delta formula coefficients standard_errors 
 
 
 @dataclass(frozen=True)
-class RankedModel:
+class RankedModel(Estimated):
     """A model with its score. It is fitted when its coefficients are first asked for."""
 
     terms: tuple[str, ...]
@@ -88,27 +88,9 @@ class RankedModel:
         return tuple(dict.fromkeys(name for part in parts for name in names_in(part)))
 
     @property
-    def coefficients(self) -> dict[str, float]:
-        return dict(self.estimates.coefficients)
-
-    @property
     def fixed_effects(self) -> dict[str, float]:
         """The intercept of each level of an absorbed factor. Empty if there is none."""
         return fixed_effects(self.estimates)
-
-    @property
-    def standard_errors(self) -> dict[str, float]:
-        return dict(self.estimates.standard_errors)
-
-    @property
-    def p_values(self) -> dict[str, float]:
-        """They take no account of the selection, and so are too small."""
-        return dict(self.estimates.p_values)
-
-    @property
-    def statistics(self) -> dict[str, float]:
-        """Measures of fit, such as `r_squared` and `rss`."""
-        return dict(self.estimates.statistics)
 
     @property
     def separated(self) -> tuple[str, ...]:
