@@ -37,9 +37,11 @@ if TYPE_CHECKING:
     from combopt.selection.criteria.function import Candidate
     from combopt.selection.criteria.significance import Significance
     from combopt.selection.example import example_homes, example_patients
+    from combopt.selection.inference.stability import Stability
     from combopt.selection.results.fitted_model import FittedModel
     from combopt.selection.results.model_file import load_model
     from combopt.selection.results.result import Selection, SelectionBySize
+    from combopt.selection.results.validation import Validation
     from combopt.selection.rules import AtMostOne, Requires, Together
     from combopt.selection.search.stepwise import Efroymson
     from combopt.selection.select import select, select_by_size
@@ -56,6 +58,8 @@ _HOMES: dict[str, str] = {
     "select_by_size": "combopt.selection.select",
     "Selection": "combopt.selection.results.result",
     "SelectionBySize": "combopt.selection.results.result",
+    "Stability": "combopt.selection.inference.stability",
+    "Validation": "combopt.selection.results.validation",
     "FittedModel": "combopt.selection.results.fitted_model",
     "load_model": "combopt.selection.results.model_file",
     "AtMostOne": "combopt.selection.rules",
@@ -139,12 +143,14 @@ __all__ = [
     "Selection",
     "SelectionBySize",
     "Significance",
+    "Stability",
     "Study",
     "Subsets",
     "Table",
     "Tabu",
     "Together",
     "Tuning",
+    "Validation",
     "cluster",
     "color",
     "compare",

@@ -154,12 +154,29 @@ def test_the_shrunken_cox_model_has_its_own_baseline(responses):
     assert hazards.sum() == pytest.approx(responses["event"].sum())
 
 
-def test_grouped_trials_are_judged_as_their_rows():
+def test_a_table_of_counts_is_validated_as_its_individuals():
     doses = pd.DataFrame({"x": range(6), "hits": [1, 3, 4, 8, 7, 9], "n": 10})
     rows = doses.loc[doses.index.repeat(10)]
     rows = rows.assign(y=np.tile(range(10), 6) < rows["hits"])
-    grouped = select(doses, "hits ~ x", trials="n", keep=".").validate(5).apparent
-    assert grouped == pytest.approx(select(rows, "y ~ x", keep=".").validate(5).apparent)
+    expected = select(rows, "y ~ x", keep=".", rng=0).validate(150)
+    cells = rows.groupby(["x", "y"], as_index=False).size()
+    for table, formula, options in [
+        (doses, "hits ~ x", {"trials": "n"}),
+        (doses, "I(hits / n) ~ x", {"weights": "n", "family": "binomial"}),
+        (cells, "y ~ x", {"weights": "size"}),
+    ]:
+        best = select(table, formula, keep=".", rng=0, **options)
+        found = best.validate(150)
+        assert found.apparent == pytest.approx(expected.apparent)
+        assert found.monte_carlo_error["brier"] == pytest.approx(
+            expected.monte_carlo_error["brier"], rel=0.25
+        )
+        assert found.optimism["brier"] == pytest.approx(expected.optimism["brier"], abs=0.008)
+        assert (
+            1
+            < best.selective(method="split").loc["x", "std_error"] / best.standard_errors["x"]
+            < 2.5
+        )
 
 
 def test_the_stability_table_is_that_of_a_plain_loop(frame):
@@ -208,6 +225,6 @@ def test_clusters_are_resampled_whole(frame):
     by_cluster = pd.Series(copies).groupby(codes)
     assert (by_cluster.nunique() == 1).all()
     assert by_cluster.first().sum() == 15
-    first, second = clustered.halves(rng)
+    first, second = (half.family.y.astype(int) for half in clustered.halves(rng))
     assert len(first) + len(second) == 120
     assert set(codes[first]).isdisjoint(codes[second])

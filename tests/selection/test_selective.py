@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from awkward import awkward_problem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
@@ -191,3 +192,21 @@ def test_bad_arguments_are_named(frame):
             best.selective(**options)
     with pytest.raises(ValueError, match="linear model"):
         select(frame.assign(y=frame["y"] > 1), "y ~ c").selective(sigma=1)
+
+
+@pytest.mark.parametrize("first", [0, 100])
+def test_awkward_problems_are_adjusted_or_refused_with_a_cause(first):
+    adjusted = 0
+    for seed in range(first, first + 100):
+        problem = awkward_problem(seed)
+        try:
+            best = select(problem.columns, problem.formula, top=1, **problem.options)
+            found = best.selective(method="conditional")
+        except ValueError as error:
+            assert type(error) is ValueError, seed
+            continue
+        if best.n_candidates:
+            assert (found["low"] < found["high"]).all(), seed
+            assert found["p_value"].between(0, 1).all(), seed
+            adjusted += 1
+    assert adjusted > 40

@@ -1,7 +1,7 @@
 """The binomial family: two outcomes, in single rows or as counts of trials."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -144,6 +144,18 @@ class Binomial(GlmFamily):
             counts = np.ones(len(y)) if trials is None else trials
             settings["rarer_outcomes"] = min(inner(counts, y), inner(counts, 1 - y))
         return self.independent_rows(BinomialRows, design, **settings)
+
+    def frequencies(self, design: Design) -> Floats | None:
+        if self.trials is None:
+            return super().frequencies(design)
+        return np.array([self.y, 1 - self.y]) * self.row_weights(design)
+
+    def with_frequencies(self, design: Design, counts: Floats) -> tuple[Self, Design]:
+        if self.trials is None:
+            return super().with_frequencies(design, counts)
+        trials = counts.sum(axis=0)
+        weights = None if design.roles.keys() & {"trials", "failures"} else trials
+        return replace(self, y=counts[0] / trials, trials=trials), replace(design, weights=weights)
 
     def assessment(self, regression: Any, predictor: Predictor) -> BinaryAssessment:
         weights = self.row_weights(regression.columns.design)

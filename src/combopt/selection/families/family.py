@@ -48,6 +48,8 @@ class Family(ABC):
     """How many it estimates beyond the coefficients."""
     has_fixed_dispersion: ClassVar[bool] = False
     """Whether the mean sets the variance, so that real data can be overdispersed."""
+    has_frequency_weights: ClassVar[bool] = True
+    """Whether a weight of 2 means what two such rows would, and not half the variance."""
     is_least_squares: ClassVar[bool] = False
     usual_test: ClassVar[str] = "likelihood_ratio"
 
@@ -206,6 +208,16 @@ class Family(ABC):
     def clusters(self, design: Design) -> NDArray[np.int64] | None:
         """A code for each row, if some must be resampled and held out together."""
         return None if design.cluster is None else design.cluster.codes.astype(np.int64)
+
+    def frequencies(self, design: Design) -> Floats | None:
+        """If rows stand for several individuals each, how many: a row for each outcome that one of
+        them can hold. Resampling then draws individuals. Weights count, unless they are precisions.
+        """
+        are_counts = design.weights is not None and self.has_frequency_weights
+        return np.atleast_2d(design.weights) if are_counts else None  # type: ignore[arg-type]
+
+    def with_frequencies(self, design: Design, counts: Floats) -> tuple[Self, Design]:
+        return self, replace(design, weights=counts[0])
 
     def with_clusters(self, clusters: NDArray[np.int64]) -> Self:
         """After `take` for a bootstrap: these codes tell apart the copies of a cluster drawn twice.

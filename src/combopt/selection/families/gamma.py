@@ -52,6 +52,7 @@ def _profile_deviance(rows: GammaRows, deviance: float) -> float:
 @dataclass(frozen=True)
 class Gamma(GlmFamily):
     name, links, extra_parameters, is_known_concave = "gamma", ("inverse", "log"), 1, True
+    has_frequency_weights = False
 
     @classmethod
     def requirements(cls, y: Floats) -> Iterable[tuple[str, Mask]]:

@@ -49,7 +49,7 @@ def _profile_deviance(rows: GaussianRows, deviance: float) -> float:
 @dataclass(frozen=True)
 class Gaussian(Family):
     name, links, extra_parameters = "gaussian", ("identity",), 1
-    is_least_squares, usual_test = True, "F"
+    is_least_squares, usual_test, has_frequency_weights = True, "F", False
 
     def advice(self, name: str) -> list[str]:
         y = self.y

@@ -67,13 +67,23 @@ def exact_choice(
     return Conditioning(choice, scale * estimates.errors, f"exact for σ = {sigma:.4g}, {source}")
 
 
+def full_estimates(problem: Problem) -> Estimates | None:
+    """Of the model with every term, whatever the rules, unless that is saturated."""
+    columns = problem.columns
+    uses_every_row = columns.full_rank >= problem.design.n_rows
+    if columns.is_wide or (uses_every_row and problem.family.needs_residual_freedom):
+        return None
+    return problem.estimate(np.ones(problem.n_groups, np.uint8))
+
+
 def quadratic_choice(problem: Problem, chosen: Model, estimates: Estimates) -> Conditioning:
     """-2 ln L is taken as quadratic in the coefficients, which makes it an RSS with σ = 1.
 
     The chosen model gives the quadratic in its own coefficients, so that those keep their estimates
     and errors. The full model gives the rest: the other coefficients, and how the two kinds trade.
     """
-    full = problem.estimate(np.ones_like(chosen))
+    if (full := full_estimates(problem)) is None:
+        raise Inapplicable("the full model is saturated")
     if full.infinite or estimates.infinite:
         raise Inapplicable("the outcomes are separated in the full model")
     if full.model_root is not None:

@@ -36,17 +36,18 @@ def _assessment(problem: Problem, estimates: Estimates) -> Assessment:
     return problem.family.assessment(problem.regression, estimates.predictor)
 
 
-def _measures(assessment: Assessment, estimates: Estimates) -> Measures:
+def _measures(assessment: Assessment, estimates: Estimates, *, is_own: bool = False) -> Measures:
     linear = _linear(estimates, assessment.regression.columns.design)
     with np.errstate(all="ignore"):
-        recalibration = assessment.recalibrate(linear)
+        recalibration = (
+            assessment.as_fitted(linear, estimates) if is_own else assessment.recalibrate(linear)
+        )
         measures = assessment.measures(linear, recalibration)
     return measures | {"calibration_slope": recalibration.slope}
 
 
 def _own_measures(problem: Problem, estimates: Estimates) -> Measures:
-    """On its own rows a model's slope is one by definition, even if it has no terms."""
-    return _measures(_assessment(problem, estimates), estimates) | {"calibration_slope": 1.0}
+    return _measures(_assessment(problem, estimates), estimates, is_own=True)
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,17 @@ def measure_optimism(
     return Optimism(apparent, means, errors, len(excesses))
 
 
+def _is_too_wide(estimates: Estimates, linear: Floats) -> bool:
+    """Whether a fill value makes the predictor an offset that no fit could start from."""
+    is_bounded = estimates.predictor.link not in ("identity", "inverse")
+    return bool(is_bounded and estimates.places[0, 0] >= 0 and np.ptp(linear[0]) > 50)
+
+
 def shrunken(problem: Problem, estimates: Estimates, factor: float) -> Estimates:
-    """The terms' coefficients times `factor`, with intercepts and baseline fitted again to suit."""
+    """The terms' coefficients times `factor`, with intercepts and baseline fitted again to suit.
+
+    That is a fit with the terms as an offset, unless they enter several linear predictors.
+    """
     names, values, design = list(estimates.coefficients), estimates.values, problem.design
     of_terms = [place for places in estimates.places_of_terms.values() for place in places]
     slopes = np.zeros(len(values))
@@ -103,8 +113,9 @@ def shrunken(problem: Problem, estimates: Estimates, factor: float) -> Estimates
         _linear(replace(estimates, coefficients=coefficients), design),
         estimates.predictor,
     )
-    if np.ptp(linear[1:], axis=1).any():  # an offset could stand for only one linear predictor
-        shifts = _assessment(problem, estimates).recalibrate(linear, 1.0).shifts
+    if np.ptp(linear[1:], axis=1).any() or _is_too_wide(estimates, linear):
+        with np.errstate(all="ignore"):
+            shifts = _assessment(problem, estimates).recalibrate(linear, 1.0).shifts
         intercepts = zip(estimates.places[:, 0], shifts.tolist(), strict=True)
         coefficients |= {names[place]: shift for place, shift in intercepts if place >= 0}
     elif (estimates.places[:, 0] >= 0).any() or not problem.family.has_constant:

@@ -1,6 +1,6 @@
 """Repeating a whole selection on other rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ from combopt.runtime.budget import Budget
 from combopt.runtime.interrupt import Interrupt
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.criteria.cross_validation import CrossValidation
+from combopt.selection.families.family import is_count
 from combopt.selection.models.space import BoundedSpace
 from combopt.selection.problem import Problem, assemble
 from combopt.selection.procedure import Procedure
@@ -23,6 +24,7 @@ Answer = TypeVar("Answer")
 
 _UNAIDED_WORK = 2e7
 """In rough nanoseconds: how long a proof runs from the original model before a search helps it."""
+_MOST_INDIVIDUALS = 2.0**53
 _WORTH_THREADS = 0.004
 """A resample of fewer seconds is mostly Python, which threads would only slow."""
 
@@ -58,9 +60,32 @@ class Reselection:
         sizes = np.unique(codes, return_counts=True)[1]
         return np.argsort(codes, kind="stable"), np.append(0, np.cumsum(sizes))
 
-    def bootstrap(self, rng: np.random.Generator) -> Specification:
-        """As many rows, or whole clusters, drawn with replacement."""
+    @cached_property
+    def _individuals(self) -> Indices | None:
+        """If the rows are a table of counts. Under overdispersion the row stays the unit."""
         whole = self.whole
+        counts = whole.family.frequencies(whole.design)
+        if (
+            counts is None
+            or whole.clusters is not None
+            or getattr(whole.criterion, "is_quasi", False)
+        ):
+            return None
+        is_table = is_count(counts).all() and len(counts.T) < counts.sum() < _MOST_INDIVIDUALS
+        return np.rint(counts).astype(np.int64) if is_table else None
+
+    def _with_individuals(self, counts: Indices) -> Specification:
+        rows = np.flatnonzero(counts.any(axis=0))
+        taken = self.whole.take(rows)
+        family, design = taken.family.with_frequencies(taken.design, counts[:, rows].astype(float))
+        return replace(taken, family=family, design=design)
+
+    def bootstrap(self, rng: np.random.Generator) -> Specification:
+        """As many rows, individuals or whole clusters, drawn with replacement."""
+        whole = self.whole
+        if (counts := self._individuals) is not None:
+            drawn = rng.multinomial(counts.sum(), counts.ravel() / counts.sum())
+            return self._with_individuals(drawn.reshape(counts.shape))
         if whole.clusters is None:
             return whole.take(np.sort(rng.integers(whole.design.n_rows, size=whole.design.n_rows)))
         order, starts = self._clusters
@@ -71,8 +96,14 @@ class Reselection:
         taken = whole.take(order[places])
         return replace(taken, family=taken.family.with_clusters(copies))
 
-    def halves(self, rng: np.random.Generator) -> tuple[Indices, Indices]:
-        """The rows split at random, keeping clusters whole, or else sharing the events evenly."""
+    def halves(self, rng: np.random.Generator) -> Iterator[Specification]:
+        """The data split at random, keeping clusters whole, or else sharing the events evenly."""
+        if (counts := self._individuals) is None:
+            return map(self.whole.take, self._halves_of_rows(rng))
+        first = rng.binomial(counts, 0.5)
+        return map(self._with_individuals, (first, counts - first))
+
+    def _halves_of_rows(self, rng: np.random.Generator) -> tuple[Indices, Indices]:
         whole = self.whole
         if whole.clusters is None:
             order = np.lexsort((rng.random(whole.design.n_rows), whole.family.strata))

@@ -112,12 +112,12 @@ def _solve(lines: list[Line], nulls: Floats, level: float) -> tuple[Floats, Floa
 def by_splitting(reselection: Reselection, level: float, cause: str | None) -> Adjusted:
     """Choose on half of the rows, and estimate on the other half, which the choice never saw."""
     rng, whole = np.random.default_rng(reselection.seed), reselection.whole
-    choosing, estimating = reselection.halves(rng)
     try:
-        problem, model = replace(reselection, terms=frozenset()).select(whole.take(choosing), rng)
-        rest = assemble(whole.take(estimating))
+        choosing, estimating = reselection.halves(rng)
+        problem, model = replace(reselection, terms=frozenset()).select(choosing, rng)
+        rest = assemble(estimating)
         terms, quasi = problem.groups.terms_of(model), problem.criterion.is_quasi
-        if len(rest.columns.of_terms(terms)) >= len(estimating):
+        if len(rest.columns.of_terms(terms)) + rest.family.extra_parameters > rest.design.n_rows:
             raise ValueError("the model has as many coefficients as there are rows")
         estimates = rest.family.estimate(rest.regression, terms, quasi=quasi)
     except ValueError as error:
@@ -125,7 +125,7 @@ def by_splitting(reselection: Reselection, level: float, cause: str | None) -> A
         raise ValueError(f"{lead}the rows cannot be split, since in one half {error}") from None
     note = (
         f"By sample splitting{'' if cause is None else f', since {cause}'}: a model was chosen "
-        f"anew on {len(choosing):,} rows, and estimated on the other {len(estimating):,}. "
+        f"anew on a random half of the data, and estimated on the other half. "
         f"It is {whole.family.formula(whole.design, terms)}."
     )
     return Adjusted(

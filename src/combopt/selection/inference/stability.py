@@ -13,6 +13,7 @@ import numpy as np
 
 from combopt.array_types import Floats
 from combopt.report.wording import jsonable
+from combopt.selection.inference.linear_choice import full_estimates
 from combopt.selection.inference.resampling import Reselection
 from combopt.selection.inference.weights import Shares
 from combopt.selection.models.estimates import Estimates
@@ -98,7 +99,7 @@ class _Resample:
         with contextlib.suppress(ValueError):
             problem, model = reselection.select(reselection.bootstrap(rng), rng)
             refit = _refit(problem.names(problem.groups.terms_of(model)), problem.estimate(model))
-        problem, model = reselection.select(reselection.whole.take(reselection.halves(rng)[0]), rng)
+        problem, model = reselection.select(next(reselection.halves(rng)), rng)
         return problem.names(problem.groups.terms_of(model)), refit
 
 
@@ -126,9 +127,7 @@ def _tabulate(
     problem: Problem, chosen: Estimates, refits: list[_Refit], shares: Shares
 ) -> dict[str, dict[str, float]]:
     """Without a full model, the rows are the coefficients that were ever chosen."""
-    full = (
-        None if problem.columns.is_wide else problem.estimate(np.ones(problem.n_groups, np.uint8))
-    )
+    full = full_estimates(problem)
     fits = [*(_refit((), one) for one in (full, chosen) if one is not None), *refits]
     names = list(dict.fromkeys(name for fit in fits for name in fit.coefficients))
     owners = {name: term for fit in fits for name, term in fit.owners.items()}

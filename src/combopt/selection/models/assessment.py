@@ -14,6 +14,7 @@ import numpy as np
 from combopt.array_types import Floats, Indices
 from combopt.compiled.vector import aligned_zeros
 from combopt.selection.models.concordance import Concordance
+from combopt.selection.models.estimates import Estimates
 from combopt.selection.models.predictor import Predictor
 from combopt.selection.models.space import Regression
 
@@ -53,6 +54,7 @@ class Assessment:
     ) -> None:
         self.regression, self.predictor, self.y = regression, predictor, y
         self.weights = np.ones(len(y)) if weights is None else weights
+        self._null_deviance: float | None = None
 
     def with_offset(self, linear: Floats) -> Floats:
         offset = self.regression.columns.design.offset
@@ -84,6 +86,10 @@ class Assessment:
         means = _sums(groups, shares * observed)
         variances = _sums(groups, (shares * (observed - means[groups])) ** 2)
         return Outcomes(_sums(groups, shares * predicted), means, np.sqrt(variances))
+
+    def as_fitted(self, linear: Floats, estimates: Estimates) -> Recalibration:
+        """What `recalibrate` would give for a model that was fitted to these very rows."""
+        return Recalibration(np.zeros(len(linear)), 1.0, self.deviance(linear))
 
     def recalibrate(self, linear: Floats, slope: float | None = None) -> Recalibration:
         """Fit the slope, unless it is given, and the shifts. A constant's slope is NaN."""
@@ -142,8 +148,12 @@ class Assessment:
 
     def nagelkerke(self, linear: Floats, recalibration: Recalibration) -> float:
         """Nagelkerke's R² of the recalibrated model, as in R's `rms::validate`."""
-        if "_null_deviance" not in vars(self):
-            self._null_deviance = self.recalibrate(linear, 0.0).deviance
+        if self._null_deviance is None:
+            sample = getattr(self.regression, "sample", None)
+            is_known = sample is not None and self.regression.columns.has_intercept
+            self._null_deviance = (
+                2 * sample.null_loss if is_known else self.recalibrate(linear, 0.0).deviance  # type: ignore[union-attr]
+            )
         null, n = self._null_deviance, self.weights.sum()
         return float(np.expm1((recalibration.deviance - null) / n) / np.expm1(-null / n))
 
@@ -234,6 +244,9 @@ class SurvivalAssessment(Assessment):
         c_index = self._concordance(self.risks(linear))
         return {"r2": self.nagelkerke(linear, recalibration), "c_index": c_index}
 
+    def as_fitted(self, linear: Floats, estimates: Estimates) -> Recalibration:
+        return Recalibration(np.zeros(1), 1.0, -2 * estimates.statistics["log_likelihood"])
+
     def risks(self, linear: Floats) -> Floats:
         return np.asarray(self.with_offset(linear)[0])
 
@@ -247,7 +260,7 @@ class SurvivalAssessment(Assessment):
 
     def outcomes(self, linear: Floats, groups: Indices) -> Outcomes:
         """Predictions use Breslow's baseline, against Kaplan–Meier with Greenwood's error."""
-        risks = np.exp(self.risks(linear) - self.risks(linear).max())
+        risks = np.exp(np.maximum(self.risks(linear) - self.risks(linear).max(), -600))
         baseline = np.divide(*self._hazards(np.arange(len(risks)), risks)).sum()
         predicted = self._compared(-np.expm1(-baseline * risks), risks, groups).predicted
         observed, errors = np.zeros((2, len(predicted)))
