@@ -19,6 +19,7 @@ from mixed_oracle import (
 )
 
 import combopt
+from combopt.selection.models.mixed import box_tree
 from combopt.selection.models.mixed.basin import basin_of
 from combopt.selection.models.mixed.boxes import Boxes
 from combopt.selection.models.mixed.corner import CornerRegression
@@ -222,3 +223,13 @@ def test_what_cannot_be_done_is_refused(frame, formula, options, complaint):
     table = pd.concat([frame, pd.DataFrame({"one": 1.0, "row": range(120)})], axis=1)
     with pytest.raises(ValueError, match=complaint):
         combopt.select(table, formula, **options)
+
+
+def test_a_proof_that_gives_up_its_boxes_says_what_it_assumes(monkeypatch, tmp_path):
+    case, path = seeded_case(0, "correlated slope"), tmp_path / "run.ckpt"
+    by_boxes = select(case, top=3)
+    monkeypatch.setattr(box_tree, "_MOST_BOXES", 20)
+    for _ in range(2):
+        result = select(case, top=3, checkpoint=path)
+        assert result.proven and result.assumptions and not by_boxes.assumptions
+        assert scores_of(result) == pytest.approx(scores_of(by_boxes), abs=1e-6)

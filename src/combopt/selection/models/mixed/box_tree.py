@@ -6,6 +6,7 @@ until each is shown to miss the ranking there, or to do no better than its own f
 does better than its fit, it is fitted again from there. So every score is a global maximum.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Generator, Iterator
 
@@ -13,14 +14,15 @@ import numpy as np
 
 from combopt.array_types import Floats
 from combopt.selection.design.groups import Groups
-from combopt.selection.models.linear.tree import LinearTree
 from combopt.selection.models.mixed.basin import Basin, basin_of
 from combopt.selection.models.mixed.boxes import Box, Boxes, Corners
 from combopt.selection.models.mixed.corner import CornerRegression
+from combopt.selection.models.mixed.dropping_tree import DroppingTree
 from combopt.selection.models.mixed.fits import Fits
 from combopt.selection.models.mixed.likelihood import MixedFit
 from combopt.selection.models.mixed.linear import LinearLikelihood
 from combopt.selection.models.mixed.tree import SteppedTree, cutoffs, offer
+from combopt.selection.models.space import Tree
 from combopt.selection.scores.constraints import FREE, Model
 from combopt.selection.scores.ranking import (
     Ranking,
@@ -36,6 +38,9 @@ _LISTING_SLACK = 3.0
 """An open box is searched once the best model's bound there is within this of its score."""
 _FITTING_SLACK = 0.3
 """A model that a bound this tight cannot rule out is fitted."""
+_MOST_BOXES = 10_000
+"""A correlated pair needs ever more as its variances outgrow the residual's. Past this many, which
+take a second or two, the dropping tree takes over."""
 _WIDEST_IN_BASIN = 1.4
 _STEP_WORK, _SLICE_WORK = 2e5, 5e6
 
@@ -102,7 +107,12 @@ class BoxTree(SteppedTree):
         yield from self._seed()
         only = None if (self._subtree == FREE).any() else [self._rivals.number(self._subtree)]
         stack: list[tuple[Box, list[int] | None]] = [(box, only) for box in self._boxes.whole()]
-        while stack and self._best is not None:
+        for count in itertools.count():
+            if not stack or self._best is None:
+                break
+            if self._boxes.is_pair and (count > _MOST_BOXES or self._fits.has_assumed_peaks):
+                yield from self._drop_terms()
+                return
             box, rivals = stack.pop()
             corners = self._boxes.corners(box)
             if rivals is None:
@@ -115,8 +125,16 @@ class BoxTree(SteppedTree):
             self.effort["spent"] += _STEP_WORK + len(corners.grams) * cost
             yield
         offer(self.scorer, ranked_models(self._own.ranking))
+        self._fits.is_proven_by_boxes |= bool((self._subtree == FREE).all())
 
-    def _search(self, tree: LinearTree) -> Iterator[None]:
+    def _drop_terms(self) -> Iterator[None]:
+        self._fits.has_assumed_peaks = True
+        tree = DroppingTree(self._fits, self.scorer)
+        tree.begin(self._subtree)
+        yield from self._search(tree)
+        self.effort["models"] += tree.effort["models"]
+
+    def _search(self, tree: Tree) -> Iterator[None]:
         before = tree.effort["spent"]
         while not tree.advance(_SLICE_WORK):
             self._likelihood.stop_rule()

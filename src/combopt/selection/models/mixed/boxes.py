@@ -52,7 +52,7 @@ class Boxes:
         """`sums` is Z'WQ."""
         self._likelihood, self._sums = likelihood, sums
         self._structure = structure = likelihood.structure
-        self._is_pair = structure.n_parameters > structure.width
+        self.is_pair = structure.n_parameters > structure.width
         self.least_noise = 1 / structure.largest_information(likelihood.products)
         """By coordinate: V is positive while no variance is below minus this."""
         self._noise = (structure.units**2).tolist()
@@ -65,7 +65,7 @@ class Boxes:
             self._structure.width,
             MAX_VARIANCE / (1 if weights is None else weights.mean()),
         )
-        if self._is_pair:
+        if self.is_pair:
             return [Box((0.0, 0.0, -1.0), (2 * top, 2 * top, 1.0), swap) for swap in (True, False)]
         return [Box((0.0,) * width, (top,) * width)]
 
@@ -73,7 +73,7 @@ class Boxes:
         """Roughly by what factor V varies along each side, as a logarithm."""
         sides = list(zip(box.low, box.high, self._noise, strict=False))
         widths = [math.log((high + noise) / (low + noise)) for low, high, noise in sides]
-        if self._is_pair:
+        if self.is_pair:
             a, b = (math.sqrt((high + noise) * (low + noise)) for low, high, noise in sides)
             reach = (box.high[2] - box.low[2]) * (a - self._noise[0]) / math.sqrt(a * b)
             widths.append(2 * math.asinh(0.7 * reach))
@@ -81,7 +81,7 @@ class Boxes:
 
     def halves(self, box: Box) -> list[Box]:
         """No box at all, if its bounds are already as exact as rounding allows."""
-        weights = self._weights + self._weights[:1] * self._is_pair
+        weights = self._weights + self._weights[:1] * self.is_pair
         errors = [width * weight for width, weight in zip(self.widths(box), weights, strict=True)]
         if max(errors) < 3e-4:
             return []
@@ -97,7 +97,7 @@ class Boxes:
 
     def _is_covered_if_swapped(self, box: Box) -> bool:
         """Whether the second effect's variance is the greater all over the box."""
-        if not self._is_pair:
+        if not self.is_pair:
             return False
         least_c = max(box.low[2], -box.high[2], 0.0)
         return box.low[1] > box.high[0] * (1 - least_c**2)
@@ -106,7 +106,7 @@ class Boxes:
         """For each corner Λ and the signs S, with Γ = ΛSΛ'."""
         values, width = np.array(corners), self._structure.width
         roots = np.sqrt(abs(values[:, :width, None])) * np.eye(width)
-        if self._is_pair:
+        if self.is_pair:
             roots[:, 1, 0] = roots[:, 0, 0] * values[:, 2]
         signs = np.where(values[:, :width] < 0, -1.0, 1.0)
         return (roots[:, ::-1].copy() if is_swapped else roots), signs
@@ -127,7 +127,7 @@ class Boxes:
         # In a wide box, a tangent at the middle would leave T nearly singular at the top.
         tangent = tuple(max((low + high) / 2, 0.6 * high) for low, high in sides)
         corners: list[Corner] = list(itertools.product(*sides))
-        if self._is_pair:
+        if self.is_pair:
             half = (box.high[2] - box.low[2]) / 2
             if box.high[0] * half**2 > box.low[1] + 0.8 * self.least_noise[0]:
                 return self._monotone_corner(box, half)
@@ -152,15 +152,20 @@ class Boxes:
 
         Such a bound holds at no one covariance, and gives NaN for that.
         """
-        a = min(box.low[0], (box.low[1] + 0.5 * self.least_noise[0]) / half**2)
-        below = _triangle(a, box.low[1], box, half)
-        above = (2 * box.high[0], box.high[1] + 2 * box.high[0] * half**2, box.low[2] + half)
-        roots, signs = self._roots([*below, above], box.is_swapped)
-        least = np.min(self._log_determinants_at(below, box.is_swapped, roots, signs))
-        gram = self._likelihood.whiten(self._sums, roots[-1]).gram
-        return Corners(
-            np.array([gram, gram]), np.array([least, np.inf]), np.full((2, 2, 2), np.nan)
-        )
+        a, b, _ = box.high
+        above = (5 * a, b + 1.25 * a * half**2, box.low[2] + half)
+        gram = self._likelihood.whiten(self._sums, self._roots([above], box.is_swapped)[0][0]).gram
+        logarithms = np.array([self._least_log_determinant(box), np.inf])
+        return Corners(np.array([gram, gram]), logarithms, np.full((2, 2, 2), np.nan))
+
+    def _least_log_determinant(self, box: Box) -> float:
+        """Each group's part is ln (1 + tr ΓC + |Γ| |C|), for its Z'WZ = C, and takes its own c."""
+        order = slice(None, None, -1 if box.is_swapped else 1)
+        (first, both), (_, second) = self._likelihood.products.T[order, order]
+        (a, b, _), c = box.low, np.clip(-both / (second + 1e-300), box.low[2], box.high[2])
+        along = np.maximum(first + c * (2 * both + c * second), 0.0)
+        determinants = np.maximum(first * second * (1 - 1e-12) - both**2, 0.0)
+        return float(np.log1p(a * along + b * second + a * b * determinants).sum())
 
 
 def _triangle(a: float, b: float, box: Box, half: float) -> list[Corner]:

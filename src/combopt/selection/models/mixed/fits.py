@@ -57,6 +57,8 @@ class Fits:
         self.known: dict[bytes, Known] = {}
         self.promising = np.zeros((0, len(self.widths)), np.uint8)
         """Models that look good, best first, and may not have been fitted."""
+        self.is_proven_by_boxes = self.has_assumed_peaks = False
+        """Whether boxes have covered all the models, and whether they were ever given up."""
         self.failures = np.zeros(1, np.int64)
 
     def columns_of(self, model: Model) -> list[int]:

@@ -121,5 +121,9 @@ class MixedSpace(Regression, BoundedSpace):
             "Each fit of a mixed model ends at the highest peak of its likelihood, and not at a "
             "lower one."
         )
-        is_needed = self.n_groups > 0 and not self._is_boxed
+        structure, fits = self.likelihood.structure, self.fits
+        is_spared = self._is_boxed
+        if structure.n_parameters > structure.width:  # a checkpoint does not say how it was proven
+            is_spared = fits.is_proven_by_boxes and not fits.has_assumed_peaks
+        is_needed = self.n_groups > 0 and not is_spared
         return super().assumptions() + [peaks] * is_needed

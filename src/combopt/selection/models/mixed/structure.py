@@ -9,6 +9,7 @@ of rows that share their groups, and so all their effects.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -197,7 +198,7 @@ class RandomStructure:
     def n_parameters(self) -> int:
         return len(self.is_variance)
 
-    @property
+    @cached_property
     def factor_cost(self) -> float:
         """In rough nanoseconds."""
         lengths, dense = np.diff(self._pattern.starts), self._pattern.dense
