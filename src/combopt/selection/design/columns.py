@@ -175,6 +175,9 @@ class Columns:
             del positions[place], blocks[place]
         columns = [0] * intercept
         for term, block in zip(positions, blocks, strict=True):
+            if block.term.is_plain:
+                columns.append(int(self._starts[term]))
+                continue
             places = {cell: place for place, cell in enumerate(self._relations.block(term).cells())}
             columns += [int(self._starts[term]) + places[cell] for cell in block.cells()]
         return blocks, columns, ["Intercept"] * intercept + coefficient_names(blocks)

@@ -182,6 +182,9 @@ class Cox(GlmFamily):
         robust = square_root(influences)
         return replace(estimates, covariance_root=robust, model_root=estimates.covariance_root)
 
+    def estimate_briefly(self, regression: GlmSpace, terms: list[int]) -> Estimates:
+        return super().estimate(regression, terms, quasi=False)
+
     def _with_baseline(self, design: Design, estimates: Estimates) -> CoxPredictor:
         matrix = np.empty((len(estimates.predictor.centres), design.n_rows))
         encode(estimates.blocks, design.values, slice(None), matrix)

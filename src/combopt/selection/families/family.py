@@ -185,6 +185,10 @@ class Family(ABC):
         none. `linear` has a row for each linear predictor. See `quantile_residuals`."""
         return None
 
+    def estimate_briefly(self, regression: Any, terms: list[int]) -> Estimates:
+        """For a resample, of which only the linear predictors are wanted."""
+        return self.estimate(regression, terms, quasi=False)
+
     def assessment(self, regression: Regression, predictor: Predictor) -> Assessment:
         """The measures by which `validate` judges predictions of these rows.
 

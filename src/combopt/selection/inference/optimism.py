@@ -64,7 +64,8 @@ class _Resample:
     def __call__(self, number: int) -> list[float]:
         rng = np.random.default_rng([self.reselection.seed, number])
         problem, model = self.reselection.select(self.reselection.bootstrap(rng), rng)
-        estimates = problem.estimate(model)
+        terms = problem.groups.terms_of(model)
+        estimates = problem.family.estimate_briefly(problem.regression, terms)
         if estimates.predictor.classes != self.estimates.predictor.classes:
             raise ValueError("a class of the response is missing")
         there, here = _own_measures(problem, estimates), _measures(self._here, estimates)

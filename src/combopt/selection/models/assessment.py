@@ -7,7 +7,7 @@ may have been fitted to other rows.
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -146,14 +146,17 @@ class Assessment:
         slope = float(found.x[0]) if slope is None else slope
         return Recalibration(found.x[1:], slope, float(found.fun * unit))
 
+    def _fit_null(self, linear: Floats) -> float:
+        space: Any = self.regression
+        if not (hasattr(space, "sample") and space.columns.has_intercept):
+            return self.recalibrate(linear, 0.0).deviance
+        keeps_nothing = space.kept_rank == 0 and not self.has_constant
+        return float(2 * (space.base_fit.loss if keeps_nothing else space.sample.null_loss))
+
     def nagelkerke(self, linear: Floats, recalibration: Recalibration) -> float:
         """Nagelkerke's R² of the recalibrated model, as in R's `rms::validate`."""
         if self._null_deviance is None:
-            sample = getattr(self.regression, "sample", None)
-            is_known = sample is not None and self.regression.columns.has_intercept
-            self._null_deviance = (
-                2 * sample.null_loss if is_known else self.recalibrate(linear, 0.0).deviance  # type: ignore[union-attr]
-            )
+            self._null_deviance = self._fit_null(linear)
         null, n = self._null_deviance, self.weights.sum()
         return float(np.expm1((recalibration.deviance - null) / n) / np.expm1(-null / n))
 
