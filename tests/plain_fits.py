@@ -33,9 +33,12 @@ def minimise(function, start):
     with np.errstate(all="ignore"):
         value, gradient, hessian = function(point)
         for _ in range(300):
-            step = np.linalg.solve(hessian + 1e-15 * np.eye(len(point)), -gradient)
+            step = np.linalg.solve(
+                hessian + 1e-15 * (1 + np.trace(hessian)) * np.eye(len(point)), -gradient
+            )
             if not abs(gradient @ step) > 1e-11:
                 break
+            step *= min(1, (10 + np.linalg.norm(point)) / np.linalg.norm(step))
             for length in 0.5 ** np.arange(50):
                 if (trial := function(point + length * step))[0] < value:
                     break

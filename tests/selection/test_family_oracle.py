@@ -116,7 +116,7 @@ class Problem:
                 if is_admissible(set(model), self.terms, **self.options):
                     loss, rank, axes = self.fitter.fit(np.hstack([ones, *map(blocks.get, model)]))
                     score = 2 * loss + penalty(self.options["criterion"], rank, self.n)
-                    if loss < self.saturated + 1e-6 and rank > self.intercepts + self.rarer // 10:
+                    if loss < self.saturated + 1e-3 and rank > self.intercepts + self.rarer // 10:
                         score = np.inf
                     probe = np.random.default_rng(0).normal(size=len(axes))
                     yield frozenset(model), score, 1000 * rank + np.sum((probe @ axes) ** 2)

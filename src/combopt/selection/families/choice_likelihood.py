@@ -22,6 +22,7 @@ from combopt.selection.models.glm.likelihood import (
     SOFTMAX,
     TRIAL,
     contrast,
+    difference,
     softmax_reach,
     total_loss,
 )
@@ -209,7 +210,7 @@ def _contrast(choices: Choices, column: Floats, out: Floats, transposed: bool) -
         for join in range(count):
             left, right, factor = _parts_of(choices, join)
             of_left, of_right = means[left], means[right] + means[factor]
-            out[join] = of_right - of_left
+            out[join] = difference(of_right, of_left)
             means[first_join + join] = q[join] * of_left + p[join] * of_right
         return
     for node in range(len(means)):

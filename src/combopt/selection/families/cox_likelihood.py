@@ -17,7 +17,7 @@ from typing import NamedTuple
 from combopt.array_types import Floats, Indices
 from combopt.compiled import implements, routine
 from combopt.compiled.vector import aligned_zeros
-from combopt.selection.models.glm.likelihood import TRIAL, contrast, total_loss
+from combopt.selection.models.glm.likelihood import TRIAL, contrast, difference, total_loss
 
 
 class RiskSets(NamedTuple):
@@ -111,10 +111,11 @@ def _contrast(sets: RiskSets, column: Floats, out: Floats, transposed: bool) -> 
             tied = column[first]
             for row in range(first + 1, end):
                 out[row - 1], tied = (
-                    column[row] - tied,
+                    difference(column[row], tied),
                     q[row - 1] * tied + p[row - 1] * column[row],
                 )
-            out[end - 1], mean = tied - mean, q[end - 1] * mean + p[end - 1] * tied
+            out[end - 1] = difference(tied, mean)
+            mean = q[end - 1] * mean + p[end - 1] * tied
             first = end
         return
     of_mean = 0.0

@@ -19,7 +19,7 @@ import numpy as np
 from numba import types
 
 from combopt.array_types import Floats, Indices
-from combopt.compiled import generic, implements, kernel
+from combopt.compiled import generic, implements, inline, kernel
 from combopt.compiled.closures import Closure, closure
 from combopt.compiled.dependencies import BODIES
 from combopt.compiled.packed import unpacked
@@ -106,6 +106,13 @@ def pad(values: Floats, padding: float = 0.0) -> Floats:
     row = aligned_zeros(len(values))
     row[: len(values)], row[len(values) :] = values, padding
     return row
+
+
+@inline
+def difference(right: float, left: float) -> float:
+    """For a `contrast` of two means: zero if only rounding sets them apart. Otherwise a column that
+    has nothing left to tell would seem to be made of that noise."""
+    return right - left if abs(right - left) > 1e-12 * abs(left) else 0.0
 
 
 @generic

@@ -175,7 +175,9 @@ def iterate(newton: Newton, accuracy: float) -> int:
         if gap <= max(2 * accuracy, 10 * negligible):
             state.least, state.lower = state.loss - promised, state.loss - max(gap, promised)
             return CONVERGED
-        if not take_step(newton):
+        # A convex loss stays above its tangent. If it seems not to, rounding has taken over.
+        lowest = state.loss - 4 * promised - 1e3 * negligible
+        if not take_step(newton) or state.loss < lowest:
             return FAILED
     return FAILED
 

@@ -16,7 +16,7 @@ from combopt.compiled.packed import packed
 from combopt.compiled.vector import aligned_zeros, set_scaled
 from combopt.selection.design.columns import Columns
 from combopt.selection.models.glm.likelihood import Likelihood, profile_closure
-from combopt.selection.models.glm.newton import fit_exactly, new_newton
+from combopt.selection.models.glm.newton import fit_exactly, new_newton, take_step
 from combopt.selection.models.glm.statistic import (
     FitStatistic,
     minus_two_log_likelihood,
@@ -59,6 +59,10 @@ def _fit_for_report(
     fit_exactly(newton, model)
     if newton.state.status != CONVERGED:
         return 1.0, 0.0
+    # R's fits of these families invert the information after their last step, and `glm` before it.
+    is_short = newton.state.loss - newton.state.least > 1e-14 and newton.loss.contrast.code != 0
+    if is_short and take_step(newton):
+        call(newton.find_step, (newton,))
     set_scaled(step, 1.0, newton.step)
     set_scaled(newton.trial, 1.0, newton.row_gradient)
     if newton.loss.contrast.code:

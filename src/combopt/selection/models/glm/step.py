@@ -22,6 +22,8 @@ _LEAST_PIVOT = 1e-8
 _LEAST_LENGTH = 1e-9
 """Of a column's weighted length. Raising a shorter remainder to this shortens the step in that
 direction, so that rounding cannot drive it, but does not hide a real gradient."""
+_LEAST_OF_RECIPE = 3e-11
+"""The same, of the total length of the multiples of columns that cancelled in the remainder."""
 
 
 @inline
@@ -97,23 +99,30 @@ def _solve_by_qr(newton: Newton) -> float:
     """
     count, weights, axes = newton.state.count, newton.working_weights, newton.working_columns
     step, width, promised = newton.step[: padded(count)], padded(count), 0.0
+    lengths = newton.moved
     clear(newton.block, count, count)
     clear(newton.inverse, count, count)
     for place in range(width):
         step[place] = 0.0
     for place in range(count):
         axis, recipe = axes[place], newton.block[place, :width]
-        recipe[place], least = 1.0, _LEAST_LENGTH**2 * weighted_dot(weights, axis, axis) + 1e-200
+        recipe[place], lengths[place] = 1.0, math.sqrt(weighted_dot(weights, axis, axis))
         for _ in range(2):
             for earlier in range(place):
                 overlap = weighted_dot(weights, axis, axes[earlier])
                 add_scaled(axis, -overlap, axes[earlier])
                 add_scaled(recipe, -overlap, newton.block[earlier])
-        scale = 1 / math.sqrt(max(weighted_dot(weights, axis, axis), least))
+        cancelled = 0.0
+        for earlier in range(place):
+            cancelled += abs(recipe[earlier]) * lengths[earlier]
+        least = max(_LEAST_LENGTH * lengths[place], _LEAST_OF_RECIPE * cancelled) + 1e-100
+        length = math.sqrt(weighted_dot(weights, axis, axis))
+        scale = 1 / max(length, least)
         set_scaled(axis, scale, axis)
         set_scaled(recipe, scale, recipe)
         slope = dot(newton.row_gradient, axis)
-        add_scaled(step, -slope, recipe)
+        if length > least or slope * slope > newton.loss.tolerance / 2:  # else both are rounding
+            add_scaled(step, -slope, recipe)
         promised += slope * slope
         for row in range(place + 1):
             add_scaled(newton.inverse[row, :width], recipe[row], recipe)
