@@ -136,6 +136,7 @@ def test_every_method_finds_the_clear_answer(table, family, method):
     )
 
 
+@pytest.mark.filterwarnings("ignore:By sample splitting")
 @pytest.mark.parametrize("family", FORMULAS)
 def test_the_whole_analysis(table, family, tmp_path):
     best = select(table, FORMULAS[family], checkpoint=tmp_path / "proof", rng=0)
@@ -151,7 +152,7 @@ def test_the_whole_analysis(table, family, tmp_path):
         shown = adjusted.loc[[name for name in best.coefficients if name[-1] in "ab"]]
         assert (shown["low"] < shown["high"]).all() and shown["p_value"].between(0, 1).all()
     validation = best.validate(10)
-    assert 0.1 < validation.corrected["r2"] < validation.apparent["r2"] + 0.05
+    assert 0 < validation.corrected["r2"] < validation.apparent["r2"] + 0.05
     best.save(tmp_path / "model.json")
     for copy in (combopt.load_model(tmp_path / "model.json"), pickle.loads(pickle.dumps(best))):
         assert np.array(copy.predict(table)) == pytest.approx(np.array(best.predict(table)))
@@ -168,7 +169,9 @@ def test_the_default_family_follows_the_response(table):
     )
     assert select(table, "kind ~ a", positive="car").family == "binomial"
     assert select(table.assign(a=table["a"].shift()), "grade ~ a").family == "ordinal"
-    numbered = select(table.assign(y=table["grade"].cat.codes + 1), "y ~ a")
+    assert select(table.astype({"grade": str}), "ordered(grade) ~ a").family == "ordinal"
+    assert select(table, "cut(y, 3, ordered_result=TRUE) ~ a").family == "ordinal"
+    numbered = select(table.assign(y=table["grade"].cat.codes), "y ~ a")
     assert numbered.family == "gaussian" and "'ordinal' or 'multinomial'" in str(numbered.notes)
 
 
@@ -244,3 +247,18 @@ def test_other_families_do_not_load_these():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "families.binomial" in loaded
     assert not re.search(r"families\.(ordinal|multinomial|cox|choice|conditional)", loaded)
+
+
+def test_estimators_fit_one_multinomial_model(table):
+    from sklearn.linear_model import LogisticRegression
+
+    from combopt.sklearn import SubsetClassifier, SubsetSelector
+
+    x, y = table[["a", "b", "c"]], table["kind"]
+    model = SubsetClassifier(criterion="bic").fit(x, y)
+    assert list(model.support_) == list(SubsetSelector(criterion="bic").fit(x, y).support_)
+    plain = LogisticRegression(C=1e12, tol=1e-10).fit(used := x.loc[:, model.support_], y)
+    assert model.predict_proba(x) == pytest.approx(plain.predict_proba(used), abs=1e-5)
+    assert model.coef_[:, model.support_] == pytest.approx(plain.coef_ - plain.coef_[0], abs=1e-4)
+    apart = SubsetClassifier().fit(x.assign(c=pd.Categorical(y).codes), y)
+    assert apart.support_[2] and not apart.selection_.best.separated

@@ -112,7 +112,7 @@ def test_three_classes():
     with pytest.warns(UserWarning, match="taken as a quantity"):
         SubsetSelector().fit(X, y)
     with pytest.raises(ValueError, match="3 classes"):
-        SubsetSelector().fit(X, np.array(list("abc"))[y])
+        SubsetSelector(family="binomial").fit(X, np.array(list("abc"))[y])
 
 
 def test_grid_search_over_a_pipeline(numbers):

@@ -80,9 +80,11 @@ class SubsetSelector(SelectorMixin, SearchOptions):  # type: ignore[misc]
 
     def _select(self, training: Training) -> Selection:
         y, values = training.y, np.unique(training.y)
-        if len(values) == 2 and self.family in (None, "binomial"):
-            return select_for_classes(self, training, (y == values[1]).astype(np.intp))
-        remedy = "For more than two classes, give SubsetSelector a classifier as its estimator."
+        is_binary = len(values) == 2 and self.family in (None, "binomial")
+        is_text = isinstance(values[0], str) and self.family is None
+        if is_binary or (len(values) > 2 and (is_text or self.family == "multinomial")):
+            return select_for_classes(self, training, np.searchsorted(values, y))
+        remedy = "For more than two classes, set family='multinomial', or give an estimator."
         if isinstance(values[0], str) or self.family == "binomial":
             raise ValueError(f"y has {len(values)} classes. {remedy}")
         if self.family is None and y.dtype.kind in "iu" and len(values) <= _MOST_LIKELY_CLASSES:

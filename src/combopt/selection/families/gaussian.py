@@ -67,16 +67,17 @@ class Gaussian(Family):
                     "like a code for a missing value. If so, read the table with missing_values; "
                     "if it is a real amount, set family"
                 )
+        notes = []
         if y.min() == 0 and is_count(y).all() and y.mean() < 2 * y.std():
-            return [
+            notes.append(
                 "The response looks like counts; consider the poisson or negative_binomial family."
-            ]
+            )
         if len(values) <= _MOST_CLASSES and np.ptp(values) < _MOST_CLASSES < len(y) / 2:
-            return [
+            notes.append(
                 f"The response has only the values {listed(spelt)}, and is taken as a quantity. "
                 "If they are classes, set family to 'ordinal' or 'multinomial'."
-            ]
-        return []
+            )
+        return notes
 
     @property
     def can_absorb(self) -> bool:

@@ -48,6 +48,7 @@ def _factor(rows: "Evaluator", call: Call, like: tuple[str, ...] = ()) -> Labels
             "relevel(x, ref) chooses"
         )
     given = Arguments(rows, call, "x levels labels ordered")
+    is_ordered = given.flag("ordered", call.function.endswith("ordered"))
     if "levels" in given:
         factor, levels = _read_with(given, "levels", ())
         if call not in rows.memory and set(levels).isdisjoint(factor.levels):
@@ -57,11 +58,13 @@ def _factor(rows: "Evaluator", call: Call, like: tuple[str, ...] = ()) -> Labels
         levels = rows.learnt(call, lambda: list(rows.whole_table.labels(given["x"]).levels))
         factor = rows.labels(given["x"], tuple(levels))
     else:
-        return rows.labels(given["x"], like)
+        factor = rows.labels(given["x"], like)
+        return replace(factor, is_ordered=factor.is_ordered or is_ordered)
     names = list(map(as_level, given.constants("labels"))) if "labels" in given else levels
     if len(names) != len(levels):
         raise ValueError(f"{label(call)} has {len(names)} labels for {len(levels)} levels")
-    return _recoded(factor, dict(zip(levels, names, strict=True)))
+    factor = _recoded(factor, dict(zip(levels, names, strict=True)))
+    return replace(factor, is_ordered=factor.is_ordered or is_ordered)
 
 
 def _relevel(rows: "Evaluator", call: Call, like: tuple[str, ...] = ()) -> Labels:
@@ -96,7 +99,8 @@ def _cut(rows: "Evaluator", call: Call) -> Labels:
         codes[x == breaks[0 if right else -1]] = 0 if right else len(breaks) - 2
     codes[codes > len(breaks) - 2] = -1
     names = _interval_names(breaks, given.whole("dig.lab", 3, 1, 17), right, closed)
-    intervals = Labels(codes.astype(np.int32), tuple(names))
+    is_ordered = given.flag("ordered_result", False)
+    intervals = Labels(codes.astype(np.int32), tuple(names), is_ordered=is_ordered)
     if "labels" not in given:
         return intervals
     labels = list(map(as_level, given.constants("labels")))
