@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from combopt.selection.criteria.cross_validation import CrossValidation
     from combopt.selection.criteria.function import Candidate
     from combopt.selection.criteria.significance import Significance
+    from combopt.selection.design.imputed import Imputed
     from combopt.selection.example import example_homes, example_patients
     from combopt.selection.inference.stability import Stability
     from combopt.selection.results.fitted_model import FittedModel
@@ -62,6 +63,7 @@ _HOMES: dict[str, str] = {
     "Validation": "combopt.selection.results.validation",
     "FittedModel": "combopt.selection.results.fitted_model",
     "load_model": "combopt.selection.results.model_file",
+    "Imputed": "combopt.selection.design.imputed",
     "AtMostOne": "combopt.selection.rules",
     "Requires": "combopt.selection.rules",
     "Together": "combopt.selection.rules",
@@ -125,6 +127,7 @@ __all__ = [
     "FastAnnealing",
     "FittedModel",
     "Genetic",
+    "Imputed",
     "Integers",
     "IteratedLocalSearch",
     "LocalSearch",

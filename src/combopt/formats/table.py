@@ -131,6 +131,12 @@ class Table:
 
         return pd.DataFrame({name: values(name) for name in self.names})
 
+    def with_columns(self, columns: "dict[str, Column]") -> "Table":
+        """A table in which these stand in place of the columns of the same names."""
+        changed = object.__new__(Table)
+        vars(changed).update(vars(self), matrix=None, _readings=self._readings | columns)
+        return changed
+
     def find(self, name: str) -> str | None:
         """The table's own spelling of `name`, or None if it has no such column.
 

@@ -17,7 +17,7 @@ class Options:
     """Find the best regression model among all subsets of terms, and prove it if that is feasible.
 
     Args:
-        data: A path, a pandas or Polars frame, a dict of columns or a 2-D array.
+        data: A path, a pandas or Polars frame, a dict of columns, a 2-D array or `Imputed`.
         response: A column's name, the response's values, or a formula as in R.
         family: gaussian, binomial, poisson, negative_binomial, gamma or cox. By default binomial
             for a response with two values, and otherwise gaussian.
@@ -42,8 +42,9 @@ class Options:
         offset: The column that is a known part of the linear predictor.
         trials: For grouped binomial data, the column of trials.
         event: For a Cox model, the column that tells events from censored times.
-        missing: Whether to drop incomplete rows or raise an error. By default they are dropped,
-            and so are the fewest columns of `.` that keep most rows.
+        missing: Whether to drop incomplete rows, raise an error, or impute the gaps and choose one
+            model for all the completed tables. By default such rows are dropped, and so are
+            the fewest columns of `.` that keep most rows.
         start: The terms that a stepwise method or a search begins with.
         top: How many models to rank.
         within: In place of top, rank every model that scores within this much of the best.
@@ -77,7 +78,7 @@ class Options:
     offset: Any = None
     trials: Any = None
     event: Any = None
-    missing: Literal["drop", "raise"] | None = None
+    missing: Literal["drop", "raise", "impute"] | None = None
     start: Names = None
     top: int = 10
     within: float | None = None
@@ -96,8 +97,8 @@ class Options:
             raise TypeError(f"hierarchy must be True, False or 'weak', not {self.hierarchy!r}")
         if self.keep_slopes not in (True, False):
             raise TypeError(f"keep_slopes must be True or False, not {self.keep_slopes!r}")
-        if self.missing not in (None, "drop", "raise"):
-            raise ValueError(f"missing must be 'drop' or 'raise', not {self.missing!r}")
+        if self.missing not in (None, "drop", "raise", "impute"):
+            raise ValueError(f"missing must be 'drop', 'raise' or 'impute', not {self.missing!r}")
         wanted = "a list of AtMostOne, Together and Requires"
         checked: dict[str, Any] = {"rules": checks.several("rules", self.rules, Rule, wanted)}
         checked["top"] = checks.whole("top", self.top, most=MAX_TOP)

@@ -1,8 +1,8 @@
 """Everything that a search needs, assembled from a specification."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +17,7 @@ from combopt.selection.design.groups import INTERCEPT, Groups, form_groups
 from combopt.selection.families.family import Family
 from combopt.selection.formula.syntax import label
 from combopt.selection.models.estimates import NO_ESTIMATES, Estimates
+from combopt.selection.models.imputed.pooling import pool
 from combopt.selection.models.space import BoundedSpace, ModelSpace, Regression
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.ranking import Ranking, new_ranking
@@ -38,6 +39,8 @@ class Problem:
     notes: tuple[str, ...]
     guess: Model | None = None
     """A good model for a search to begin from, if one is known."""
+    completions: tuple["Problem", ...] = ()
+    """For imputed tables, each one's own problem. `design` and `columns` are then the first's."""
 
     @property
     def design(self) -> Design:
@@ -104,6 +107,8 @@ class Problem:
 
     def require_plain(self, asker: str) -> None:
         """Refuse what needs every parameter of one fit to one table."""
+        if self.completions:
+            raise ValueError(f"{asker} is not supported for imputed tables")
         if (absorbed := self.columns.absorbed) is not None:
             raise ValueError(
                 f"{asker} needs a column for each level of {absorbed.term.name}, which is absorbed"
@@ -112,6 +117,8 @@ class Problem:
     def estimate(self, model: Model) -> Estimates:
         if not self.specification.has_estimates:
             return NO_ESTIMATES
+        if self.completions:
+            return pool([one.estimate(model) for one in self.completions], self.design.n_rows)
         return self.family.estimate(
             self.regression, self.groups.terms_of(model), quasi=self.criterion.is_quasi
         )
@@ -121,6 +128,36 @@ class Problem:
 
 
 def assemble(specification: Specification) -> Problem:
+    return (_assemble_imputed if specification.imputations else _assemble)(specification)
+
+
+def _assemble_imputed(whole: Specification) -> Problem:
+    """A term is a candidate if it is of use in any table."""
+    from combopt.selection.models.imputed.space import ImputedSpace
+
+    tables = [
+        replace(whole, design=one.design, family=one.family, imputations=())
+        for one in (whole, *whole.imputations)
+    ]
+    problems = list(map(_assemble, tables))
+    if any(one.groups.members != problems[0].groups.members for one in problems):
+        useful = {term for one in problems for group in one.groups.members for term in group}
+        problems = [_assemble(one, useful) for one in tables]
+    first = problems[0]
+    regressions, scales = [one.regression for one in problems], [one.scale for one in problems]
+    if not all(isinstance(one, BoundedSpace) for one in regressions):
+        raise ValueError(f"the {first.family.name} family is not supported for imputed tables")
+    space = ImputedSpace(regressions, scales, first.groups)
+    return replace(
+        first,
+        specification=whole,
+        model_space=space,
+        scale=space.scale,
+        completions=tuple(problems),
+    )
+
+
+def _assemble(specification: Specification, useful: Set[int] = frozenset()) -> Problem:
     design, family, relations = specification.design, specification.family, specification.relations
     columns = family.columns(design, relations)
     if family.leaves_nothing_to_explain(columns):
@@ -129,8 +166,8 @@ def assemble(specification: Specification) -> Problem:
             "there is nothing to explain"
         )
     notes = list(specification.notes)
-    constant = columns.constant_terms()
-    redundant = sorted(set(columns.terms_spanned_by(relations.kept)) - set(constant))
+    constant = [term for term in columns.constant_terms() if term not in useful]
+    redundant = sorted(set(columns.terms_spanned_by(relations.kept)) - {*constant, *useful})
     for terms, words in [
         (constant, columns.constant_in_words),
         (redundant, "Aliased with the kept terms"),

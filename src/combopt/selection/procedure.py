@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -93,6 +93,8 @@ class Procedure:
         if ranking.scores.min() == math.inf:
             too_few = problem.criterion.why_nothing_scores(problem.design.n_rows)
             raise ValueError(space.why_nothing_fits() or too_few)
+        if problem.specification.is_partial:
+            return replace(outcome, stop_reason=budget.stop_reason or "time_limit", bound=None)
         if outcome.bound is not None and space.failures[0]:  # any of those models could be the best
             reason = "failed_fits" if outcome.stop_reason == "proven" else outcome.stop_reason
             return Outcome(reason, outcome.evaluations)

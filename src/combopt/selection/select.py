@@ -83,7 +83,7 @@ def _select(kind: type[Result], options: Options) -> Result:
         }
         check_alignment(options.data, given)
         data, options = options.data, replace(options, data=as_table(options.data))
-        problem = prepare(options)
+        problem = prepare(replace(options, rng=seed))
         ranking = _empty_ranking(problem, options, by_size=kind is SelectionBySize)
         resources = Resources(budget, seed, options.workers, options.executor, checkpoint)
         outcome = procedure.run(problem, ranking, resources)

@@ -7,14 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from combopt.formats import Table, as_table
+from combopt.runtime.seeds import resolve_seed
 from combopt.selection.criteria.criterion import Criterion
 from combopt.selection.criteria.registry import resolve_criterion
 from combopt.selection.design.absorbed import term_to_absorb
 from combopt.selection.design.candidates import Candidates, read_candidates
 from combopt.selection.design.design import Design, build_design
 from combopt.selection.design.groups import INTERCEPT, Relations, relate
+from combopt.selection.design.imputation import impute
+from combopt.selection.design.imputed import Imputed, require_same_terms
 from combopt.selection.design.random import outermost_groups
 from combopt.selection.design.rows import choose_rows
+from combopt.selection.design.screening import within_time
 from combopt.selection.design.term_index import TermIndex
 from combopt.selection.families.family import Family
 from combopt.selection.families.registry import (
@@ -44,6 +48,10 @@ class Specification:
     """False if the criterion fits its own models, and the user named no family."""
     clusters: NDArray[np.int64] | None = None
     """A code for each row. Rows with one code are resampled, and held out, together."""
+    is_partial: bool = False
+    """Whether terms were set aside for lack of time, so that nothing can be proven."""
+    imputations: tuple["Specification", ...] = ()
+    """The same for each further completion of the table."""
 
     def take(self, rows: NDArray[np.intp]) -> "Specification":
         """The same on some of the rows, which may repeat."""
@@ -51,13 +59,42 @@ class Specification:
         if clusters is None and (np.diff(np.sort(rows)) == 0).any():
             clusters = rows.astype(np.int64)  # a row's copies must not vouch for each other
         design, family = self.design.take(rows), self.family.take(rows)
-        return replace(self, design=design, family=family, clusters=clusters)
+        others = tuple(one.take(rows) for one in self.imputations)
+        return replace(self, design=design, family=family, clusters=clusters, imputations=others)
 
 
 def specify(options: Options) -> Specification:
     criterion = resolve_criterion(options.criterion)
     table = as_table(options.data)
-    return _specify(options, table, _candidates(options, table), criterion)
+    candidates = _candidates(options, table)
+    if options.time_limit is not None and options.checkpoint is None:
+        candidates = within_time(table, candidates, _named(options), options.time_limit)
+    if options.missing == "impute" or isinstance(table, Imputed):
+        _check_imputable(options, table, candidates, criterion)
+    if options.missing == "impute":
+        table = impute(table, candidates, resolve_seed(options.rng))
+    first = _specify(options, table, candidates, criterion)
+    if not isinstance(table, Imputed):
+        return first
+    same = replace(options, family=type(first.family), positive=first.family.positive)
+    shared = replace(candidates, memory=first.design.memory)
+    others = tuple(_specify(same, other, shared, criterion) for other in table.tables[1:])
+    for number, other in enumerate(others, 2):
+        require_same_terms(first.design, other.design, number)
+    return replace(first, imputations=others)
+
+
+def _check_imputable(
+    options: Options, table: Table, candidates: Candidates, criterion: Criterion | None
+) -> None:
+    if options.missing == "impute" and isinstance(table, Imputed):
+        raise ValueError("the data are Imputed already, so leave missing='impute' out")
+    if criterion is not None and not criterion.is_likelihood:
+        raise ValueError(
+            f"{criterion.title} is not supported for imputed tables; use an information criterion"
+        )
+    if candidates.random:
+        raise ValueError("random terms are not supported for imputed tables")
 
 
 def specify_one_model(
@@ -73,14 +110,18 @@ def specify_one_model(
     return replace(alone, relations=replace(alone.relations, kept=kept))
 
 
+def _named(options: Options) -> list[str]:
+    in_rules = (name for rule in options.rule_list for name in rule.terms)
+    return [*options.names("keep"), *options.names("start"), *in_rules]
+
+
 def _candidates(options: Options, table: Table) -> Candidates:
     criterion = resolve_criterion(options.criterion)
-    in_rules = (name for rule in options.rule_list for name in rule.terms)
     return read_candidates(
         table,
         options.response,
         options.roles | (criterion.roles if criterion else {}),
-        named=[*options.names("keep"), *options.names("start"), *in_rules],
+        named=_named(options),
         exclude=options.names("exclude"),
         hierarchy=options.hierarchy not in (False, "weak"),
         expand=options.names("expand"),
@@ -155,4 +196,5 @@ def _specify(
         notes,
         has_estimates,
         clusters,
+        is_partial=candidates.is_partial,
     )

@@ -1,7 +1,7 @@
 """Working out the response and the candidate terms from what the user wrote."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,10 @@ class Candidates:
     intercept: bool | None = None
     notes: tuple[str, ...] = ()
     random: tuple[RandomTerm, ...] = ()
+    is_partial: bool = False
+    """Whether terms were set aside for lack of time."""
+    memory: Mapping[Expression, Any] = field(default_factory=dict)
+    """What functions have learnt already, from another completion of the table."""
 
 
 def read_candidates(
@@ -204,8 +208,9 @@ def _columns_of_dot(
 def _sort_main_effects(products: list[Product], table: Table) -> None:
     positions = {name: position for position, name in enumerate(table.names)}
 
-    def place(product: Product) -> tuple[int, int]:
-        names = names_in(product[0]) if len(product) == 1 else []
-        return len(product), positions[names[0]] if names else 0
+    def place(product: Product) -> int:
+        names = names_in(product[0])
+        return positions[names[0]] if names else 0
 
-    products.sort(key=place)
+    main_effects = sum(len(product) == 1 for product in products)
+    products[:main_effects] = sorted(products[:main_effects], key=place)

@@ -220,8 +220,18 @@ class Columns:
             pivots = np.abs(self.compressed.vectors.diagonal()[:-1])
             if (pivots > 100 * ALIASED).all():
                 return everything.tolist()
-        rows, _ = self.compressed.rows(everything, centred=self.has_intercept)
-        return everything[orthonormalise(rows)[2]][: self.design.n_rows].tolist()  # type: ignore[no-any-return]
+        n, centred = self.design.n_rows, self.has_intercept
+        spanning, rest = everything[:0], everything
+        while len(rest) and len(spanning) < n:  # of far more columns than rows, few need be seen
+            taken, rest = np.append(spanning, rest[: n + _TILE]), rest[n + _TILE :]
+            axes, _, live = orthonormalise(self.compressed.rows(taken, centred=centred)[0])
+            spanning = taken[live]
+            while len(rest) and len(spanning) < n:
+                rows = self.compressed.rows(rest[:n], centred=centred)[0]
+                if np.linalg.norm(rows - (rows @ axes.T) @ axes, axis=1).max() > ALIASED:
+                    break
+                rest = rest[n:]
+        return spanning[:n].tolist()  # type: ignore[no-any-return]
 
     @property
     def _most_rank(self) -> int:

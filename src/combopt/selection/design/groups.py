@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from combopt.array_types import Indices
 from combopt.report.wording import listed
 from combopt.selection.design.terms import Block, Term
 from combopt.selection.formula.powers import lower_powers
@@ -34,6 +35,8 @@ class Relations:
     barred: set[int] = field(default_factory=set)
     """Terms that no admissible model can hold."""
     optional_intercept: bool = False
+    has_rules: bool = False
+    """Only rules can make terms need each other, or bar them."""
     absorbed: int | None = None
     """A kept factor that gets no columns."""
 
@@ -86,6 +89,7 @@ def relate(
         for position, candidate in enumerate(terms):
             if candidate.key == candidate.factors:
                 needs[position].add(INTERCEPT)
+    relations.has_rules = bool(rules := list(rules))
     for rule, members in rules:
         if isinstance(rule, AtMostOne):
             for one, other in itertools.permutations(set(members), 2):
@@ -94,7 +98,8 @@ def relate(
             needs[members[0]].update(members[1:])
             for member in members[1:] if isinstance(rule, Together) else []:
                 needs[member].add(members[0])
-    _close(needs)
+    if rules or relations.optional_intercept or hierarchy == "weak" or derived:
+        _close(needs)  # which hierarchy alone leaves nothing to do
 
     relations.kept = {at for term in kept for at in (term, *needs.get(term, ()))}
     if max(relations.kept, default=-1) >= len(terms):
@@ -108,7 +113,7 @@ def relate(
         if rivals := clashes.get(term, set()) & relations.kept:
             names = f"{terms[term].name} and {terms[min(rivals)].name}"
             raise ValueError(f"every model must hold {names}, which AtMostOne forbids")
-    for term in needs.keys() | clashes.keys():
+    for term in needs.keys() | clashes.keys() if rules else ():
         present = {term} | needs.get(term, set()) | relations.kept
         clashing = any(not present.isdisjoint(clashes.get(other, ())) for other in present)
         if clashing or max(present) >= len(terms):
@@ -127,7 +132,7 @@ def _add_hierarchy(terms: Sequence[Term], needs: _Links) -> None:
             continue
         for order in range(1, len(key)):
             parts = map(frozenset, itertools.combinations(key, order))
-            needs[position].update(positions[part] for part in parts if part in positions)
+            needs[position].update([at for at in map(positions.get, parts) if at is not None])
 
 
 def _weaken(needs: _Links) -> _Links:
@@ -185,39 +190,49 @@ def form_groups(relations: Relations, useless: Collection[int]) -> Groups:
     free = [term for term in range(first, len(relations.terms)) if term not in decided]
     members: list[tuple[int, ...]] = list(zip(free))
     group_of: dict[int, int] = {}
-    if needs or relations.clashes or relations.alternatives:
+    if relations.has_rules:
         mutual = (
             {other for other in needs.get(term, ()) if term in needs.get(other, ())} | {term}
             for term in free
         )
         members = list(dict.fromkeys(tuple(sorted(terms)) for terms in mutual))
+    if needs or relations.clashes or relations.alternatives:
         group_of = {term: group for group, terms in enumerate(members) for term in terms}
 
-    def pairs(links: _Links) -> set[tuple[int, int]]:
-        return {
-            (group_of[term], group_of[other])
-            for term, others in links.items()
-            for other in others
-            if term in group_of and other in group_of and group_of[term] != group_of[other]
-        }
-
-    needed, choices = pairs(needs), _choices(relations, group_of)
+    needed, choices = _pairs(needs, group_of), _choices(relations, group_of)
+    listed_choices = [(group, other) for group, others in choices for other in (*others, END)]
+    alternatives = np.array(listed_choices, np.int64).reshape(-1, 2).T
     ordered = [
-        *map(sorted, [needed, {(b, a) for a, b in needed}, pairs(relations.clashes)]),
-        [(group, other) for group, others in choices for other in (*others, END)],
-        sorted({(other, group) for group, others in choices for other in others}),
+        _sorted(needed),
+        _sorted(needed[::-1]),
+        _sorted(_pairs(relations.clashes, group_of)),
+        alternatives,
+        _sorted(alternatives[::-1, alternatives[1] != END]),
     ]
-    starts, links = np.zeros((len(ordered), len(members) + 1), np.int64), list[int]()
-    for row, related in enumerate(ordered):
-        starts[row] = len(links)
-        if related:
-            starts[row] += np.searchsorted([group for group, _ in related], range(len(members) + 1))
-            links += [other for _, other in related]
+    firsts = np.cumsum([0, *(related.shape[1] for related in ordered[:-1])])
+    places = [np.searchsorted(related[0], np.arange(len(members) + 1)) for related in ordered]
+    starts, links = np.array(places) + firsts[:, None], np.hstack([one[1] for one in ordered])
     sizes = np.fromiter(map(len, members), np.int64)
     if INTERCEPT in free[:1]:
         sizes[0] = 0
-    constraints = Constraints(sizes, int(sizes.sum()), starts, np.array(links, np.int64))
+    constraints = Constraints(sizes, int(sizes.sum()), starts, links)
     return Groups(members, tuple(sorted(kept)), constraints)
+
+
+def _pairs(links: _Links, group_of: dict[int, int]) -> Indices:
+    """Two rows: groups, and the other groups that they are linked to."""
+    owners = np.repeat(
+        [group_of.get(term, -1) for term in links], np.fromiter(map(len, links.values()), int)
+    )
+    others = [group_of.get(term, -1) for terms in links.values() for term in terms]
+    pairs = np.array([owners, others], np.int64)
+    return pairs[:, (pairs >= 0).all(axis=0) & (pairs[0] != pairs[1])]
+
+
+def _sorted(pairs: Indices) -> Indices:
+    """Also without repeats."""
+    keys = np.sort((pairs[0] << 32) + pairs[1])
+    return np.array(np.divmod(keys[np.diff(keys, prepend=-1) > 0], 1 << 32))
 
 
 def _choices(relations: Relations, group_of: dict[int, int]) -> list[tuple[int, list[int]]]:

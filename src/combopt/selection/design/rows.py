@@ -39,7 +39,7 @@ def choose_rows(
     used = [*candidates.roles.values(), *candidates.offsets, *slopes, *variables]
     gaps: dict[str, Mask] = {}
     finite, remarks, notes = set(), {}, []
-    whole = Evaluator(table, candidates.given, None, {})
+    whole = Evaluator(table, candidates.given, None, dict(candidates.memory))
     for name, column in _sources(whole, candidates, used):
         remarks[name] = column.note
         if not isinstance(column, Labels) and np.isfinite(column.values).all():
@@ -74,7 +74,8 @@ def choose_rows(
         usable[usable] = ~is_empty
     if (count := int(np.count_nonzero(usable))) < 3:
         raise ValueError(f"a selection needs 3 usable rows, but there are {count}")
-    rows = Evaluator(table, candidates.given, None if usable.all() else np.flatnonzero(usable), {})
+    chosen = None if usable.all() else np.flatnonzero(usable)
+    rows = Evaluator(table, candidates.given, chosen, whole.memory)
     return ChosenRows(rows, candidates, finite, notes)
 
 
@@ -171,7 +172,7 @@ def _account_for_gaps(
     if missing == "raise":
         first = table.locate(int(usable.argmin()))
         raise ValueError(f"{lost} have missing values, in {columns}, first on {first}")
-    if not usable.any() or (missing is None and usable.mean() < 0.5):
+    if not usable.any() or (missing != "drop" and usable.mean() < 0.5):
         raise ValueError(
             f"missing values in {columns} would cost {lost}; exclude those columns"
             + ", or set missing to 'drop' to go on with the rest" * bool(usable.any())

@@ -62,6 +62,8 @@ def identity_of(problem: Problem) -> dict[str, str | None]:
 def _variables(problem: Problem) -> Iterator[tuple[NDArray[Any], list[Expression]]]:
     """Each vector of data, with the expressions that it was computed from."""
     design, family = problem.design, problem.family
+    for completion in problem.completions[1:]:
+        yield from _variables(completion)
     for key in sorted(design.values, key=label):
         values = design.values[key]
         for row in np.atleast_2d(values.codes if isinstance(values, Labels) else values):

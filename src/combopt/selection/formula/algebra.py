@@ -1,5 +1,7 @@
 """Expanding the right side of a formula into terms."""
 
+import itertools
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -107,7 +109,7 @@ class RightSide:
             return [(Name(name),) for name in self.dot]
         terms = sorted(self._expand(expression, True), key=len)
         variables = list(self._numbers)
-        return [tuple(variables[number] for number in sorted(term)) for term in terms]
+        return [tuple([variables[number] for number in sorted(term)]) for term in terms]
 
     @property
     def roles(self) -> dict[str, Expression]:
@@ -244,9 +246,13 @@ def _cross(left: Iterable[frozenset[int]], right: Iterable[frozenset[int]]) -> _
     terms: _Terms = {}
     for one in left:
         terms.update((one | other, None) for other in right)
-        if len(terms) > MAX_TERMS:
-            raise ValueError(f"the formula has more than {MAX_TERMS:,} terms")
+        _require_few(len(terms))
     return terms
+
+
+def _require_few(count: int) -> None:
+    if count > MAX_TERMS:
+        raise ValueError(f"the formula has more than {MAX_TERMS:,} terms")
 
 
 def _power(base: _Terms, power: Expression) -> _Terms:
@@ -255,6 +261,11 @@ def _power(base: _Terms, power: Expression) -> _Terms:
         raise ValueError(
             f"^{written(power)} must be a whole order of interaction; for a power, write I(x^2)"
         )
+    if all(len(term) == 1 for term in base):  # the usual case, which has a short cut
+        variables, orders = [min(term) for term in base], range(1, min(int(order), len(base)) + 1)
+        _require_few(sum(math.comb(len(base), size) for size in orders[:20]))
+        sets = (map(frozenset, itertools.combinations(variables, size)) for size in orders)
+        return dict.fromkeys(itertools.chain.from_iterable(sets))
     terms = base
     for _ in range(int(order) - 1):
         count, terms = len(terms), terms | _cross(base, terms)

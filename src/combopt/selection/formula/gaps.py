@@ -7,7 +7,7 @@ from combopt.selection.formula.functions import SUMMARIES
 from combopt.selection.formula.syntax import Call, Chain, Expression, Name, names_in, parts_of
 
 
-def _fills_gaps(expression: Expression) -> bool:
+def fills_gaps(expression: Expression) -> bool:
     match expression:
         case Chain(_, rest):
             return any(operator in ("%in%", "&", "|") for operator, _ in rest)
@@ -28,7 +28,7 @@ def gap_sources(expression: Expression) -> Iterator[Expression]:
             yield expression
         case Call(function) if function in (*SUMMARIES, "quantile"):
             return
-        case _ if _fills_gaps(expression) and names_in(expression):
+        case _ if fills_gaps(expression) and names_in(expression):
             yield expression
         case Call(function) if function in (*FACTOR_FUNCTIONS, *GROUPING_FUNCTIONS, "relevel"):
             for part in parts_of(expression):

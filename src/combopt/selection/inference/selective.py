@@ -49,6 +49,8 @@ def conditional(
     is_of_fit = criterion.is_likelihood or isinstance(criterion, LeastSquaresCriterion)
     if not (is_of_fit and criterion.has_plain_loss):
         raise Inapplicable(f"{criterion.title} does not depend on fit and size alone")
+    if problem.completions:
+        raise Inapplicable("the tables are imputed")
     if problem.columns.is_wide:
         raise Inapplicable("the full model is saturated")
     if not count:

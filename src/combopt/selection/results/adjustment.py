@@ -48,6 +48,8 @@ def adjust(
     rng: Any = None,
 ) -> Adjusted:
     result._problem.require_estimates()
+    if result._problem.completions:  # even their halves have seen each other's responses
+        raise ValueError("selective is not supported for imputed tables")
     level, time_limit = confidence_level(level), number("time_limit", time_limit, 0)
     one_of("method", method, ("auto", "conditional", "split"))
     if sigma is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from combopt.array_types import Indices
 from combopt.formats import Labels, as_column
 from combopt.selection.models.estimates import Estimates, square_root
+from combopt.selection.models.imputed.pooling import pool
 from combopt.selection.problem import Problem
 from combopt.selection.results.origin import Origin
 from combopt.selection.results.table_options import TableOptions
@@ -31,6 +32,13 @@ def with_errors(
     if cluster is None and errors is None:
         return estimates, "model-based"
 
+    if problem.completions:
+        model = problem.groups.model_of(terms)
+        fits = [
+            with_errors(one, terms, one.estimate(model), origin, options)
+            for one in problem.completions
+        ]
+        return pool([fit for fit, _ in fits], problem.design.n_rows), fits[0][1]
     problem.columns.check_unchanged()
     groups = None if cluster is None else _clusters(cluster, origin)
     influences = problem.family.influences(problem.regression, terms, estimates).T

@@ -22,7 +22,7 @@ _MOST_DROPPED = 200
 def settings_of(options: Options) -> tuple[str, ...]:
     """The rules on which models compete, other than kept terms and the cap."""
     settings = [repr(rule) for rule in options.rule_list]
-    settings += ["hierarchy=False"] * (not options.hierarchy)
+    settings += [f"hierarchy={options.hierarchy!r}"] * (options.hierarchy is not True)
     settings += ["intercept='optional'"] * (options.intercept == "optional")
     for name in ("expand", "start", "missing"):
         settings += [f"{name}={value!r}" for value in [getattr(options, name)] if value]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def term_tests(problem: Problem, terms: list[int], estimates: Estimates) -> dict[str, TermTest]:
     """As R's `drop1`, which leaves out the terms that an interaction contains.
 
-    Comparing two fits trusts the model, so under robust errors the test is Wald's.
+    Comparing two fits trusts the model, so under robust errors, or for pooled fits, the test is Wald's.
     """
     chosen = {at: problem.design.terms[at] for at in terms if at != INTERCEPT}
     interactions = [term.key for term in chosen.values() if len(term.variables) > 1]
@@ -26,7 +26,7 @@ def term_tests(problem: Problem, terms: list[int], estimates: Estimates) -> dict
             term.key < other for other in interactions
         ):
             test = None
-            if estimates.model_root is None:
+            if estimates.model_root is None and not problem.completions:
                 test = problem.family.test_term(problem.regression, terms, position, estimates)
             test = test or _wald_test(estimates, estimates.places_of_terms[term.name])
             is_void = not test.df or np.isnan(estimates.degrees_of_freedom).any()

@@ -1,0 +1,87 @@
+"""Predictive mean matching as a step of scikit-learn's `IterativeImputer`.
+
+Columns hold numbers from 0 to 1, or else the negative codes of a factor.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer
+
+from combopt.array_types import Floats, Indices
+
+ROUNDS, DONORS = 10, 5
+_RIDGE = 1e-5
+
+
+def _with_indicators(matrix: Floats, levels: dict[int, Floats]) -> Floats:
+    numbers = np.delete(matrix, list(levels), axis=1)
+    return np.hstack([numbers, *(matrix[:, [at]] == known for at, known in levels.items())])
+
+
+def _levels_in(matrix: Floats) -> dict[int, Floats]:
+    return {int(at): np.unique(matrix[:, at]) for at in np.flatnonzero(matrix[0] < 0)}
+
+
+class MeanMatching(BaseEstimator):  # type: ignore[misc]
+    """Donors are predicted by least squares, and gaps by a draw from its posterior, as in mice."""
+
+    def __init__(self, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, x: Floats, y: Floats) -> Self:
+        self._observed, self._levels = y, _levels_in(x)
+        columns = _with_indicators(x, self._levels)
+        targets = _with_indicators(y[:, None], _levels_in(y[:, None]))
+        self._means, targets = columns.mean(axis=0), targets - targets.mean(axis=0)
+        columns -= self._means
+        gram = columns.T @ columns
+        gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal() + 1e-12
+        factor = np.linalg.cholesky(gram)
+        slopes = np.linalg.solve(gram, columns.T @ targets)
+        self._predicted, rng = columns @ slopes, self.random_state
+        spare = max(len(y) - len(gram) + len(self._levels) - 1, 1)
+        deviations = np.linalg.norm(targets - self._predicted, axis=0) / rng.chisquare(spare) ** 0.5
+        noise = np.linalg.solve(factor.T, rng.standard_normal(slopes.shape))
+        self._drawn = slopes + noise * deviations
+        return self
+
+    def predict(self, x: Floats, return_std: bool = True) -> tuple[Floats, Floats]:
+        """The imputer adds no noise to a prediction whose deviation is zero."""
+        rng, count = self.random_state, min(DONORS, len(self._observed))
+        wanted = (_with_indicators(x, self._levels) - self._means) @ self._drawn
+        # Rows with one prediction must all have a chance, so each gap sees them in another order.
+        distinct, which, ties = np.unique(
+            self._predicted, axis=0, return_inverse=True, return_counts=True
+        )
+        nearest = KDTree(distinct).query(wanted, range(1, min(count, len(distinct)) + 1))[1]
+        reached = np.cumsum(ties[nearest], axis=1)
+        enough = reached[np.arange(len(x)), (reached < count).sum(axis=1)]
+        picks = (reached <= rng.integers(enough)[:, None]).sum(axis=1)
+        chosen = nearest[np.arange(len(x)), picks]
+        places = np.cumsum(ties)[chosen] - 1 - rng.integers(ties[chosen])
+        return self._observed[np.argsort(which, kind="stable")[places]], np.zeros(len(x))
+
+    def __sklearn_clone__(self) -> "MeanMatching":
+        """All steps draw from one stream."""
+        return MeanMatching(self.random_state)
+
+
+def donors(matrix: Floats, count: int, rng: np.random.Generator) -> Indices:
+    """For each of the first `count` columns and each row, a row that has the value to put there."""
+    imputer = IterativeImputer(
+        MeanMatching(rng),
+        sample_posterior=True,
+        max_iter=ROUNDS if count > 1 else 1,
+        initial_strategy="median",
+        skip_complete=True,
+        random_state=0,
+    )
+    filled, sources = imputer.fit_transform(matrix), np.tile(np.arange(len(matrix)), (count, 1))
+    for given, values, rows in zip(matrix.T, filled.T, sources, strict=False):
+        order, gaps = np.argsort(given), np.isnan(given)
+        rows[gaps] = order[np.searchsorted(given[order], values[gaps])]
+    return sources

@@ -1,0 +1,1 @@
+"""One model for several completed tables, by its mean score."""
