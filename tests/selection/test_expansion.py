@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from combopt import select
+from combopt.selection.options import Options
+from combopt.selection.specification import specify
 
 EVERYTHING = ["sqrt", "square", "inverse", "log", "products"]
 
@@ -65,3 +67,18 @@ def test_unknown_and_absurd_expansions_are_refused(positive):
         select(positive, "a", expand="cube")
     with pytest.raises(ValueError, match="products of 999 columns"):
         select(np.eye(5, 1000), "x0", expand="products")
+
+
+def test_too_many_interactions_for_the_time_limit_leave_the_promising_ones():
+    x = np.random.default_rng(0).normal(size=(300, 61))
+    y = x[:, 60] + x[:, 40] + x[:, 50] + x[:, 40] * x[:, 50]
+    table = {f"x{at}": x[:, at] for at in range(60)} | {"y": y}
+    specification = specify(Options(table, "y ~ .^3", time_limit=0.5, keep="x1:x2:x3"))
+    keys = {term.key for term in specification.design.terms}
+    assert 1830 < len(keys) < 10_000
+    assert all(key - {part} in keys for key in keys if len(key) > 1 for part in key)
+    assert "x40:x50:x59" in {term.name for term in specification.design.terms}
+    result = select(table, "y ~ .^3", time_limit=1)
+    assert {"x40", "x50"} <= set(result.terms)
+    assert (result.stop_reason, result.bound) == ("time_limit", None)
+    assert any("allowed only" in note for note in result.notes)

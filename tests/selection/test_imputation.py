@@ -26,7 +26,8 @@ def completions(frame, seed, count=3, columns=None):
 @pytest.mark.parametrize("seed", range(150))
 def test_the_top_ten_are_enumerations(seed, without_search, monkeypatch):
     case = random_case(seed)
-    case.options["criterion"] = ["aic", "bic", "aicc", "ebic"][seed % 4]
+    if case.options["criterion"] in ("adjr2", "press", "cp"):
+        case.options["criterion"] = "aic"
     case.options.pop("keep", None)
     tables = completions(case.frame, seed)[:: 1 if seed % 3 else -1]
     cases = [type(case)(table, case.terms, case.options) for table in tables]

@@ -71,7 +71,7 @@ def impute(table: Table, candidates: Candidates, seed: int) -> Table:
 def _columns_of_terms(
     whole: Evaluator, candidates: Candidates
 ) -> tuple[dict[str, Column], set[str]]:
-    """Also the names of those whose gaps must stay, since a role or `is.na` and the like has them."""
+    """Also the names of those whose gaps must stay: the roles', and any inside `is.na`."""
     variables = dict.fromkeys(part for product in candidates.products for part in product)
     columns: dict[str, Column] = {}
     fixed = columns_of([*candidates.roles.values(), *candidates.offsets])

@@ -78,7 +78,7 @@ def shown_adjustment(result: "Selection", options: TableOptions) -> Adjusted | s
         return None
     if options.selective:
         return adjust(result, options.level)
-    if options.errors == "robust" or options.cluster is not None:
+    if options.errors == "robust" or options.cluster is not None or result._problem.completions:
         return None
     return _conditioned(result, options.level, None, _SUMMARY_SECONDS)
 

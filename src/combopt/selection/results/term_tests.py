@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def term_tests(problem: Problem, terms: list[int], estimates: Estimates) -> dict[str, TermTest]:
     """As R's `drop1`, which leaves out the terms that an interaction contains.
 
-    Comparing two fits trusts the model, so under robust errors, or for pooled fits, the test is Wald's.
+    Comparing two fits trusts the model, so with robust or pooled errors the test is Wald's.
     """
     chosen = {at: problem.design.terms[at] for at in terms if at != INTERCEPT}
     interactions = [term.key for term in chosen.values() if len(term.variables) > 1]

@@ -17,6 +17,8 @@ from combopt.selection.search.heuristic import MethodRun
 from combopt.selection.search.stepwise import Walk, has_full_model, run_stepwise
 
 _SECONDS_BEFORE_OTHERS = 5.0
+_MANY_LINKS = 10_000
+"""A group that brings others with it is fitted in full, so with this many a step takes seconds."""
 _DEAR_WIDTH = 100
 """One fit with a term of more columns than this can outlast a whole search among the others."""
 
@@ -55,6 +57,9 @@ class TabuFinder:
         self._groups, self._other_evaluations, self._has_tried_others = problem.n_groups, 0, False
         if problem.columns.widest > _DEAR_WIDTH:
             self._other_evaluations = rank_cheap_models(problem, ranking, budget)
+            start = ranking.models[0, 0] if start is None else start
+        elif len(problem.rules.links) > _MANY_LINKS:
+            self._other_evaluations = _rank_forward(problem, ranking, budget)
             start = ranking.models[0, 0] if start is None else start
         if start is None and problem.criterion.is_likelihood:
             start = space.first_guess(problem.scale)

@@ -103,7 +103,7 @@ def _fit(tree: Nodes, scorer: Scorer, depth: int, dropped: int, effort: Effort) 
     if is_within_cap and score_of(scorer.scoring, loss, rank, size) <= cutoff(scorer.ranking, size):
         consider(scorer, model)
         _set_limits(tree, scorer)
-    return max(fit, node.fit) if fit < np.inf else node.fit  # type: ignore[no-any-return]
+    return max(fit, node.fit) if fit < np.inf else node.fit
 
 
 @routine
@@ -127,7 +127,8 @@ def _step(tree: Nodes, scorer: Scorer, effort: Effort) -> None:
     if best < 0:
         effort.depth -= 1
         return
-    if node.priced < len(status) and (depth == 0 or free >= _LEAST_FREE_TO_PRICE * len(status)):
+    is_large = effort.survival == 1 and free >= _LEAST_FREE_TO_PRICE * len(status)
+    if node.priced < len(status) and (depth == 0 or is_large):
         priced = node.priced
         if status[priced] == FREE:
             fit = _fit(tree, scorer, depth, priced, effort)
@@ -136,7 +137,8 @@ def _step(tree: Nodes, scorer: Scorer, effort: Effort) -> None:
         node.priced += 1
         return
 
-    survival = min((1 + effort.survival) / 2, 1.0)
+    # Fits are too dear for a broad sample, so follow about one child of each node (Knuth, 1975).
+    survival = min((1 + 3 * effort.survival) / min(max(free / 2, 1.0), 4.0), 1.0)
     status[best] = IN
     if not sampled_out(effort, survival):
         child = tree.nodes[depth + 1]
@@ -165,6 +167,7 @@ class MeanTree:
         without, costs = np.zeros((2, groups + 2, groups))
         nodes, statuses = np.zeros(groups + 2, NODE), np.zeros((groups + 2, groups), np.uint8)
         model, limits = np.zeros(groups, np.uint8), np.zeros(scorer.rules.max_size + 1)
+        self._subtree: bytes | None = None
         self._tree = packed(
             Nodes(
                 nodes, statuses, without, costs, model, widths, nullity, penalties, limits, fit_cost
@@ -173,8 +176,11 @@ class MeanTree:
 
     def begin(self, subtree: Model, survival: float = 1.0) -> None:
         tree = self._tree
-        tree.nodes[0], tree.statuses[0] = (-np.inf, 1.0, True, 0), subtree
-        tree.without[0], tree.costs[0] = -np.inf, 0.0
+        is_known = subtree.tobytes() == self._subtree  # as in each of a series of samples
+        priced = tree.nodes[0]["priced"] if is_known else 0
+        tree.nodes[0], tree.statuses[0] = (-np.inf, 1.0, True, priced), subtree
+        if not is_known:
+            tree.without[0], tree.costs[0], self._subtree = -np.inf, 0.0, subtree.tobytes()
         self.effort["depth"], self.effort["survival"] = 0, survival
 
     def advance(self, work: float) -> bool:
