@@ -32,6 +32,7 @@ from combopt.selection.models.glm.likelihood import (
     loss_closure,
     profile_closure,
     profile_deviance,
+    reach_limits,
     total_loss,
 )
 from combopt.selection.models.glm.space import GlmSpace
@@ -90,6 +91,19 @@ def _plan_steps(levels: Floats, tolerance: float) -> bool:
     return moves
 
 
+@inline
+def _weigh_by(rows: Any, curvature: Floats) -> None:
+    set_scaled(rows.curvature, 1.0, curvature)
+    _sum_by_level(rows.level_weights, rows.codes, curvature)
+
+
+@implements(reach_limits, AbsorbedRows)
+@implements(reach_limits, DispersedAbsorbedRows)
+def _reach_limits(rows: Any, curvature: Floats) -> None:
+    """Rows at their limits have no say in their levels' means."""
+    _weigh_by(rows, curvature)
+
+
 @implements(total_loss, AbsorbedRows)
 @implements(total_loss, DispersedAbsorbedRows)
 def _total_loss(
@@ -113,8 +127,7 @@ def _total_loss(
     if purpose == OBSERVED:
         set_scaled(gradient, 1.0, rows.gradient)
     if purpose != TRIAL:
-        set_scaled(rows.curvature, 1.0, curvature)
-        _sum_by_level(rows.level_weights, codes, curvature)
+        _weigh_by(rows, curvature)
     return loss
 
 
