@@ -233,3 +233,11 @@ def test_a_proof_that_gives_up_its_boxes_says_what_it_assumes(monkeypatch, tmp_p
         result = select(case, top=3, checkpoint=path)
         assert result.proven and result.assumptions and not by_boxes.assumptions
         assert scores_of(result) == pytest.approx(scores_of(by_boxes), abs=1e-6)
+
+
+def test_without_boxes_a_peak_at_the_other_correlation_is_still_found(monkeypatch):
+    monkeypatch.setattr(box_tree, "_MOST_BOXES", 0)
+    case = seeded_case(14, "correlated slope")
+    result = select(case, top=1)
+    expected = linear_deviance(case, result.terms) + 2 * (len(result.terms) + 5)
+    assert result.score == pytest.approx(expected, abs=1e-4)

@@ -90,7 +90,7 @@ class Fits:
         if wanted == self.full.columns:
             return self.full
         fit = self.likelihood.fit_near(wanted, near or self.full, is_enough)
-        if self._has_peaks or not fit.converged:
+        if self.has_assumed_peaks or self._has_peaks or not fit.converged:
             other = self.likelihood.peaks(wanted)[0]
             if other.converged and (other.deviance < fit.deviance or not fit.converged):
                 return other

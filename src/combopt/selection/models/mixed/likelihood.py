@@ -18,6 +18,8 @@ Enough = Callable[[float, float], bool]
 
 _STARTS = (1.5, 0.3, 3.5)
 """Points, for every variance: groups that differ clearly, hardly, and hugely."""
+_LEANING_STARTS = ((0.5, 1.5), (0.5, -1.5), (2.5, 3.0), (2.5, -3.0))
+"""For the root's diagonal, and for the rest."""
 
 
 def never(deviance: float, promise: float) -> bool:
@@ -97,8 +99,12 @@ class MixedLikelihood(ABC):
     def peaks(self, wanted: list[int]) -> list[MixedFit]:
         """The distinct fits that far-apart starts lead to, best first."""
         is_variance = self.structure.is_variance
-        starts = _STARTS if self.fit_cost < 1e8 else _STARTS[:1]
-        fits = [self.fit_from(wanted, start * is_variance) for start in starts]
+        starts = [start * is_variance for start in _STARTS]
+        if not is_variance.all():  # a correlation can have a peak near either end
+            starts += [np.where(is_variance, start, lean) for start, lean in _LEANING_STARTS]
+        fits = [
+            self.fit_from(wanted, start) for start in starts[: None if self.fit_cost < 1e8 else 1]
+        ]
         fits.sort(key=lambda fit: (not fit.converged, fit.deviance))
         return [
             fit
