@@ -76,6 +76,7 @@ def package(tmp_path):
 def run(package, program=PROGRAM):
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
     environment["NUMBA_CACHE_DIR"] = str(package.parent / "cache")
+    environment["HOME"] = environment["XDG_CACHE_HOME"] = str(package.parent / "home")
     command = [sys.executable, "-B", "-c", program]
     return subprocess.check_output(command, env=environment, text=True).strip()
 
@@ -112,6 +113,20 @@ def test_a_damaged_cache_file_is_a_miss(package):
     file.unlink()
     file.mkdir()  # can be neither read nor replaced
     assert run(package) == "18 1"
+    assert run(package) == "18 0"  # from the user's cache
+
+
+def test_a_filled_cache_is_used_where_nothing_can_be_written(package):
+    refuse_writing = """
+import os, sys
+def refuse(event, arguments):
+    if event == "os.mkdir" or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+        raise PermissionError
+sys.addaudithook(refuse)
+"""
+    assert run(package, refuse_writing + PROGRAM) == "18 1"
+    assert run(package) == "18 1"
+    assert run(package, refuse_writing + PROGRAM) == "18 0"
 
 
 def test_line_ends_do_not_make_another_release(package):

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 from combopt.cli.cluster import cluster
 from combopt.cli.color import color
 from combopt.cli.compare import compare
+from combopt.cli.compile import compile_kernels
 from combopt.cli.example import example
 from combopt.cli.predict import predict
 from combopt.cli.restarts import restarts
@@ -38,6 +39,7 @@ def main() -> None:
     app.command(compare)
     app.command(restarts)
     app.command(example)
+    app.command(compile_kernels, name="compile")
     try:
         command, arguments, _ = app.parse_args(sys.argv[1:], exit_on_error=False, print_error=False)
         stop_reason = command(*arguments.args, **arguments.kwargs)

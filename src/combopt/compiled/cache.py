@@ -4,12 +4,15 @@ Numba keeps one index for all of a function's signatures. Reading it imports the
 named tuple in it, and two processes that add to it at once can end up with each other's code.
 
 A file is a line with the digest of the kernel's dependencies and a checksum, and then the code.
-One that is stale, damaged or unreadable is a miss, and is written anew.
+One that is stale, damaged or unreadable is a miss, and is written anew. A folder that cannot be
+written is still read, and what it lacks goes to the user's cache.
 """
 
 import contextlib
 import hashlib
+import inspect
 import pickle
+import sys
 import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +21,7 @@ from typing import Any
 
 import numba
 from numba import types
-from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core import caching
 from numba.core.serialize import dumps
 
 from combopt.compiled.dependencies import dependencies_digest
@@ -33,49 +36,71 @@ def _named_tuples(kinds: Iterable[Any]) -> Iterator[type]:
             yield from _named_tuples(kind.members if isinstance(kind, PackedType) else kind)
 
 
-class SignatureCache(NullCache):  # type: ignore[misc]
+def _write_whole(path: Path, content: bytes) -> None:
+    """No other process may see part of the file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(f".{uuid.uuid4().hex[:16]}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+class _Format(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba's way to store compiled code, without its demand for a folder that can be written."""
+
+    def __init__(self) -> None:
+        pass
+
+
+class SignatureCache(caching.NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._format = CompileResultCacheImpl(function)
 
     @property
     def cache_path(self) -> str:
-        return str(self._format.locator.get_cache_path())
+        return str(self._folders()[0])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
-        try:
-            header, _, code = self._path(signature, context.codegen()).read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        if header != self._header(signature, code):
-            return None
-        return self._format.rebuild(context, pickle.loads(code))
+        name = self._file_name(signature, context.codegen())
+        for folder in self._folders():
+            try:
+                header, _, code = (folder / name).read_bytes().partition(b"\n")
+            except OSError:
+                continue
+            if header == self._header(signature, code):
+                return _Format().rebuild(context, pickle.loads(code))
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         # A user's own class may not be importable in the process that would load it.
         classes = _named_tuples(getattr(signature, "args", signature))
         ours = all(kind.__module__.startswith("combopt.") for kind in classes)
-        if not (ours and self._format.check_cachable(compiled)):
+        if not ours or compiled.library.has_dynamic_globals:
             return
-        code = dumps(self._format.reduce(compiled))
-        path = self._path(signature, compiled.codegen)
-        draft = path.with_suffix(f".{uuid.uuid4().hex[:16]}")
-        with contextlib.suppress(OSError):  # a full disk costs only the next compilation
-            try:
-                self._format.locator.ensure_cache_path()
-                draft.write_bytes(self._header(signature, code) + b"\n" + code)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+        code = dumps(_Format().reduce(compiled))
+        content = self._header(signature, code) + b"\n" + code
+        for folder in self._folders():
+            with contextlib.suppress(OSError):  # a full disk costs only the next compilation
+                _write_whole(folder / self._file_name(signature, compiled.codegen), content)
+                return
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def _folders(self) -> list[Path]:
+        is_given = bool(numba.config.CACHE_DIR)  # type: ignore[attr-defined]
+        first = caching.UserProvidedCacheLocator if is_given else caching.InTreeCacheLocator
+        source = inspect.getfile(self._function)
+        locators = (kind(self._function, source) for kind in (first, caching.UserWideCacheLocator))
+        return [Path(locator.get_cache_path()) for locator in locators]
+
+    def _file_name(self, signature: Any, codegen: Any) -> str:
         # The name of Numba's own file holds the line number, which any edit above would change.
-        python = self._format.filename_base.rpartition(".")[2]
+        python = "py{}{}{}".format(*sys.version_info[:2], getattr(sys, "abiflags", ""))
         target = (signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK)
         variant = hashlib.sha256(repr(target).encode()).hexdigest()[:16]
         module = self._function.__module__.rpartition(".")[2]
-        return Path(self.cache_path, f"{module}.{self._function.__name__}.{python}.{variant}.nbc")
+        return f"{module}.{self._function.__name__}.{python}.{variant}.nbc"
 
     def _header(self, signature: Any, code: bytes) -> bytes:
         classes = _named_tuples(getattr(signature, "args", signature))

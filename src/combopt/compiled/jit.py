@@ -5,7 +5,6 @@ reference counting, which would otherwise cost an atomic operation for each arra
 at each call. It also rules out array expressions, slice assignment and returning arrays.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -28,8 +27,7 @@ _INLINED = {**_INTERNAL, "forceinline": True}
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls: on first use, cached on disk, without the GIL."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # nowhere to write: each process compiles for itself
-        dispatcher._cache = SignatureCache(function)
+    dispatcher._cache = SignatureCache(function)
     return cast(Function, dispatcher)
 
 

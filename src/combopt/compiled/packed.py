@@ -48,7 +48,7 @@ def _type_for(instance_class: type, kinds: tuple[Any, ...]) -> PackedType:
 
 
 def address_of(values: Any) -> int:
-    """`values.ctypes.data`, several times quicker: NumPy's ABI puts it after the object's header."""
+    """`values.ctypes.data`, but quicker: NumPy's ABI puts it after the object's header."""
     return ctypes.c_size_t.from_address(id(values) + object.__basicsize__).value
 
 

@@ -168,11 +168,9 @@ class Proof:
                 self._turn.notify_all()
 
     def estimate(self, allowance: float) -> None:
-        """Spend this much work on judging `expected_work`: at least a third more than is done."""
+        """Spend this much work on judging `expected_work`: at least a tenth more than is done."""
         if (work := self.work) > self._estimated_at:
-            self.expected_work = max(
-                self._sampled_work(allowance) - self.earlier_work, work * 4 / 3
-            )
+            self.expected_work = max(self._sampled_work(allowance) - self.earlier_work, work * 1.1)
             self._estimated_at, self._pace = work, self.seconds / max(work, 1.0)
 
     @property
@@ -189,8 +187,7 @@ class Proof:
     def _sampled_work(self, allowance: float) -> float:
         """The work in the whole tree, judged from ever larger random samples of it.
 
-        A sample misses rare deep branches more often than it overweights them, so the estimate
-        tends to be low, and a proof is seldom given up wrongly.
+        Each is without bias, and they are averaged in proportion to their cost.
         """
         tree, odds, weighted, weights = self._new_tree(), 0.1, 0.0, 0.0
         effort, cheapest = tree.effort, math.inf

@@ -27,7 +27,9 @@ _SAMPLE_WORK, _SAMPLE_FITS, _SAMPLE_SHARE, _MOST_SAMPLE_TIME = 40 * MILLISECOND,
 _GROWTH, _LEAST_RUN_SECONDS = 2, 0.4
 # A proof is dropped if its estimate is over this multiple of the time left: when it is the last
 # resort, when first place is still to be proven, and when only lower places are at stake.
-_LAST_RESORT, _BEFORE_FIRST_PLACE, _AFTER_FIRST_PLACE = 2.0, 0.2, 0.5
+_LAST_RESORT, _BEFORE_FIRST_PLACE, _AFTER_FIRST_PLACE = 1.5, 0.15, 0.9
+# An estimate from the least sample can be this many times too high.
+_SMALL_SAMPLE_ERROR = 2.5
 # Failing a proof, this share of the time goes to a lower bound, in so many rounds of bisection.
 _BOUND_SHARE, _BOUND_ROUNDS = 0.08, 6
 _LEAST_BOUND_SECONDS, _MOST_BOUND_SECONDS_AFTER_CTRL_C = 0.06, 0.18
@@ -146,11 +148,11 @@ class Prover:
                 self._finder.search_fully(_GROWTH * proof.seconds)
                 merge(proof.ranking, self._ranking)
             if most_overrun < math.inf or self._budget.progress.enabled:
-                share = (
-                    _SAMPLE_SHARE * proof.work / self._remote_width
-                )  # the workers wait meanwhile
+                # An executor's workers wait meanwhile, so their sample is smaller.
+                share = _SAMPLE_SHARE * proof.work / self._remote_width
                 proof.estimate(max(share, self._least_sample))
-                if proof.seconds_left > most_overrun * self._budget.remaining:
+                error = _SMALL_SAMPLE_ERROR if share < self._least_sample else 1.0
+                if proof.seconds_left > error * most_overrun * self._budget.remaining:
                     return False
             if self._run_for(proof, max(_GROWTH * proof.seconds, _LEAST_RUN_SECONDS)):
                 return True

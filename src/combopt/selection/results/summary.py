@@ -1,8 +1,9 @@
 """A selection on one screen."""
 
-import math
 from functools import partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from combopt.report.page import Bullets, Grid, Part, figure
 from combopt.report.wording import counted
@@ -130,9 +131,17 @@ def _verdict(result: "Selection", problem: Problem) -> str:
     reason = _REASONS.get(result.stop_reason, f"{result.method} gives no proof")
     tried = counted(result.evaluations, "model")
     verdict = f"Not proven best of {field}: {reason} ({tried} tried in {took})."
-    if result.bound in (None, -math.inf) or problem.columns.is_wide:
+    if result.bound is None or not _is_informative(result.bound, result.score, problem):
         return verdict
-    return f"{verdict} No model scores below {_score(result.bound or 0.0, problem)}."
+    return f"{verdict} No model scores below {_score(result.bound, problem)}."
+
+
+def _is_informative(bound: float, score: float, problem: Problem) -> bool:
+    """Whether the gap that is left is less than what the best model gains over the smallest."""
+    if problem.columns.is_wide:
+        return False
+    [smallest] = problem.rank(problem.ranking(1), np.zeros((1, problem.n_groups), np.uint8))
+    return bool(score - bound < max(smallest - score, 10 * problem.scale.step))
 
 
 def _coefficients(

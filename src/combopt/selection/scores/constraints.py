@@ -22,6 +22,7 @@ by `END`, and it `SUPPORTS` the groups that list it."""
 END = -1
 
 Model = NDArray[np.uint8]
+"""OUT or IN for each group. A subtree may also leave groups FREE."""
 
 
 class Constraints(NamedTuple):

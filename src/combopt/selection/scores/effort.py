@@ -7,12 +7,11 @@ probability, and its work weighted to match, `projected` estimates the whole tre
 
 from combopt.array_types import Floats
 from combopt.compiled import inline
+from combopt.compiled.random import scramble
 from combopt.compiled.records import Record, layout
 
-EFFORT = layout(integers="models depth", floats="spent allowed projected survival draw")
+EFFORT = layout(integers="models depth draws", floats="spent allowed projected survival")
 Effort = Record
-
-_GOLDEN = 0.6180339887498949
 
 
 @inline
@@ -23,12 +22,15 @@ def spend(effort: Effort, work: float, weight: float) -> None:
 
 @inline
 def sampled_out(effort: Effort, survival: float) -> bool:
-    """Whether to pass over the next child. The draws are evenly spread, which lowers variance."""
+    """Whether to pass over the next child.
+
+    The draws must be independent: with evenly spread ones, a low draw that let a node survive
+    would be followed by a high one for its child, and deep paths would be missed.
+    """
     if survival >= 1.0:
         return False
-    draw: float = effort.draw + _GOLDEN
-    effort.draw = draw = draw - 1.0 if draw >= 1.0 else draw
-    return bool(draw >= survival)
+    effort.draws += 1
+    return bool(scramble(effort.draws) / 2.0**64 + 0.5 >= survival)
 
 
 @inline

@@ -33,10 +33,10 @@ def consider(scorer: Scorer, model: Model) -> tuple[float, bool]:
         return score, False
     loss, rank = fit_model(scorer.fitter, model)
     score = score_of(scorer.scoring, loss, rank, size)
-    fit = score - scorer.scoring.by_size[size], np.nan
+    unpenalised, span = score - scorer.scoring.by_size[size], np.nan
     if len(scorer.probe) and score <= cutoff(scorer.ranking, size):
-        fit = fit[0], span_fingerprint(scorer.fitter, model, scorer.probe)
-    return score, offer(scorer.ranking, model, size, score, fit)
+        span = span_fingerprint(scorer.fitter, model, scorer.probe)
+    return score, offer(scorer.ranking, model, size, score, (unpenalised, span))
 
 
 @kernel

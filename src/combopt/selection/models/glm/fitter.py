@@ -1,4 +1,4 @@
-"""Exact fits of any model, each made once."""
+"""Exact fits of any model, with recent results cached."""
 
 from typing import NamedTuple
 

@@ -79,7 +79,10 @@ def _after_unit_vectors(count: int, rows: Floats) -> Floats:
 
 
 class Sample:
-    """Without `has_constant`, the likelihood is blind to a constant and has no intercept."""
+    """The standardised columns with a family's likelihood, from which single models are fitted.
+
+    Without `has_constant`, the likelihood is blind to a constant and has no intercept.
+    """
 
     def __init__(
         self, columns: Columns, likelihood: Likelihood, has_constant: bool, stop_rule: StopRule

@@ -112,7 +112,10 @@ def add_predictors(newton: Newton, out: Floats, coefficients: Floats) -> None:
 
 @inline
 def loss_at(newton: Newton, eta: Floats) -> float:
-    """The loss at the fit's next point, for which it also sets the derivatives."""
+    """The loss at the fit's next point, for which it also sets the derivatives.
+
+    The closure is `likelihood.evaluate_loss`, which sums the family's `row_loss`.
+    """
     arguments = newton.state.nuisance, eta, newton.row_gradient, newton.working_weights, OBSERVED
     return call(newton.loss.evaluate, arguments)
 

@@ -1,0 +1,78 @@
+"""A small job of each kind. Running them compiles the kernels that real jobs call."""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import combopt
+
+
+def _select(formula: str, **options: Any) -> None:
+    homes = combopt.example_homes()
+    best = combopt.select(homes, formula, rng=0, **options)
+    best.summary(importance=True)
+    best.predict(homes)
+    combopt.select(homes, formula, method="stepwise", **options)
+    combopt.select_by_size(homes, formula, rng=0, **options)
+
+
+def _select_linear() -> None:
+    _select("log(price) ~ .")
+    x = np.random.default_rng(0).normal(size=(40, 61))
+    combopt.select(x[:, 1:], x[:, 0], time_limit=0.2, rng=0).summary(importance=True)
+
+
+def _select_generalised() -> None:
+    """In one process, since the families share most of their kernels."""
+    _select("garden ~ .")
+    _select("viewings ~ .", family="poisson")
+    _select("viewings ~ .", family="negative_binomial")
+    _select("price ~ .", family="gamma")
+    _select("Surv(price, garden) ~ .")
+
+
+def _minimize(space: Any) -> None:
+    combopt.minimize(np.sin(np.arange(12)).dot, space, max_evals=500, rng=0)
+
+
+def _solve() -> None:
+    rng = np.random.default_rng(0)
+    points, edges = rng.random((200, 2)), rng.integers(60, size=(600, 2))
+    combopt.solve_tsp(points, time_limit=0.5, rng=0)
+    combopt.solve_tsp(distances=rng.random((40, 40)), time_limit=0.5, rng=0)
+    combopt.cluster(points, 5, rng=0).summary()
+    combopt.color(edges[edges[:, 0] != edges[:, 1]], time_limit=0.5, rng=0)
+
+
+def _read() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "large.csv")
+        file.write_text("x,group\n" + "0.25,north\n1.5,south\n" * 50_000)
+        table = combopt.read_table(file)
+        for name in table.names:
+            table.column(name)
+
+
+JOBS: dict[str, Callable[[], None]] = {
+    "generalised linear and Cox models": _select_generalised,
+    "linear models": _select_linear,
+    "tours, clustering and colouring": _solve,
+    **{
+        f"the default search of {type(space).__name__}": partial(_minimize, space)
+        for space in (
+            combopt.Bits(12),
+            combopt.Integers(0, [99] * 12),
+            combopt.Choices([5] * 12),
+            combopt.Subsets(40, 12),
+            combopt.Permutations(12),
+            combopt.Partitions(12, 4),
+            combopt.Reals(0, [9] * 12),
+        )
+    },
+    "large files": _read,
+}
+"""The longest come first."""
