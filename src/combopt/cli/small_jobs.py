@@ -33,6 +33,13 @@ def _select_generalised() -> None:
     _select("viewings ~ .", family="negative_binomial")
     _select("price ~ .", family="gamma")
     _select("Surv(price, garden) ~ .")
+    _select("rooms ~ area + age + baths + garden", family="ordinal")
+    _select("district ~ area + age + baths + garden", family="multinomial")
+
+
+def _select_mixed() -> None:
+    for response in ("log(price)", "garden"):
+        _select(f"{response} ~ area + age + baths + (1 | rooms)")
 
 
 def _minimize(space: Any) -> None:
@@ -59,6 +66,7 @@ def _read() -> None:
 
 JOBS: dict[str, Callable[[], None]] = {
     "generalised linear and Cox models": _select_generalised,
+    "mixed models": _select_mixed,
     "linear models": _select_linear,
     "tours, clustering and colouring": _solve,
     **{
