@@ -63,6 +63,7 @@ def test_surv_matches_arguments_as_r_does(table, left):
     ("formula", "message"),
     [
         ("y ~ x + cluster(a)", r"cluster\(\) is not supported for the gaussian"),
+        ("y ~ x + strata(a)", "y has over two values"),
         ("y ~ x * strata(a)", "an interaction with strata"),
         ("y ~ x + (0 | a)", "random term .* is not supported"),
         ("y ~ x + 1 | a", "in parentheses"),

@@ -60,6 +60,12 @@ class ConditionalLogistic(GlmFamily):
                 "the conditional_logistic family needs the matched sets, as in "
                 "case ~ . + strata(set)"
             )
+        if positive is None and len(np.unique(rows.labels(roles["response"]).codes)) > 2:
+            raise ValueError(
+                f"strata() is for Cox models and for matched cases and controls, but "
+                f"{label(roles['response'])} has over two values; for an effect of each group, "
+                "keep the column as a factor, or write (1 | group)"
+            )
         y, level, comparison = read_indicator(rows, roles["response"], positive, _usual_case)
         sets = rows.labels(roles["strata"]).codes.astype(np.int64)
         require(rows, sets >= 0, f"{label(roles['strata'])} is missing")
