@@ -18,7 +18,7 @@ from combopt.runtime import checkpoint as checkpoints
 from combopt.runtime.scheduler import Scheduler
 from combopt.selection.criteria.information import Information
 from combopt.selection.exact import distribution, proof, schedule
-from combopt.selection.formula import values
+from combopt.selection.formula import functions
 from combopt.selection.models.linear.tree import LinearTree
 from combopt.selection.search import finders
 
@@ -191,7 +191,7 @@ def test_a_column_with_a_large_offset_is_known_by_every_digit(file, job):
 def test_a_processor_may_round_a_logarithm_differently(file, monkeypatch):
     call = (table(), "y ~ x0 + x1 + log(x4 + 1)")
     first = select(*call, checkpoint=file)
-    monkeypatch.setitem(values._ELEMENTWISE, "log", lambda x: np.nextafter(np.log(x), np.inf))
+    monkeypatch.setitem(functions._ELEMENTWISE, "log", lambda x: np.nextafter(np.log(x), np.inf))
     again = select(*call, checkpoint=file)
     assert (again.terms, again.evaluations) == (first.terms, first.evaluations)
 

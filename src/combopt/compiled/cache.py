@@ -88,7 +88,7 @@ class SignatureCache(caching.NullCache):  # type: ignore[misc]
                 return
 
     def _folders(self) -> list[Path]:
-        is_given = bool(numba.config.CACHE_DIR)  # type: ignore[attr-defined]
+        is_given = bool(numba.config.CACHE_DIR)
         first = caching.UserProvidedCacheLocator if is_given else caching.InTreeCacheLocator
         source = inspect.getfile(self._function)
         locators = (kind(self._function, source) for kind in (first, caching.UserWideCacheLocator))

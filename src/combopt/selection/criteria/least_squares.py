@@ -25,7 +25,7 @@ class AdjustedRSquared(LeastSquaresCriterion):
 
     def scale(self, space: LinearSpace, family: Family, groups: Groups) -> ScoreScale:
         n, centred = space.n, space.columns.has_intercept
-        (total_norm,) = space.columns.compressed.rows([-1], centred=centred)[1]
+        (total_norm,) = space.columns.compressed.unit_vectors([-1], centred=centred)[1]
         share = (space.base_norm / total_norm) ** 2
         slope = share * (n - centred) / np.maximum(n - space.ranks, 1)
         return space.linear_scale(slope, 0.0, share / n)

@@ -12,7 +12,7 @@ from combopt.compiled.gram_schmidt import ALIASED, orthonormalise
 from combopt.compiled.vector import aligned_zeros
 from combopt.report.wording import listed
 from combopt.selection.design.absorbed import Absorbed
-from combopt.selection.design.compression import Compressed, compress
+from combopt.selection.design.compression import ScaledColumns, compress
 from combopt.selection.design.design import Design, without_empty_levels
 from combopt.selection.design.extremes import WIDEST_RANGE, bulk_of, extreme_values, sampled_rows
 from combopt.selection.design.groups import INTERCEPT, Relations
@@ -81,7 +81,7 @@ class Columns:
             tile = slice(first, first + _TILE)
             chunk[1:, tile] = values.matrix[rows][tile].T
 
-    def compress(self, *, keep_rows: bool = False) -> Compressed:
+    def compress(self, *, keep_rows: bool = False) -> ScaledColumns:
         weights = self.design.weights if self._weighted else None
         compressed = compress(self.fill, self.design.n_rows, self.count + 2, weights, keep_rows)
         if self.absorbed is not None:  # a column that is constant in each level leaves rounding
@@ -89,7 +89,7 @@ class Columns:
             compressed.vectors[is_spanned], compressed.lengths[is_spanned] = 0.0, 0.0
         return compressed
 
-    def uncompressed(self) -> Compressed:
+    def uncompressed(self) -> ScaledColumns:
         """The rows themselves, for fits that weigh them anew. Lengths are then only roughly one.
 
         A column that a few values dominate is centred on its median, which keeps the digits of the
@@ -115,7 +115,7 @@ class Columns:
         centres = np.where(is_dominated, medians, compressed.means)
         rows -= centres[:, None]
         rows *= 1 / np.where(lengths > 0, lengths, np.inf)[:, None]
-        return Compressed(vectors, lengths, centres, False)
+        return ScaledColumns(vectors, lengths, centres, False)
 
     def check_extremes(self) -> None:
         """Refuse huge values that make columns look aliased, or the fit exact, by rounding."""
@@ -208,8 +208,8 @@ class Columns:
     def _remainders(self, wanted: Sequence[int] | Indices, others: Sequence[int]) -> Floats:
         """The share of each wanted column's length that lies outside the others."""
         centred = 0 in others[:1]
-        axes = orthonormalise(self.compressed.rows(others, centred=centred)[0])[0]
-        rows = self.compressed.rows(wanted, centred=centred)[0]
+        axes = orthonormalise(self.compressed.unit_vectors(others, centred=centred)[0])[0]
+        rows = self.compressed.unit_vectors(wanted, centred=centred)[0]
         return np.linalg.norm(rows - (rows @ axes.T) @ axes, axis=1)  # type: ignore[no-any-return]
 
     @cached_property
@@ -224,10 +224,10 @@ class Columns:
         spanning, rest = everything[:0], everything
         while len(rest) and len(spanning) < n:  # of far more columns than rows, few need be seen
             taken, rest = np.append(spanning, rest[: n + _TILE]), rest[n + _TILE :]
-            axes, _, live = orthonormalise(self.compressed.rows(taken, centred=centred)[0])
+            axes, _, live = orthonormalise(self.compressed.unit_vectors(taken, centred=centred)[0])
             spanning = taken[live]
             while len(rest) and len(spanning) < n:
-                rows = self.compressed.rows(rest[:n], centred=centred)[0]
+                rows = self.compressed.unit_vectors(rest[:n], centred=centred)[0]
                 if np.linalg.norm(rows - (rows @ axes.T) @ axes, axis=1).max() > ALIASED:
                     break
                 rest = rest[n:]
@@ -263,7 +263,7 @@ class Columns:
         compressed = self.compressed
         if compressed.is_triangular and len(self._spanning) == self.count + 1:
             return float(abs(compressed.vectors[-1, self.count + 1]) * compressed.lengths[-1])
-        (length,) = compressed.rows([-1], centred=self.has_intercept)[1]
+        (length,) = compressed.unit_vectors([-1], centred=self.has_intercept)[1]
         return float(self._remainders([-1], self._spanning)[0] * length)
 
     @cached_property
@@ -289,7 +289,9 @@ class Columns:
         if not self._aliased:
             return []
         names, spanning, aliased = self._names, self._spanning, self._aliased
-        rows, _ = self.compressed.rows([*spanning, *aliased[:4]], centred=self.has_intercept)
+        rows, _ = self.compressed.unit_vectors(
+            [*spanning, *aliased[:4]], centred=self.has_intercept
+        )
         axes, triangle, _ = orthonormalise(rows[: len(spanning)])
         shares = np.linalg.solve(triangle.T, axes @ rows[len(spanning) :].T).T
         cases = []

@@ -15,7 +15,7 @@ _CONSTANT = 1e-13
 
 
 @dataclass(frozen=True)
-class Compressed:
+class ScaledColumns:
     """Vectors with the inner products of the weighted columns: 1, the blocks', and the response.
 
     All but the first are centred. Each has unit length, or none if its column is constant.
@@ -31,7 +31,7 @@ class Compressed:
         """The residual that rounding the stored response, and the QR, can leave of an exact fit."""
         return float(1e-11 * self.lengths[-1] + 1e-14 * abs(self.means[-1]) * self.lengths[0])
 
-    def rows(
+    def unit_vectors(
         self, wanted: Sequence[int] | Indices, *, centred: bool, shared: bool = False
     ) -> tuple[Floats, Floats]:
         """Some vectors at unit length, and their lengths in the data's units.
@@ -66,7 +66,7 @@ def compress(
     count: int,
     weights: Floats | None,
     keep_rows: bool,
-) -> Compressed:
+) -> ScaledColumns:
     """`fill` writes some rows of all `count` columns into an array, a column to a row.
 
     With no more rows than columns there is nothing to gain, and the vectors are the columns.
@@ -78,7 +78,7 @@ def compress(
         fill(vectors[:, :n], slice(None))
         if roots is not None:
             vectors[:, :n] *= roots
-        return Compressed(vectors, _standardise(vectors, means), means, False)
+        return ScaledColumns(vectors, _standardise(vectors, means), means, False)
 
     # The rows stream through in chunks, so the design matrix never exists whole.
     vectors, scales = aligned_zeros(count, count), np.ones(count)
@@ -96,7 +96,7 @@ def compress(
             chunk *= roots[rows]
         absorb_rows(vectors, buffer)
     vectors *= scales[:, None]
-    return Compressed(vectors, _standardise(vectors, means), means, True)
+    return ScaledColumns(vectors, _standardise(vectors, means), means, True)
 
 
 def _standardise(vectors: Floats, means: Floats) -> Floats:

@@ -57,7 +57,7 @@ def exact_choice(
 
     _, wanted, names = columns.of_model(problem.groups.terms_of(chosen))
     live = [at for at, name in zip(wanted, names, strict=True) if name in estimates.coefficients]
-    rows, lengths = columns.compressed.rows(live, centred=columns.centred)
+    rows, lengths = columns.compressed.unit_vectors(live, centred=columns.centred)
     rows -= (rows @ space.kept_axes.T) @ space.kept_axes
     scale = sigma / estimates.statistics["residual_sd"]
     directions = (_shifts(estimates) * (scale * lengths / space.base_norm)) @ rows

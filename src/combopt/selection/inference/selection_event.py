@@ -51,7 +51,7 @@ class LinearChoice:
     chosen: Model
     directions: Floats
     """For each coefficient, the change in the response that raises it by one standard error."""
-    full_rank: int
+    max_added_rank: int
     least_loss: float
     true_deltas: Callable[[Model], Floats] | None = None
     """If this only approximates a selection: how far models really score above the chosen one."""
@@ -73,20 +73,20 @@ class Rivals:
         (own,), ranks, sizes = self._fit(choice.chosen[None])
         loss = math.log(own[0, 0]) if scoring.logarithmic else own[0, 0]
         self._score = float((scoring.slope[ranks] * loss + self._penalties(ranks, sizes))[0])
-        self._slope = float(scoring.slope[: choice.full_rank + 1].max())
-        nullity, resolution = len(geometry.columns) - choice.full_rank, 1e-9 * self._slope
+        self._slope = float(scoring.slope[: choice.max_added_rank + 1].max())
+        nullity, resolution = len(geometry.columns) - choice.max_added_rank, 1e-9 * self._slope
         self._ranking = new_ranking(1, _PLACES, len(choice.chosen), resolution * self.bends.max())
         probe = np.random.default_rng(0).standard_normal(len(geometry.response) * bool(nullity))
-        fitter = new_least_squares(geometry, choice.full_rank, None, StopRule().watchdog())
+        fitter = new_least_squares(geometry, choice.max_added_rank, None, StopRule().watchdog())
         self._ceiling = self._score + self._points_for(LONGEST_REACH**2 * self.bends.max())
         ranking = self._ranking._replace(ceiling=self._ceiling)
         self._tree = LinearTree(
             geometry,
-            choice.full_rank,
+            choice.max_added_rank,
             nullity,
             choice.least_loss,
             packed(Scorer(fitter, scoring, rules, ranking, probe)),
-            sizes_by_rank(self._widths, rules, choice.full_rank, nullity),
+            sizes_by_rank(self._widths, rules, choice.max_added_rank, nullity),
         )
         self.margin_at_zero = self.probe(geometry.response, choice.true_deltas)
         if self.margin_at_zero < -1e-6 * self.bends.max():

@@ -100,7 +100,7 @@ class Regression(ModelSpace):
     n: float
     """The sample size of BIC."""
     kept_rank: int
-    full_rank: int
+    max_added_rank: int
     """What all the groups together can add to `kept_rank`."""
     widths: Indices
     """The number of columns of each group."""
@@ -108,10 +108,10 @@ class Regression(ModelSpace):
     @cached_property
     def ranks(self) -> Floats:
         """A model's number of coefficients, by the rank that its groups add."""
-        return self.kept_rank + np.arange(self.full_rank + 2.0)
+        return self.kept_rank + np.arange(self.max_added_rank + 2.0)
 
     def max_rank(self, rules: Constraints) -> int:
-        return min(widest_model(self.widths, rules), self.full_rank)
+        return min(widest_model(self.widths, rules), self.max_added_rank)
 
     def tell_fits_apart(self, length: int) -> None:
         """Where columns are aliased, set the probe for vectors of this length."""

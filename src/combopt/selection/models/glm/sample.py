@@ -89,7 +89,7 @@ class Sample:
     ) -> None:
         self._columns, self.likelihood, self._stop_rule = columns, likelihood, stop_rule
         self._has_constant, self.has_intercept = has_constant, columns.centred and has_constant
-        self._rows = columns.compressed if likelihood.is_quadratic else columns.uncompressed()
+        self._scaled = columns.compressed if likelihood.is_quadratic else columns.uncompressed()
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "statistic"}
@@ -113,10 +113,10 @@ class Sample:
     def standardised(self, wanted: Sequence[int] | Indices) -> tuple[Floats, Floats, Floats]:
         """Some columns as they are fitted, and the lengths and centres that were taken out."""
         centred, order = self._columns.centred, self.likelihood.order
-        rows, lengths = self._rows.rows(wanted, centred=centred, shared=order is None)
+        rows, lengths = self._scaled.unit_vectors(wanted, centred=centred, shared=order is None)
         if order is not None:
             rows[:, : len(order)] = rows[:, order]
-        return rows, lengths, self._rows.means[wanted] * centred
+        return rows, lengths, self._scaled.means[wanted] * centred
 
     def regressors(self, kept: list[int], groups: Sequence[Sequence[int]] = ()) -> Regressors:
         """`kept` are columns, left out if they add no rank; `groups` are lists of terms."""
@@ -126,7 +126,9 @@ class Sample:
         rows, lengths, _ = self.standardised(wanted)
         compressed = np.zeros((0, 0))
         if columns.nullity and groups:
-            compressed = columns.compressed.rows(wanted, centred=columns.centred, shared=True)[0]
+            compressed = columns.compressed.unit_vectors(
+                wanted, centred=columns.centred, shared=True
+            )[0]
         first, layers = self.likelihood.thresholds, self.likelihood.layers
         if count := len(first):
             rows = _after_unit_vectors(count, rows)
@@ -139,7 +141,7 @@ class Sample:
     def independent(self, wanted: list[int]) -> list[int]:
         """The columns that add rank to those before them."""
         wanted = [column for column in wanted if column or self._has_constant]
-        rows, _ = self._columns.compressed.rows(wanted, centred=self._columns.centred)
+        rows, _ = self._columns.compressed.unit_vectors(wanted, centred=self._columns.centred)
         return [wanted[place] for place in orthonormalise(rows)[2]]
 
     def fit(self, regressors: Regressors, model: Model | None = None) -> Fit:
@@ -181,7 +183,7 @@ class Sample:
     def rescaling(self, live: list[int]) -> Floats:
         """The map from coefficients of the standardised columns to those of the data's own."""
         if self._columns.centred:
-            lengths, centres = self._rows.lengths[live], self._rows.means[live]
+            lengths, centres = self._scaled.lengths[live], self._scaled.means[live]
         else:
             _, lengths, centres = self.standardised(live)
         matrix = np.diag(1 / lengths)

@@ -48,7 +48,7 @@ class GlmSpace(Regression, BoundedSpace):
         regressors = sample.regressors(columns.of_terms(groups.kept), groups.members)
         self.widths, self.kept_rank = np.diff(regressors.starts), int(regressors.starts[0])
         most = columns.design.n_rows * likelihood.layers + len(likelihood.thresholds)
-        self.full_rank = min(int(self.widths.sum()), most - self.kept_rank)
+        self.max_added_rank = min(int(self.widths.sum()), most - self.kept_rank)
         self.tell_fits_apart(regressors.compressed.shape[1])
         self.base_fit = sample.fit(regressors)
         """Of the terms that are in every model."""
@@ -92,7 +92,7 @@ class GlmSpace(Regression, BoundedSpace):
     @property
     def quick_full_fit(self) -> Fit | None:
         try:
-            return self.full_fit if self.full_rank <= 2 * MAX_COLUMNS else None
+            return self.full_fit if self.max_added_rank <= 2 * MAX_COLUMNS else None
         except FitAbandoned:
             return None
 
@@ -120,7 +120,7 @@ class GlmSpace(Regression, BoundedSpace):
             self.max_rank(scorer.rules),
             self.columns.nullity * self._likelihood.layers,
         )
-        rank = max(max_rank, min(self.full_rank, MAX_COLUMNS))
+        rank = max(max_rank, min(self.max_added_rank, MAX_COLUMNS))
         newton = self._newton(rank, scorer.fitter.newton.watchdog)
         sizes = sizes_by_rank(self.widths, scorer.rules, max_rank, nullity)
         order = np.argsort(-self.marginal_scores, kind="stable")
@@ -175,7 +175,7 @@ class GlmSpace(Regression, BoundedSpace):
     @property
     def barred(self) -> str | None:
         most = 0 if self._test else self._statistic.most_separating
-        if self.kept_rank + self.full_rank <= most or not self.separating_terms:
+        if self.kept_rank + self.max_added_rank <= most or not self.separating_terms:
             return None
         size = f" with over {counted(most, 'coefficient')}" * (not self._test)
         return f"Models that separate the outcomes completely{size} did not compete."
@@ -201,7 +201,7 @@ class GlmSpace(Regression, BoundedSpace):
         if not self._likelihood.separated_below > -math.inf:
             return ()
         order, full = np.argsort(-self.marginal_scores, kind="stable"), self.quick_full_fit
-        room = min(MAX_COLUMNS, self.full_rank // 4) if full is None else math.inf
+        room = min(MAX_COLUMNS, self.max_added_rank // 4) if full is None else math.inf
         order = order[np.cumsum(self.widths[order]) <= room]
         model: Model = np.zeros(self.n_groups, np.uint8)
         model[order] = 1

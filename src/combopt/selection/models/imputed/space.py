@@ -27,7 +27,7 @@ class ImputedSpace(Regression, BoundedSpace):
         first = spaces[0]
         super().__init__(first.columns, groups)
         self._spaces, self._scales, self._groups = spaces, scales, groups
-        self.n, self.kept_rank, self.full_rank = first.n, first.kept_rank, first.full_rank
+        self.n, self.kept_rank, self.max_added_rank = first.n, first.kept_rank, first.max_added_rank
         self.widths = np.min([space.widths for space in spaces], axis=0)
         self.listing_cost = self.fit_cost(groups.constraints)
         with np.errstate(invalid="ignore"):

@@ -18,7 +18,7 @@ from combopt.selection.models.predictor import Predictor
 def estimate_linear(columns: Columns, terms: list[int]) -> Estimates:
     compressed, centred, n = columns.compressed, INTERCEPT in terms, columns.design.n_rows
     blocks, wanted, names = columns.of_model(terms)
-    rows, lengths = compressed.rows([*wanted, -1], centred=centred)
+    rows, lengths = compressed.unit_vectors([*wanted, -1], centred=centred)
     axes, triangle, live = orthonormalise(rows[:-1])
     along, spare = axes @ rows[-1], n - len(live) - columns.absorbed_rank
     residual_norm = float(np.linalg.norm(rows[-1] - along @ axes) * lengths[-1])

@@ -8,7 +8,7 @@ from combopt.array_types import Floats
 from combopt.compiled.gram_schmidt import ALIASED, orthonormalise
 from combopt.compiled.vector import aligned_zeros
 from combopt.selection.design.columns import Columns
-from combopt.selection.design.compression import Compressed, normalise
+from combopt.selection.design.compression import ScaledColumns, normalise
 from combopt.selection.design.groups import Groups
 from combopt.selection.models.linear.basis import Geometry
 
@@ -21,12 +21,16 @@ class Arrangement(NamedTuple):
     """The length of the residual that those leave, by which the response has been divided."""
 
 
-def arrange(compressed: Compressed, columns: Columns, groups: Groups) -> Arrangement:
+def arrange(compressed: ScaledColumns, columns: Columns, groups: Groups) -> Arrangement:
     """Project out the kept terms, and give each group orthonormal columns, none of them aliased."""
     wanted, starts = columns.of_groups(groups.members)
-    kept_axes = compressed.rows(columns.of_groups([groups.kept])[0], centred=columns.centred)[0]
+    kept_axes = compressed.unit_vectors(
+        columns.of_groups([groups.kept])[0], centred=columns.centred
+    )[0]
     is_final = len(kept_axes) == 1 and np.diff(starts).max(initial=0) <= 1
-    rows, lengths = compressed.rows(np.append(wanted, -1), centred=columns.centred, shared=is_final)
+    rows, lengths = compressed.unit_vectors(
+        np.append(wanted, -1), centred=columns.centred, shared=is_final
+    )
     residual_norm = float(lengths[-1])
     if len(kept_axes) > columns.centred:  # centring has already taken out the intercept
         kept_axes = orthonormalise(kept_axes)[0]

@@ -41,7 +41,7 @@ class LinearSpace(Regression, BoundedSpace):
             len(self.kept_axes) + columns.absorbed_rank,
             np.diff(self.geometry.starts),
         )
-        self.full_rank = min(self.n - self.kept_rank, len(self.geometry.columns))
+        self.max_added_rank = min(self.n - self.kept_rank, len(self.geometry.columns))
         if self.kept_rank >= self.n:
             raise ValueError(f"the kept terms alone use up all {self.n} rows; keep fewer")
         self.base_norm = max(residual_norm, columns.compressed.noise)
@@ -127,7 +127,7 @@ class LinearSpace(Regression, BoundedSpace):
     def coefficients(self, terms: list[int]) -> tuple[Floats, float]:
         compressed, wanted = self.columns.compressed, self.columns.of_terms(terms)
         centred, beta = 0 in wanted[:1], np.zeros(self.columns.count + 1)
-        rows, lengths = compressed.rows([*wanted, -1], centred=centred)
+        rows, lengths = compressed.unit_vectors([*wanted, -1], centred=centred)
         solution = np.linalg.lstsq(rows[:-1].T, rows[-1], rcond=ALIASED)[0]
         beta[wanted] = solution * lengths[-1] / np.where(lengths[:-1] > 0, lengths[:-1], np.inf)
         beta[0] += centred * (compressed.means[-1] - compressed.means[:-1] @ beta)

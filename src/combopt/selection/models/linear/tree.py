@@ -94,10 +94,10 @@ class LinearTree:
     ) -> None:
         self.scorer = scorer
         self.effort = record(EFFORT)
-        full_rank = min(dimension, len(geometry.columns))
+        max_added_rank = min(dimension, len(geometry.columns))
         self._watchdog, cap = scorer.fitter.basis.watchdog, scorer.rules.max_size
         self._adding = packed(new_adding_tree(geometry, dimension, nullity, cap, self._watchdog))
-        self._dropping = packed(new_dropping_tree(np.diff(geometry.starts), full_rank))
+        self._dropping = packed(new_dropping_tree(np.diff(geometry.starts), max_added_rank))
         is_by_size = len(scorer.ranking.scores) > 1
         self._size_ranges = split_by_surplus(size_range) if is_by_size else size_range[None]
         self._least_loss = least_loss

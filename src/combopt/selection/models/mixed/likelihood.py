@@ -59,10 +59,12 @@ class MixedLikelihood(ABC):
     def __init__(self, columns: Columns) -> None:
         self.columns, self.stop_rule = columns, StopRule()
         self.is_aliased = bool(columns.nullity)
-        self.lengths = columns.compressed.rows(range(columns.count + 2), centred=columns.centred)[1]
+        self.lengths = columns.compressed.unit_vectors(
+            range(columns.count + 2), centred=columns.centred
+        )[1]
 
     def vectors(self, wanted: Sequence[int]) -> Floats:
-        return self.columns.compressed.rows(wanted, centred=self.columns.centred)[0]
+        return self.columns.compressed.unit_vectors(wanted, centred=self.columns.centred)[0]
 
     def independent(self, wanted: list[int]) -> list[int]:
         if not (self.is_aliased and wanted):

@@ -34,7 +34,7 @@ class MixedSpace(Regression, BoundedSpace):
         self.fits = Fits(likelihood, groups)
         self.stop_rule, self.failures = likelihood.stop_rule, self.fits.failures
         self.widths, self.kept_rank = self.fits.widths, self.fits.kept_rank
-        self.full_rank = int(self.widths.sum())
+        self.max_added_rank = int(self.widths.sum())
         self.tell_fits_apart(columns.compressed.vectors.shape[1])
         self._is_boxed = isinstance(likelihood, LinearLikelihood) and has_boxes(
             likelihood.structure
@@ -48,7 +48,7 @@ class MixedSpace(Regression, BoundedSpace):
     def ranks(self) -> Floats:
         """The variances and correlations count too."""
         variances = self.likelihood.structure.n_parameters
-        return self.kept_rank + variances + np.arange(self.full_rank + 2.0)
+        return self.kept_rank + variances + np.arange(self.max_added_rank + 2.0)
 
     def likelihood_scale(self) -> ScoreScale:
         sizes = self._groups.constraints.max_size + 1
