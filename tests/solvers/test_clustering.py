@@ -138,11 +138,11 @@ def test_a_general_method_runs_on_the_weighted_problem():
 
 def test_no_time_and_ctrl_c_still_give_a_clustering(monkeypatch):
     hurried = cluster(CLOUD, 5, time_limit=0, rng=0)
-    record = SolverBudget.record
+    record, calls = SolverBudget.record, iter(range(10**9))
 
     def record_and_interrupt(budget, *arguments):
         record(budget, *arguments)
-        if budget.evaluations > 50 and not budget.interrupt.requested:
+        if budget.evaluations > 50 and next(calls) == 0:
             signal.raise_signal(signal.SIGINT)
 
     monkeypatch.setattr(SolverBudget, "record", record_and_interrupt)

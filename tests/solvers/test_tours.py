@@ -202,10 +202,11 @@ def test_a_time_limit_leaves_a_whole_tour(seconds):
 
 
 def test_ctrl_c_returns_the_best_so_far(monkeypatch):
-    cross = population.PopulationOperators.cross
+    cross, calls = population.PopulationOperators.cross, iter(range(10**9))
 
     def interrupted(operators, population):
-        signal.raise_signal(signal.SIGINT)
+        if next(calls) == 0:  # threads call this at once, and a second Ctrl-C aborts
+            signal.raise_signal(signal.SIGINT)
         return cross(operators, population)
 
     monkeypatch.setattr(population.PopulationOperators, "cross", interrupted)

@@ -113,7 +113,12 @@ class Cox(GlmFamily):
         return None if self.starts is None else starts, stops
 
     def _timeline(self, weights: Floats) -> Timeline:
-        return Timeline(*self._merged_times, self.events, self._codes, weights)
+        """The last is kept, since building one costs as much as a fit."""
+        last: Timeline | None = vars(self).get("_last_timeline")
+        if last is None or not np.array_equal(last.weights, weights):
+            last = Timeline(*self._merged_times, self.events, self._codes, weights.copy())
+            vars(self)["_last_timeline"] = last
+        return last
 
     def columns(self, design: Design, relations: Relations) -> Columns:
         if self._is_plain or not self.events.any():
