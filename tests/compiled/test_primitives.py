@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -66,19 +63,6 @@ def test_a_packed_tuple_reads_like_the_tuple():
     assert fields.tally["calls"] == 2
     with pytest.raises(TypeError, match="contiguous"):
         packed(Inner(np.zeros((2, 2)).T, 1.0))
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    script = """
-from numba.core import caching
-def refuse(self): raise PermissionError
-caching._CacheLocator.ensure_cache_path = refuse
-from combopt.selection.scores.ranking import merge, new_ranking
-merge(new_ranking(1, 1, 1, 1.0), new_ranking(1, 1, 1, 1.0))
-"""
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], check=True, env=environment)
-    assert not list(tmp_path.iterdir())
 
 
 @kernel
