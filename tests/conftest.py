@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,15 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(autouse=True)
+def leaves_no_handler_or_figure():
+    """Every job must give Ctrl-C back to the program that called it."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
+    assert signal.signal(signal.SIGINT, signal.default_int_handler) is signal.default_int_handler
 
 
 @pytest.fixture(scope="session")

@@ -22,3 +22,15 @@ def test_other_threads_leave_signals_alone():
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(handler_within).result() is signal.default_int_handler
+
+
+def test_entering_again_on_any_thread_still_gives_the_handler_back():
+    def enter(interrupt):
+        with interrupt:
+            pass
+
+    with Interrupt() as interrupt, ThreadPoolExecutor(1) as pool:
+        enter(interrupt)
+        pool.submit(enter, interrupt).result()
+        assert signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
