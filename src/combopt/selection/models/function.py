@@ -1,37 +1,20 @@
 """A space whose models are scored in Python, each only once."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from combopt.array_types import Floats
-from combopt.compiled import implements
-from combopt.compiled.closures import call_back, callback
-from combopt.compiled.memory import copy_into
 from combopt.selection.design.columns import Columns
 from combopt.selection.design.groups import Groups
+from combopt.selection.models.python_fitter import PythonFitter, python_fitter
 from combopt.selection.models.space import ModelSpace, mean_squares
 from combopt.selection.scores.constraints import Constraints, Model
-from combopt.selection.scores.scoring import fit_model
 from combopt.selection.scores.watchdog import FitAbandoned
 
 Score = Callable[[bytes], float]
 """The score of a model that is given as its bytes; NaN if it is inadmissible."""
-
-
-class PythonFitter(NamedTuple):
-    fetch: int
-    """A callback that puts the score of `model` in `score`."""
-    model: Model
-    score: Floats
-
-
-@implements(fit_model, PythonFitter)
-def _fit_model(fitter: PythonFitter, model: Model) -> tuple[float, int]:
-    copy_into(fitter.model, model)
-    call_back(fitter.fetch)
-    return fitter.score[0], 0
 
 
 class FunctionSpace(ModelSpace):
@@ -55,16 +38,14 @@ class FunctionSpace(ModelSpace):
                 self.scores[key] = score if score == score else np.inf
 
     def fitter(self, rules: Constraints) -> PythonFitter:
-        model, score = np.zeros(self.n_groups, np.uint8), np.zeros(1)
+        return python_fitter(self.n_groups, self._fit)
 
-        def fetch() -> None:
-            if (key := model.tobytes()) not in self.scores:
-                self.prepare(model[None])
-            if key not in self.scores:
-                raise FitAbandoned
-            score[0] = self.scores[key]
-
-        return PythonFitter(callback(fetch), model, score)
+    def _fit(self, model: Model) -> tuple[float, int, float]:
+        if (key := model.tobytes()) not in self.scores:
+            self.prepare(model[None])
+        if key not in self.scores:
+            raise FitAbandoned
+        return self.scores[key], 0, 0.0
 
     @property
     def marginal_scores(self) -> Floats:

@@ -74,7 +74,7 @@ def fit_model(fitter: Any, model: Model) -> tuple[float, int]:
     """The loss and rank of any model, to full accuracy and whatever was fitted before.
 
     The loss is in the units that the model space states, and `score_of` turns it into a score. The
-    bodies are in `models/linear/basis.py`, `models/glm/fitter.py` and `models/function.py`.
+    bodies are in `models`: `linear/basis.py`, `glm/fitter.py` and `python_fitter.py`.
     """
     raise NotImplementedError
 

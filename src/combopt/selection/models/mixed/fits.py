@@ -7,14 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from combopt.array_types import Floats
-from combopt.compiled import implements
-from combopt.compiled.closures import call_back, callback
 from combopt.compiled.gram_schmidt import orthonormalise
-from combopt.compiled.memory import copy_into
 from combopt.selection.design.groups import Groups
 from combopt.selection.models.mixed.likelihood import Enough, MixedFit, MixedLikelihood, never
+from combopt.selection.models.python_fitter import PythonFitter, python_fitter
 from combopt.selection.scores.constraints import Model
-from combopt.selection.scores.scoring import fit_model, span_fingerprint
 
 
 class Known(NamedTuple):
@@ -22,25 +19,6 @@ class Known(NamedTuple):
     """Infinite if the fit failed."""
     rank: int
     point: Floats
-
-
-class MixedFitter(NamedTuple):
-    fetch: int
-    """A callback that puts the deviance, rank and fingerprint of `model` in `answer`."""
-    model: Model
-    answer: Floats
-
-
-@implements(fit_model, MixedFitter)
-def _fit_model(fitter: MixedFitter, model: Model) -> tuple[float, int]:
-    copy_into(fitter.model, model)
-    call_back(fitter.fetch)
-    return fitter.answer[0], int(fitter.answer[1])
-
-
-@implements(span_fingerprint, MixedFitter)
-def _span_fingerprint(fitter: MixedFitter, model: Model, probe: Floats) -> float:
-    return fitter.answer[2]  # type: ignore[no-any-return]
 
 
 class Fits:
@@ -108,13 +86,12 @@ class Fits:
             self.record(key, self.fit(self.columns_of(model), None))
         return self.known[key]
 
-    def fitter(self, probe: Floats) -> MixedFitter:
-        model, answer = np.zeros(len(self.widths), np.uint8), np.zeros(3)
-
-        def fetch() -> None:
-            answer[0], answer[1], _ = self.of(model)
+    def fitter(self, probe: Floats) -> PythonFitter:
+        def fit(model: Model) -> tuple[float, int, float]:
+            known, fingerprint = self.of(model), 0.0
             if len(probe):
                 axes = orthonormalise(self.likelihood.vectors(self.columns_of(model)))[0]
-                answer[2] = np.sum((axes @ probe) ** 2)
+                fingerprint = float(np.sum((axes @ probe) ** 2))
+            return known.deviance, known.rank, fingerprint
 
-        return MixedFitter(callback(fetch), model, answer)
+        return python_fitter(len(self.widths), fit)

@@ -11,9 +11,10 @@ from combopt.selection.design.groups import Groups
 from combopt.selection.models.mixed.box_tree import BoxTree
 from combopt.selection.models.mixed.boxes import has_boxes
 from combopt.selection.models.mixed.dropping_tree import DroppingTree
-from combopt.selection.models.mixed.fits import Fits, MixedFitter
+from combopt.selection.models.mixed.fits import Fits
 from combopt.selection.models.mixed.likelihood import MixedFit, MixedLikelihood
 from combopt.selection.models.mixed.linear import LinearLikelihood
+from combopt.selection.models.python_fitter import PythonFitter
 from combopt.selection.models.space import BoundedSpace, Regression, Tree, mean_squares
 from combopt.selection.scores.constraints import Constraints, Model
 from combopt.selection.scores.scorer import Scorer
@@ -54,7 +55,7 @@ class MixedSpace(Regression, BoundedSpace):
         sizes = self._groups.constraints.max_size + 1
         return plain_scale(len(self.ranks), sizes, LIKELIHOOD_STEP, _RESOLUTION)
 
-    def fitter(self, rules: Constraints) -> MixedFitter:
+    def fitter(self, rules: Constraints) -> PythonFitter:
         return self.fits.fitter(self.probe)
 
     def fit_cost(self, rules: Constraints) -> float:
